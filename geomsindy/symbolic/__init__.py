@@ -1,0 +1,1 @@
+"""Parse, differentiate, print and compile expressions."""
