@@ -1,0 +1,49 @@
+"""Users' names in LaTeX. Whatever a name holds, it stays text."""
+
+import re
+
+_GREEK_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK_NAMES.split(), strict=True))
+# Math-mode escapes, which LaTeX, MathJax and Matplotlib all read. The braces keep < from opening an HTML tag.
+_ESCAPES = {
+    **{character: "\\" + character for character in "#$%&_{} "},
+    **{letter: f"{{\\{name}}}" for letter, name in _GREEK.items()},
+    "\\": r"{\backslash}",
+    "^": r"{\wedge}",
+    "~": r"{\sim}",
+    "<": "{<}",
+    ">": "{>}",
+    "'": r"{\prime}",
+}
+
+
+def latex_text(text: str) -> str:
+    """Upright math-mode LaTeX that shows `text` literally."""
+    return r"\mathrm{" + "".join(map(_escaped, text)) + "}"
+
+
+def latex_name(name: str) -> str:
+    r"""Math-mode LaTeX for a variable: ``q0`` is ``q_{0}``, ``θ`` or ``theta`` is ``\theta``, ``x_dot`` is ``\dot{x}``."""
+    dotted = name.endswith("_dot")
+    match = re.fullmatch(r"([^\W\d_]+)(?:([0-9]+)|_([A-Za-z0-9]+))?", name.removesuffix("_dot"))
+    if match is None:
+        return latex_text(name)
+    stem, subscript = _GREEK.get(match[1], match[1]), match[2] or match[3]
+    if stem in _GREEK.values():
+        stem = "\\" + stem
+    elif len(stem) > 1 or not stem.isascii():
+        stem = latex_text(stem)
+    if dotted:
+        stem = rf"\dot{{{stem}}}"
+    return f"{stem}_{{{subscript}}}" if subscript else stem
+
+
+def _escaped(character: str) -> str:
+    if character in _ESCAPES:
+        return _ESCAPES[character]
+    if not character.isprintable():
+        return r"\ "
+    return character if character.isascii() else rf"\text{{{character}}}"

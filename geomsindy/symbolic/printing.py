@@ -1,0 +1,247 @@
+"""Expressions as readable text, as LaTeX, and as text that the parser reads back exactly."""
+
+import re
+from collections.abc import Iterable
+
+import sympy
+from sympy import Expr
+
+from geomsindy.symbolic.functions import function_name
+from geomsindy.symbolic.latex_names import latex_name
+from geomsindy.symbolic.parsing import quote_name
+
+__all__ = [
+    "expression_text",
+    "format_expression",
+    "format_number",
+    "format_sum",
+    "format_term",
+    "latex_expression",
+    "latex_name",
+    "latex_number",
+    "latex_sum",
+]
+
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def _reading_order(expr: Expr) -> tuple[bool, bool, list[str | int]]:
+    """Constants, then variables with x2 before x10, then everything else."""
+    base = expr.base if expr.is_Pow else expr
+    pieces = re.split(r"([0-9]{1,18})", base.name if base.is_Symbol else "")
+    return not base.is_number, not base.is_Symbol, [int(p) if i % 2 else p for i, p in enumerate(pieces)]
+
+
+def _is_square(expr: Expr) -> bool:
+    return bool(expr.is_Pow and expr.exp == 2)
+
+
+class _Text:
+    """Lays out an expression. A subclass changes the notation and keeps the layout."""
+
+    minus = "−"
+    times = " "
+
+    def expression(self, expr: Expr) -> str:
+        terms = expr.as_ordered_terms() if expr.is_Add else [expr]
+        if len(terms) == 2:  # q1 − q0 rather than −q0 + q1
+            terms.sort(key=lambda term: bool(term.as_coeff_Mul()[0] < 0))
+        return self.signed(self.term(*term.as_coeff_Mul()) for term in terms)
+
+    def combination(self, coefficients: Iterable[float], terms: Iterable[Expr]) -> str:
+        pairs = zip(coefficients, terms, strict=True)
+        return self.signed((c < 0, self.product([self.number(abs(c))], [], term)) for c, term in pairs if c != 0)
+
+    def signed(self, terms: Iterable[tuple[bool, str]]) -> str:
+        text = ""
+        for negative, term in terms:
+            if text:
+                text += f" {self.minus if negative else '+'} {term}"
+            else:
+                text = self.minus + term if negative else term
+        return text or "0"
+
+    def term(self, coefficient: Expr, rest: Expr) -> tuple[bool, str]:
+        """Whether ``coefficient * rest`` is negative, and its text without the sign."""
+        size = abs(coefficient)
+        if size.is_Rational:
+            above, below = ([str(n)] if n != 1 else [] for n in (size.p, size.q))
+        else:
+            above, below = [self.constant(float(size))], []
+        return bool(coefficient < 0), self.product(above, below, rest)
+
+    def product(self, above: list[str], below: list[str], expr: Expr) -> str:
+        """Write `expr` after the factors already in the numerator `above` and the denominator `below`."""
+        factors = [expr] if expr.as_coeff_Mul()[0] is not sympy.S.One else expr.as_ordered_factors()
+        for factor in sorted(factors, key=_reading_order):
+            if factor.is_Pow and factor.exp.is_Number and factor.exp < 0:
+                below.append(self.power(factor.base, -factor.exp))
+            elif factor.is_Pow:
+                above.append(self.power(factor.base, factor.exp))
+            elif factor is not sympy.S.One:
+                above.append(self.atom(factor))
+        numerator = self.times.join(above) or "1"
+        return self.fraction(numerator, below) if below else numerator
+
+    def atom(self, expr: Expr) -> str:
+        """`expr` in a form that binds tighter than a power."""
+        if expr.is_Symbol:
+            return self.name(expr.name)
+        if expr is sympy.pi:
+            return self.pi()
+        if expr is sympy.E:
+            return self.call("exp", ["1"])
+        if expr.is_Function:
+            return self.call(function_name(expr), [self.expression(argument) for argument in expr.args])
+        return self.group(self.expression(expr))
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        if exponent.is_Number and not exponent.is_Integer and base.is_Add and all(map(_is_square, base.args)):
+            components = sorted((square.base for square in base.args), key=self.component_order)
+            return self.raised(self.norm(", ".join(map(self.expression, components))), 2 * exponent)
+        return self.plain_power(base, exponent)
+
+    @staticmethod
+    def component_order(component: Expr) -> list[tuple[bool, bool, list[str | int]]]:
+        return sorted(map(_reading_order, component.free_symbols))
+
+    def plain_power(self, base: Expr, exponent: Expr) -> str:
+        if exponent is sympy.S.Half:
+            return self.call("sqrt", [self.expression(base)])
+        return self.raised(self.operand(base), exponent)
+
+    def operand(self, expr: Expr) -> str:
+        return self.expression(expr) if (expr.is_Integer or expr.is_Float) and expr >= 0 else self.atom(expr)
+
+    def raised(self, base: str, exponent: Expr) -> str:
+        return base if exponent is sympy.S.One else self.superscript(base, exponent)
+
+    def superscript(self, base: str, exponent: Expr) -> str:
+        if exponent.is_Integer:
+            return base + str(exponent).translate(_SUPERSCRIPTS)
+        return f"{base}^{self.operand(exponent)}"
+
+    def number(self, value: float) -> str:
+        """A fitted value: four significant digits, zeros included."""
+        return f"{value:#.4g}".removesuffix(".").replace("-", self.minus, int(value < 0))
+
+    def constant(self, value: float) -> str:
+        return self.number(value)
+
+    def name(self, name: str) -> str:
+        return quote_name(name)
+
+    def pi(self) -> str:
+        return "π"
+
+    def group(self, text: str) -> str:
+        return f"({text})"
+
+    def norm(self, components: str) -> str:
+        return f"‖{components}‖"
+
+    def call(self, function: str, arguments: list[str]) -> str:
+        return f"|{arguments[0]}|" if function == "abs" else f"{function}({', '.join(arguments)})"
+
+    def fraction(self, numerator: str, below: list[str]) -> str:
+        return f"{numerator}/{below[0] if len(below) == 1 else self.group(self.times.join(below))}"
+
+
+class _Latex(_Text):
+    minus = "-"
+    times = r" \, "
+
+    def superscript(self, base: str, exponent: Expr) -> str:
+        return f"{{{base}}}^{{{exponent if exponent.is_Rational else self.expression(exponent)}}}"
+
+    def number(self, value: float) -> str:
+        digits, _, exponent = super().number(value).partition("e")
+        return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
+
+    def name(self, name: str) -> str:
+        return latex_name(name)
+
+    def pi(self) -> str:
+        return r"\pi"
+
+    def group(self, text: str) -> str:
+        return rf"\left({text}\right)"
+
+    def norm(self, components: str) -> str:
+        return rf"\left\|{components}\right\|"
+
+    def call(self, function: str, arguments: list[str]) -> str:
+        inside = ", ".join(arguments)
+        if function == "abs":
+            return rf"\left|{inside}\right|"
+        if function == "sqrt":
+            return rf"\sqrt{{{inside}}}"
+        if function in ("atan2", "sign"):
+            return rf"\operatorname{{{function}}}{self.group(inside)}"
+        return "\\" + re.sub("^a", "arc", function) + self.group(inside)
+
+    def fraction(self, numerator: str, below: list[str]) -> str:
+        return rf"\frac{{{numerator}}}{{{self.times.join(below)}}}"
+
+
+class _Source(_Text):
+    minus = "-"
+    times = "*"
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        return self.plain_power(base, exponent)
+
+    def superscript(self, base: str, exponent: Expr) -> str:
+        return f"{base}**{self.operand(exponent)}"
+
+    def constant(self, value: float) -> str:
+        return repr(value)
+
+    def pi(self) -> str:
+        return "acos(-1)"  # "pi" could be read back as a variable
+
+    def call(self, function: str, arguments: list[str]) -> str:
+        return f"{function}({', '.join(arguments)})"
+
+    def fraction(self, numerator: str, below: list[str]) -> str:
+        return "/".join([numerator, *below])  # SymPy would multiply out a denominator 2*(x + y)
+
+
+def expression_text(expr: Expr) -> str:
+    """Text that `parse_expression` reads back to `expr`, with every float64 exact."""
+    return _Source().expression(expr)
+
+
+def format_expression(expr: Expr) -> str:
+    """Readable text for `expr`, such as ``p²/2 − 9.810 cos(q)``."""
+    return _Text().expression(expr)
+
+
+def format_term(expr: Expr) -> str:
+    """Readable text for one term of a basis, such as ``x y``, ``1/|x|`` or ``(p0² + p1²)``: a sum is bracketed."""
+    return _Text().atom(expr) if expr.is_Add else format_expression(expr)
+
+
+def format_sum(coefficients: Iterable[float], terms: Iterable[Expr]) -> str:
+    """Readable text for ``Σ cₖ termₖ`` in the order given, to four significant digits and without zero terms."""
+    return _Text().combination(coefficients, terms)
+
+
+def format_number(value: float) -> str:
+    """`value` to four significant digits."""
+    return _Text().number(value)
+
+
+def latex_expression(expr: Expr) -> str:
+    """`format_expression` in LaTeX, without math delimiters."""
+    return _Latex().expression(expr)
+
+
+def latex_sum(coefficients: Iterable[float], terms: Iterable[Expr]) -> str:
+    """`format_sum` in LaTeX, without math delimiters."""
+    return _Latex().combination(coefficients, terms)
+
+
+def latex_number(value: float) -> str:
+    """`format_number` in LaTeX, without math delimiters."""
+    return _Latex().number(value)
