@@ -14,12 +14,21 @@ MAX_EXACT_BITS = 1100
 
 def real_abs(value: Expr) -> Expr:
     """``|value|`` for real symbols, where SymPy alone would write ``|exp(x)|`` as ``exp(re(x))``."""
+    if value.is_Pow and value.exp is sympy.S.Half:
+        return value
     complex_parts = (sympy.re, sympy.im, sympy.arg, sympy.conjugate)
     result = sympy.Abs(value)
     if result.has(*complex_parts):
         real = {symbol: sympy.Dummy(real=True) for symbol in value.free_symbols}
         result = sympy.Abs(value.xreplace(real)).xreplace({dummy: symbol for symbol, dummy in real.items()})
     return sympy.Abs(value, evaluate=False) if result.has(*complex_parts) else result
+
+
+def real_power(base: Expr, exponent: Expr) -> Expr:
+    """``base**exponent`` for real symbols: an even power needs no absolute value."""
+    if isinstance(base, sympy.Abs) and exponent.is_even:
+        base = base.args[0]
+    return base**exponent
 
 
 def guarded_power(base: Expr, exponent: Expr) -> Expr:

@@ -26,7 +26,7 @@ def latex_text(text: str) -> str:
 
 
 def latex_name(name: str) -> str:
-    r"""Math-mode LaTeX for a variable: ``q0`` is ``q_{0}``, ``θ`` or ``theta`` is ``\theta``, ``x_dot`` is ``\dot{x}``."""
+    r"""Math-mode LaTeX for a variable: ``q0`` is ``q_{0}``, ``θ`` is ``\theta``, ``x_dot`` is ``\dot{x}``."""
     dotted = name.endswith("_dot")
     match = re.fullmatch(r"([^\W\d_]+)(?:([0-9]+)|_([A-Za-z0-9]+))?", name.removesuffix("_dot"))
     if match is None:

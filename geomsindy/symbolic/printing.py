@@ -36,6 +36,20 @@ def _is_square(expr: Expr) -> bool:
     return bool(expr.is_Pow and expr.exp == 2)
 
 
+def _is_difference(expr: Expr) -> bool:
+    return bool(expr.is_Add and len(expr.args) == 2 and all(u.as_coeff_Mul()[1].is_Symbol for u in expr.args))
+
+
+def _unsigned(term: Expr) -> Expr:
+    """Undo SymPy's rewriting of sin(q1 − q0) as −sin(q0 − q1)."""
+    coefficient, rest = term.as_coeff_Mul()
+    if coefficient == -1:
+        for factor in sympy.Mul.make_args(rest):
+            if isinstance(factor, sympy.sin) and factor.args[0].is_Add:
+                return rest / factor * sympy.sin(-factor.args[0], evaluate=False)
+    return term
+
+
 class _Text:
     """Lays out an expression. A subclass changes the notation and keeps the layout."""
 
@@ -49,7 +63,7 @@ class _Text:
         return self.signed(self.term(*term.as_coeff_Mul()) for term in terms)
 
     def combination(self, coefficients: Iterable[float], terms: Iterable[Expr]) -> str:
-        pairs = zip(coefficients, terms, strict=True)
+        pairs = zip(coefficients, map(_unsigned, terms), strict=True)
         return self.signed((c < 0, self.product([self.number(abs(c))], [], term)) for c, term in pairs if c != 0)
 
     def signed(self, terms: Iterable[tuple[bool, str]]) -> str:
@@ -77,7 +91,8 @@ class _Text:
             if factor.is_Pow and factor.exp.is_Number and factor.exp < 0:
                 below.append(self.power(factor.base, -factor.exp))
             elif factor.is_Pow:
-                above.append(self.power(factor.base, factor.exp))
+                power = self.power(factor.base, factor.exp)
+                above.append(self.group(power) if above and factor.base.is_Number and not factor.is_number else power)
             elif factor is not sympy.S.One:
                 above.append(self.atom(factor))
         numerator = self.times.join(above) or "1"
@@ -92,7 +107,7 @@ class _Text:
         if expr is sympy.E:
             return self.call("exp", ["1"])
         if expr.is_Function:
-            return self.call(function_name(expr), [self.expression(argument) for argument in expr.args])
+            return self.call(function_name(expr), [self.expression(u) for u in (self.argument(expr), *expr.args[1:])])
         return self.group(self.expression(expr))
 
     def power(self, base: Expr, exponent: Expr) -> str:
@@ -126,7 +141,18 @@ class _Text:
         return f"{value:#.4g}".removesuffix(".").replace("-", self.minus, int(value < 0))
 
     def constant(self, value: float) -> str:
-        return self.number(value)
+        """A number inside an expression: as it was typed if that is short, such as the 1.5 of ``x^1.5``."""
+        short = f"{value:.6g}"
+        return short if float(short) == value and "e" not in short else self.number(value)
+
+    def argument(self, call: Expr) -> Expr:
+        """The argument of an even function as q1 − q0, the way `Differences` forms it, where SymPy flips it."""
+        inner = call.args[0]
+        if isinstance(call, sympy.Abs | sympy.cos) and _is_difference(inner):
+            last = max(inner.free_symbols, key=_reading_order)
+            if last.name[-1:].isdigit() and inner.coeff(last) < 0:
+                return -inner
+        return inner
 
     def name(self, name: str) -> str:
         return quote_name(name)
@@ -197,6 +223,9 @@ class _Source(_Text):
     def constant(self, value: float) -> str:
         return repr(value)
 
+    def argument(self, call: Expr) -> Expr:
+        return call.args[0]
+
     def pi(self) -> str:
         return "acos(-1)"  # "pi" could be read back as a variable
 
@@ -213,13 +242,13 @@ def expression_text(expr: Expr) -> str:
 
 
 def format_expression(expr: Expr) -> str:
-    """Readable text for `expr`, such as ``p²/2 − 9.810 cos(q)``."""
+    """Readable text for `expr`, such as ``p²/2 − 9.81 cos(q)``."""
     return _Text().expression(expr)
 
 
 def format_term(expr: Expr) -> str:
     """Readable text for one term of a basis, such as ``x y``, ``1/|x|`` or ``(p0² + p1²)``: a sum is bracketed."""
-    return _Text().atom(expr) if expr.is_Add else format_expression(expr)
+    return _Text().atom(expr) if expr.is_Add else format_expression(_unsigned(expr))
 
 
 def format_sum(coefficients: Iterable[float], terms: Iterable[Expr]) -> str:

@@ -1,0 +1,42 @@
+"""Libraries of candidate terms: families, argument selections and their composition."""
+
+from geomsindy.bases.arguments import BasisArguments, Differences, Distances, Norms, StateComponents
+from geomsindy.bases.base import AbstractBasis, basis_terms
+from geomsindy.bases.composition import CompoundBasis, ProductBasis, ReducedBasis, hamiltonian_basis
+from geomsindy.bases.custom import CustomBasis
+from geomsindy.bases.expansion import basis_functions, calculate_nparams, hamiltonian_poly, strip_constants
+from geomsindy.bases.families import (
+    ExponentialBasis,
+    LogarithmicBasis,
+    PowerBasis,
+    RationalBasis,
+    TrigonometricBasis,
+)
+from geomsindy.bases.matching import find_term
+from geomsindy.bases.polynomial import PolynomialBasis
+
+__all__ = [
+    "AbstractBasis",
+    "BasisArguments",
+    "CompoundBasis",
+    "CustomBasis",
+    "Differences",
+    "Distances",
+    "ExponentialBasis",
+    "LogarithmicBasis",
+    "Norms",
+    "PolynomialBasis",
+    "PowerBasis",
+    "ProductBasis",
+    "RationalBasis",
+    "ReducedBasis",
+    "StateComponents",
+    "TrigonometricBasis",
+    "basis_functions",
+    "basis_terms",
+    "calculate_nparams",
+    "find_term",
+    "hamiltonian_basis",
+    "hamiltonian_poly",
+    "strip_constants",
+]

@@ -1,0 +1,53 @@
+"""A basis of terms written out one by one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sympy import Expr, Symbol
+
+from geomsindy.bases.base import BuiltInBasis
+from geomsindy.bases.fields import as_tuple, set_field
+from geomsindy.bases.state import variables
+from geomsindy.symbolic.parsing import parse_expression
+from geomsindy.symbolic.printing import latex_expression
+
+# Words with spaces between them, outside backquotes. They may be a name such as "x pos", which only the data can tell.
+_SPACED_WORDS = re.compile(r"`[^`]*`|(?<![\w.])([^\W\d]\w*(?: +\w+)+)|\w+")
+
+
+@dataclass(frozen=True, repr=False)
+class CustomBasis(BuiltInBasis):
+    """The given terms, in the names of the data's variables, its inputs and ``t``.
+
+    Parameters
+    ----------
+    expressions
+        SymPy expressions, or text such as ``"x*sin(y)"``, which is parsed and never run as code.
+        A name that holds punctuation goes in backquotes.
+    """
+
+    expressions: Sequence[str | Expr]
+
+    def __post_init__(self) -> None:
+        given = as_tuple(self.expressions, "expressions")
+        parsed = [_parse_without_names(term) for term in given]
+        normal = (term if isinstance(term, str) else expr for term, expr in zip(given, parsed, strict=True))
+        set_field(self, "expressions", tuple(normal))
+
+    def terms(self, state: Sequence[Symbol]) -> list[Expr]:
+        names = list(variables(state))
+        return [parse_expression(term, names) for term in self.expressions]
+
+    def count(self, state: Sequence[Symbol]) -> int:
+        return len(self.expressions)
+
+    def latex(self) -> str:
+        terms = (latex_expression(_parse_without_names(term)) for term in self.expressions)
+        return rf"\left\{{{', '.join(terms)}\right\}}"
+
+
+def _parse_without_names(term: str | Expr) -> Expr:
+    if isinstance(term, str):
+        term = _SPACED_WORDS.sub(lambda match: f"`{match[1]}`" if match[1] else match[0], term)
+    return parse_expression(term)
