@@ -1,0 +1,1 @@
+"""From arrays to sparse coefficients. Nothing here knows of symbols or dynamics."""

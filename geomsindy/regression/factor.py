@@ -1,0 +1,133 @@
+"""Reduce a tall matrix A, read in blocks, to a small factor R with RᵀR = AᵀA.
+
+Every least-squares problem on the columns of A has the same solution and residual on the columns of R.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from geomsindy.regression.arrays import Floats, column_norms, triangular_factor, triangular_inverse
+from geomsindy.regression.threads import map_threads, thread_count
+
+# ``read(rows, out)`` fills `out`, of shape (columns, number of rows), with the transpose of ``A[rows]``.
+ReadRows = Callable[[slice, Floats], object]
+
+# Not a power of two, whose stride would map every column to the same cache lines.
+_BLOCK_ROWS = 1000
+_BLOCKS_PER_TASK = 64
+# Below this many multiplications, starting threads costs more than it saves.
+_THREADED_WORK = 3e7
+_PILOT_ROWS_PER_COLUMN = 4
+# A Gram matrix loses the square of the condition number. This limit keeps nine digits.
+_GRAM_CONDITION = 3e3
+# Columns outside this range would overflow or vanish when squared.
+_SAFE_MAGNITUDE = 1e100
+# Keeps the whitening of dependent columns finite. Their error is this times the root of the unit round-off.
+_WHITENING_RIDGE = 1e-8
+# A whitened column this much longer than predicted holds rows unlike any in the pilot.
+_PILOT_SURPRISE = 1e3
+_WHITENING_PANEL = 64
+
+
+def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Floats:
+    """The factor of a matrix of `count` rows and `width` columns, as accurate as QR at the speed of a Gram matrix.
+
+    QR of a few evenly spaced rows, the pilot, estimates the condition number. If that is high, the pilot's factor
+    whitens each block before its Gram matrix is taken. The last `targets` columns are right-hand sides; they may
+    depend on the others without harm.
+
+    Raises
+    ------
+    FloatingPointError
+        If the matrix is not finite.
+    """
+    pilot_rows = max(_PILOT_ROWS_PER_COLUMN * width, _BLOCK_ROWS // 4)
+    stride = count // pilot_rows if count > max(2 * pilot_rows, _BLOCK_ROWS // 2) else 1
+    pilot = np.empty((width, len(range(0, count, stride))))
+    read(slice(0, count, stride), pilot)
+    factor = _finite(triangular_factor(pilot.T))
+    if stride == 1:
+        return factor
+    factor, surprise = _refine(read, count, factor * np.sqrt(stride), targets)
+    if surprise > _PILOT_SURPRISE:
+        factor, _ = _refine(read, count, factor, targets)
+    return factor
+
+
+def reduce_matrix(matrix: Floats) -> Floats:
+    """The factor of a matrix that is in memory, whose last column is the right-hand side."""
+    return reduce_rows(lambda rows, out: np.copyto(out, matrix[rows].T), *matrix.shape)
+
+
+def merge_factors(factors: Iterable[Floats]) -> Floats:
+    """The factor of all the rows that `factors` stand for."""
+    remaining = iter(factors)
+    merged = next(remaining)
+    for factor in remaining:
+        merged = triangular_factor(np.vstack([merged, factor]))
+    return merged
+
+
+def _refine(read: ReadRows, count: int, estimate: Floats, targets: int) -> tuple[Floats, float]:
+    """The factor from one pass over the rows, and by what ratio the longest whitened column exceeded `estimate`."""
+    from scipy.linalg.lapack import dtrcon
+
+    width = estimate.shape[1]
+    scale = column_norms(estimate)
+    unit = estimate / scale
+    in_range = scale.max() < _SAFE_MAGNITUDE and scale.min() > 1 / _SAFE_MAGNITUDE
+    if in_range and dtrcon(unit[: width - targets, : width - targets])[0] * _GRAM_CONDITION > 1:
+        return _gram_root(_gram(read, count, width, None)), 1.0
+    unit = merge_factors([unit, _WHITENING_RIDGE * np.eye(width)])
+    gram = _gram(read, count, width, np.ascontiguousarray(triangular_inverse(unit).T / scale))
+    return _gram_root(gram) @ unit * scale, float(np.sqrt(gram.diagonal().max()))
+
+
+def _gram(read: ReadRows, count: int, width: int, whitening: Floats | None) -> Floats:
+    def gram_of(task: range) -> Floats:
+        total = np.zeros((width, width))
+        raw, white = np.empty((2, width, _BLOCK_ROWS))
+        for start in task:
+            stop = min(start + _BLOCK_ROWS, count)
+            block = raw[:, : stop - start]
+            read(slice(start, stop), block)
+            with np.errstate(all="ignore"):
+                if whitening is not None:
+                    block = _triangular_product(whitening, block, white[:, : stop - start])
+                total += block @ block.T
+        return total
+
+    starts = range(0, count, _BLOCK_ROWS)
+    threads = thread_count() if count * width**2 > _THREADED_WORK else 1
+    size = min(_BLOCKS_PER_TASK, -(-len(starts) // threads))
+    gram = np.zeros((width, width))
+    for part in map_threads(gram_of, [starts[i : i + size] for i in range(0, len(starts), size)]):
+        with np.errstate(all="ignore"):
+            gram += part
+    return _finite(gram)
+
+
+def _triangular_product(lower: Floats, block: Floats, out: Floats) -> Floats:
+    # SciPy's triangular product holds the GIL, so panels of NumPy's general one skip the zeros instead.
+    for start in range(0, len(lower), _WHITENING_PANEL):
+        stop = start + _WHITENING_PANEL
+        np.matmul(lower[start:stop, :stop], block[:stop], out=out[start:stop])
+    return out
+
+
+def _gram_root(gram: Floats) -> Floats:
+    from scipy.linalg.lapack import dpstrf
+
+    scale = np.sqrt(gram.diagonal())
+    scale[scale == 0] = 1.0
+    triangle, pivots, rank, _ = dpstrf(gram / scale / scale[:, None], tol=np.finfo(float).eps)
+    root = np.zeros_like(gram)
+    root[:rank, pivots - 1] = np.triu(triangle[:rank])
+    return root * scale
+
+
+def _finite(matrix: Floats) -> Floats:
+    if not np.isfinite(matrix).all():
+        raise FloatingPointError("The matrix has an entry that is not finite.")
+    return matrix

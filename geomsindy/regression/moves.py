@@ -1,0 +1,125 @@
+"""How the misfit changes when columns enter or leave a support, for all such moves at once."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.regression.arrays import Floats, Mask, triangular_inverse
+from geomsindy.regression.problem import Regression
+
+# The squared distance of a unit column from the support's span, below which it is only rounding.
+_DEPENDENT = 1e-13
+# Only closely related columns can be replaced by a single one, so a large support tries its closest pairs.
+_MOST_PAIRS = 200
+
+
+class Move(NamedTuple):
+    """A support, and by how much its misfit plus cost exceeds that of the support it was reached from."""
+
+    change: float
+    support: Mask
+
+
+class Neighbourhood:
+    """The supports next to `support`, whose columns must be independent. `costs` is the price of each column."""
+
+    def __init__(self, regression: Regression, support: Mask, costs: Floats) -> None:
+        self.support, self._costs = support, costs
+        self._members = np.flatnonzero(support)
+        self._matrix = regression.matrix
+        self._span, self._triangle = np.linalg.qr(regression.matrix[:, self._members])
+        self._explained = regression.target @ self._span
+        residual = regression.target - self._span @ self._explained
+        # On exact data the first projection's rounding is as large as the residual.
+        self._residual = residual - self._span @ (residual @ self._span)
+        self.misfit = float(self._residual @ self._residual)
+        self.criterion = self.misfit + float(costs[support].sum())
+
+    def add(self) -> Move:
+        """The best support with one more column."""
+        changes = self._entry_changes(self._overlap, self._remainder)
+        added = int(changes.argmin())
+        return self._move(changes[added], added)
+
+    def drop(self) -> Move:
+        """The best support with one column fewer."""
+        if not len(self._members):
+            return Move(np.inf, self.support)
+        changes = self._exit_changes
+        dropped = int(changes.argmin())
+        return self._move(changes[dropped], None, dropped)
+
+    def swap(self) -> Move:
+        """The best support with one column replaced."""
+        if not len(self._members):
+            return Move(np.inf, self.support)
+        changes = self._exit_changes[:, None] + self._entry_changes(*self._after_exit)
+        dropped, added = divmod(int(changes.argmin()), changes.shape[1])
+        return self._move(changes[dropped, added], added, dropped)
+
+    def merge(self) -> Move:
+        """The best support with two columns replaced by one."""
+        if len(self._members) < 2:
+            return Move(np.inf, self.support)
+        directions, target, columns = self._freed
+        cosines = np.triu(directions @ directions.T, 1)
+        first, second = np.nonzero(cosines)
+        if not len(first):
+            return Move(np.inf, self.support)
+        if len(first) > _MOST_PAIRS:
+            closest = np.argpartition(-np.abs(cosines[first, second]), _MOST_PAIRS)[:_MOST_PAIRS]
+            first, second = first[closest], second[closest]
+        cosine = cosines[first, second]
+        sine = np.sqrt(np.maximum(1 - cosine**2, _DEPENDENT))
+        lost = (target[second] - cosine * target[first]) / sine
+        freed = (columns[second] - cosine[:, None] * columns[first]) / sine[:, None]
+        overlap, remainder = self._after_exit
+        changes = self._entry_changes(overlap[first] + freed * lost[:, None], remainder[first] + freed**2)
+        changes += (self._exit_changes[first] + lost**2 - self._costs[self._members[second]])[:, None]
+        pair, added = divmod(int(changes.argmin()), changes.shape[1])
+        return self._move(changes[pair, added], added, first[pair], second[pair])
+
+    @cached_property
+    def _inside(self) -> Floats:
+        return self._span.T @ self._matrix
+
+    @cached_property
+    def _overlap(self) -> Floats:
+        return self._residual @ self._matrix
+
+    @cached_property
+    def _remainder(self) -> Floats:
+        return 1 - np.einsum("ij,ij->j", self._inside, self._inside)
+
+    @cached_property
+    def _freed(self) -> tuple[Floats, Floats, Floats]:
+        """The direction that each member alone adds to the span, and the target and all columns along it."""
+        directions = triangular_inverse(self._triangle)
+        directions = directions / np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
+        return directions, directions @ self._explained, directions @ self._inside
+
+    @cached_property
+    def _exit_changes(self) -> Floats:
+        return self._freed[1] ** 2 - self._costs[self._members]
+
+    @cached_property
+    def _after_exit(self) -> tuple[Floats, Floats]:
+        _, target, columns = self._freed
+        return self._overlap + columns * target[:, None], self._remainder + columns**2
+
+    @cached_property
+    def _entry_costs(self) -> Floats:
+        return np.where(self.support | ~self._matrix.any(axis=0), np.inf, self._costs)
+
+    def _entry_changes(self, overlap: Floats, remainder: Floats) -> Floats:
+        changes = self._entry_costs - overlap**2 / np.maximum(remainder, _DEPENDENT)
+        changes[remainder <= _DEPENDENT] = np.inf
+        return changes
+
+    def _move(self, change: float, added: int | None, *dropped: int) -> Move:
+        support = self.support.copy()
+        support[self._members[list(dropped)]] = False
+        if added is not None:
+            support[added] = True
+        return Move(float(change), support)

@@ -1,0 +1,113 @@
+"""Choose columns without a threshold: minimise the misfit, in units of the noise, plus a cost for each column."""
+
+import numpy as np
+
+from geomsindy.regression.arrays import Floats, Indices, Mask, triangular_factor, triangular_inverse
+from geomsindy.regression.moves import Neighbourhood
+from geomsindy.regression.problem import Regression
+
+# A unit column nearer than this to the span of simpler ones adds nothing to them.
+INDEPENDENT = 1e-6
+# Backward elimination drops columns one at a time from this size down, and a share of them at a time above it.
+_CAREFUL_SIZE = 64
+_BULK_SHARE = 0.3
+# Of two terms that fit alike, the simpler wins: each operation in a term adds this much to its cost.
+_COST_PER_OPERATION = 0.5
+
+
+def column_costs(rows: int, operations: Floats) -> Floats:
+    """The extended Bayesian information criterion's price of each column, given each term's count of operations."""
+    return np.log(max(rows, 2)) + 2 * np.log(max(len(operations), 2)) + _COST_PER_OPERATION * operations
+
+
+def select_support(regression: Regression, costs: Floats, start: Mask | None = None) -> Mask:
+    """The best support that local search finds from nothing, from `start`, and from backward elimination."""
+    starts = [np.zeros(regression.size, dtype=bool), _eliminate(regression, costs)]
+    if not regression.size:
+        return starts[0]
+    if start is not None:
+        starts.append(start)
+    visited: set[bytes] = set()
+    ends = [_descend(regression, costs, support, visited) for support in reversed(starts)]
+    return min(ends, key=lambda end: end.criterion).support
+
+
+def improve_support(regression: Regression, costs: Floats, start: Mask) -> Mask:
+    """The support that local search reaches from `start`."""
+    return _descend(regression, costs, start, set()).support if regression.size else start
+
+
+def independent_columns(regression: Regression, order: Indices) -> Indices:
+    """Those of the columns `order` that do not depend on the ones before them."""
+    # The ridge keeps a dependent column's rounding from passing for a direction that later columns lie in.
+    ridge = INDEPENDENT**2 * np.eye(len(order))
+    distances = np.abs(triangular_factor(np.vstack([regression.matrix[:, order], ridge])).diagonal())
+    return order[distances > INDEPENDENT]
+
+
+def neighbouring_supports(regression: Regression, costs: Floats, support: Mask, reach: int) -> list[Mask]:
+    """The best supports found with up to `reach` columns fewer and more, smallest first."""
+    found = []
+    for moves in (("drop", "merge"), ("add",)) if regression.size else ():
+        here = Neighbourhood(regression, support, costs)
+        for _ in range(reach):
+            move = min((getattr(here, name)() for name in moves), key=lambda move: move.change)
+            if not np.isfinite(move.change):
+                break
+            here = Neighbourhood(regression, move.support, costs)
+            while (swap := here.swap()).change < 0:
+                swapped = Neighbourhood(regression, swap.support, costs)
+                if swapped.criterion >= here.criterion:
+                    break
+                here = swapped
+            found.append(here.support)
+    return sorted(found, key=np.count_nonzero)
+
+
+def _descend(regression: Regression, costs: Floats, start: Mask, visited: set[bytes]) -> Neighbourhood:
+    members = np.flatnonzero(start)
+    support = np.zeros_like(start)
+    support[independent_columns(regression, members[np.argsort(costs[members], kind="stable")])] = True
+    here = Neighbourhood(regression, support, costs)
+    while here.support.tobytes() not in visited:
+        visited.add(here.support.tobytes())
+        here = _better_neighbour(regression, costs, here) or here
+    return here
+
+
+def _better_neighbour(regression: Regression, costs: Floats, here: Neighbourhood) -> Neighbourhood | None:
+    for kinds in ((here.drop, here.add), (here.swap, here.merge)):
+        for move in sorted((kind() for kind in kinds), key=lambda move: move.change):
+            if move.change < 0:
+                # A predicted change is a difference of large numbers on exact data, so it is checked.
+                there = Neighbourhood(regression, move.support, costs)
+                if there.criterion < here.criterion:
+                    return there
+    return None
+
+
+def _eliminate(regression: Regression, costs: Floats) -> Mask:
+    """Start from every independent column, and drop the least useful for as long as that pays."""
+    members = independent_columns(regression, np.argsort(costs, kind="stable"))
+    factor = np.column_stack([regression.matrix[:, members], regression.target])
+    while True:
+        factor = triangular_factor(factor)[: len(members)]
+        inverse, explained = triangular_inverse(factor[:, :-1]), factor[:, -1]
+        losses = (inverse @ explained) ** 2 / np.einsum("ij,ij->i", inverse, inverse) - costs[members]
+        bulk = min(int(_BULK_SHARE * len(members)), len(members) - _CAREFUL_SIZE, int((losses < 0).sum()))
+        if bulk < 2:
+            break
+        kept = np.sort(np.argsort(losses)[bulk:])
+        members, factor = members[kept], factor[:, [*kept, -1]]
+    prices = costs[members]
+    for _ in members:
+        variances = np.einsum("ij,ij->i", inverse, inverse)
+        losses = (inverse @ explained) ** 2 / (variances + np.finfo(float).tiny) - prices
+        weakest = losses.argmin()
+        if losses[weakest] >= 0:
+            break
+        inverse -= np.outer(inverse @ inverse[weakest], inverse[weakest] / variances[weakest])
+        inverse[weakest], prices[weakest] = 0.0, -np.inf
+    support = np.zeros(regression.size, dtype=bool)
+    support[members[np.isfinite(prices)]] = True
+    return support
