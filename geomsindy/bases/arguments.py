@@ -58,6 +58,9 @@ class StateComponents(BasisArguments):
         return "z" if self.indices is None else _latex_block(self.indices)
 
 
+WHOLE_STATE = StateComponents()
+
+
 @dataclass(frozen=True, repr=False)
 class Differences(BasisArguments):
     """Differences of components: z1 − z0, z2 − z0, z2 − z1, z3 − z0, …

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sympy import Expr, S, Symbol, cos, exp, log, sin
 
-from geomsindy.bases.arguments import BasisArguments, StateComponents, as_arguments
+from geomsindy.bases.arguments import WHOLE_STATE, BasisArguments, as_arguments
 from geomsindy.bases.base import BuiltInBasis
 from geomsindy.bases.fields import real_numbers, set_field, whole_number
 from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT, real_abs, real_power
@@ -51,7 +51,7 @@ class TrigonometricBasis(_UnivariateBasis):
     """
 
     n: int
-    args: BasisArguments = StateComponents()
+    args: BasisArguments = WHOLE_STATE
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,7 +81,7 @@ class ExponentialBasis(_UnivariateBasis):
         The factors in the exponent.
     """
 
-    args: BasisArguments = StateComponents()
+    args: BasisArguments = WHOLE_STATE
     rates: Sequence[float] = (1.0,)
 
     def __post_init__(self) -> None:
@@ -104,7 +104,7 @@ class LogarithmicBasis(_UnivariateBasis):
         An argument selection, or a list of indices or names. By default, the whole state.
     """
 
-    args: BasisArguments = StateComponents()
+    args: BasisArguments = WHOLE_STATE
 
     def _functions(self, u: Expr) -> list[Expr]:
         return [log(real_abs(u))]
@@ -124,7 +124,7 @@ class RationalBasis(_UnivariateBasis):
         The powers of the denominator.
     """
 
-    args: BasisArguments = StateComponents()
+    args: BasisArguments = WHOLE_STATE
     powers: Sequence[float] = (1,)
 
     def __post_init__(self) -> None:
@@ -150,7 +150,7 @@ class PowerBasis(_UnivariateBasis):
         Any real powers. One that is not a whole number needs positive arguments.
     """
 
-    args: BasisArguments = StateComponents()
+    args: BasisArguments = WHOLE_STATE
     powers: Sequence[float] = (2,)
 
     def __post_init__(self) -> None:

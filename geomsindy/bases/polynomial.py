@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement
 
 from sympy import Basic, Expr, Integer, Mul, Symbol
 
-from geomsindy.bases.arguments import BasisArguments, StateComponents, as_arguments
+from geomsindy.bases.arguments import WHOLE_STATE, BasisArguments, as_arguments
 from geomsindy.bases.base import BuiltInBasis
 from geomsindy.bases.fields import set_field, whole_number
 from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT, real_power
@@ -30,7 +30,7 @@ class PolynomialBasis(BuiltInBasis):
     """
 
     p: int
-    args: BasisArguments = StateComponents()
+    args: BasisArguments = WHOLE_STATE
 
     def __post_init__(self) -> None:
         set_field(self, "p", whole_number(self.p, "The degree p", most=MAX_EXACT_EXPONENT))

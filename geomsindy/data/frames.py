@@ -1,0 +1,95 @@
+"""A pandas or Polars frame as runs of samples. Neither library is imported."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geomsindy.data.arrays import plain_array
+from geomsindy.data.inputs import named_inputs, read_input
+from geomsindy.data.recording import Recording, offsets
+from geomsindy.data.stamps import read_stamps
+from geomsindy.data.tables import column_labels, is_frame, read_columns
+
+
+def read_frame(frame: Any, time: Any, columns: Any, run: Any, inputs: Any) -> Recording:
+    """Read the arguments of `TrajectoryData.from_frame`."""
+    if hasattr(type(frame), "collect"):
+        raise TypeError("frame is a lazy frame. Call its collect() first.")
+    if not is_frame(frame):
+        raise TypeError(f"frame must be a pandas or Polars DataFrame, not {type(frame).__name__}. Use from_series.")
+    reader = _ColumnReader(frame)
+    stamps = read_stamps(reader.take(time, "time"), f"The time column {time!r}" if isinstance(time, str) else "time")
+    run_labels = None if run is None else plain_array(reader.take(run, "run"), "run")
+    sources = inputs if inputs is None or is_frame(inputs) else {str(label): label for label in _listed(inputs)}
+    drives = {name: reader.take(source, "inputs") for name, source in named_inputs(sources).items()}
+    table = read_columns(frame, reader.rest() if columns is None else reader.checked(_listed(columns)))
+
+    count = table.values.shape[1]
+    for label, values in (("time", stamps.values if stamps.values.ndim else None), ("run", run_labels)):
+        if values is not None and values.shape != (count,):
+            raise ValueError(f"{label} has shape {values.shape}, but the frame has {count} rows. Name a column.")
+    runs = np.zeros(count, dtype=np.intp) if run_labels is None else _run_numbers(run_labels)
+    rows = np.argsort(runs, kind="stable")
+    samples = {name: read_input(values, name, count) for name, values in drives.items()}
+    return Recording(
+        table._replace(values=table.values[:, rows]),
+        stamps._replace(values=stamps.values[rows]) if stamps.values.ndim else stamps,
+        offsets(np.bincount(runs)),
+        {name: (values[rows], unit) for name, (values, unit) in samples.items()},
+        lambda sample: f"row {rows[sample]}",
+    )
+
+
+class _ColumnReader:
+    """Hands out columns, and remembers which are left to be variables."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.labels = column_labels(frame)
+        self.taken: list[Any] = []
+
+    def take(self, source: Any, keyword: str) -> Any:
+        """The column or index level that `source` names, or else `source` itself as values."""
+        is_label = isinstance(source, str | int | tuple | np.integer)
+        if is_label and source in self.labels:
+            self.taken.append(source)
+            return self.frame[source]
+        if not isinstance(source, str):
+            if hasattr(source, "to_frame") and isinstance(name := getattr(source, "name", None), Hashable):
+                self.taken.append(name)  # a column of the frame, passed as a series
+            return source
+        index = getattr(self.frame, "index", None)
+        if source in getattr(index, "names", ()):
+            return self.frame.index.get_level_values(source)
+        if source == "index" and index is not None:
+            return index
+        raise self.missing(source, keyword)
+
+    def checked(self, labels: list[Any]) -> list[Any]:
+        for label in labels:
+            if label not in self.labels:
+                raise self.missing(label, "columns")
+        return labels
+
+    def rest(self) -> list[Any]:
+        return [label for label in self.labels if label not in self.taken]
+
+    def missing(self, label: Any, keyword: str) -> ValueError:
+        return ValueError(f"{keyword} names {label!r}, but the frame's columns are {self.labels}. Use one of those.")
+
+
+def _listed(labels: Any) -> list[Any]:
+    return list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+
+
+def _run_numbers(labels: NDArray[Any]) -> NDArray[np.intp]:
+    """Number the runs from 0, in the order in which they first appear."""
+    missing = labels != labels
+    if labels.dtype == object:
+        missing |= np.equal(labels, np.array(None))
+    if missing.any():
+        raise ValueError(f"The run label is missing at row {missing.argmax()}. Label that row, or drop it.")
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()], dtype=np.intp)
