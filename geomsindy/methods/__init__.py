@@ -1,0 +1,3 @@
+"""Identification methods and their results."""
+
+from geomsindy.methods.base import SparsificationMethod, identify
