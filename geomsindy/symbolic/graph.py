@@ -104,14 +104,14 @@ class Graph:
 
     def multiply(self, a: int, b: int) -> int:
         """The node of ``a * b``. Constant factors move to the outside, where they merge."""
-        (scale_a, a), (scale_b, b) = self._unscaled(a), self._unscaled(b)
+        (scale_a, a), (scale_b, b) = self.unscaled(a), self.unscaled(b)
         if self.one in (a, b):
             return self.scale(scale_a * scale_b, b if a == self.one else a)
         return self.scale(scale_a * scale_b, self._intern("mul", *sorted((a, b))))
 
     def scale(self, factor: float, node: int) -> int:
         """The node of ``factor * node``, for a number `factor`."""
-        inner, node = self._unscaled(node)
+        inner, node = self.unscaled(node)
         factor *= inner
         if factor == 0 or node == self.one:
             return self.constant(factor)
@@ -138,7 +138,8 @@ class Graph:
                 position.setdefault(stack.pop(), len(position))
         return position
 
-    def _unscaled(self, node: int) -> tuple[float, int]:
+    def unscaled(self, node: int) -> tuple[float, int]:
+        """`node` as a number times a node."""
         name, arguments = self.operations[node]
         if name == "constant":
             return self._values[node], self.one

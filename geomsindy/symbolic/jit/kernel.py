@@ -114,6 +114,11 @@ class Kernel(Code):
             counter.value = index + step
             leave_if(counter.value >= stop)
 
+    def call_kernel(self, address: Value, *arrays: Array) -> None:
+        """Call the compiled kernel at `address`, whose arguments must all be arrays."""
+        function = self.emit("ptr", 1, f"inttoptr {address} to ptr")
+        self.emit(INT, 1, f"call {INT} {function.name}({', '.join(f'ptr {array._name}' for array in arrays)})")
+
     def finish(self, result: Value | int = 0) -> None:
         """Return the integer `result` here. A kernel that reaches its end returns 0."""
         self.lines += [f"ret {self.value(result, INT, 1)}", f"{self._label()}:"]
