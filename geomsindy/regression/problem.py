@@ -52,10 +52,9 @@ class Regression:
             coefficients[support] = solution / scale
         return coefficients
 
-    def misfit(self, coefficients: Floats) -> float:
-        """The sum of squared residuals."""
-        residual = self.matrix @ (coefficients * self.scale) - self.target
-        return float(residual @ residual)
+    def residual_length(self, coefficients: Floats) -> float:
+        """The root of the misfit, without overflow."""
+        return float(np.hypot.reduce(self.matrix @ (coefficients * self.scale) - self.target, initial=0.0))
 
     def inverse_factor(self, support: Mask | Indices) -> Floats:
         """X with X Xᵀ the covariance of the unit-column coefficients on `support`, for unit noise."""

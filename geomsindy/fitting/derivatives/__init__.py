@@ -1,0 +1,1 @@
+"""The linear fit of a vector field to derivatives."""

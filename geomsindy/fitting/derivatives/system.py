@@ -1,0 +1,157 @@
+"""A library's least-squares problems on reduced data, and the choice of their terms."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from geomsindy.fitting.derivatives.layout import Group, layout_of
+from geomsindy.fitting.library import Library
+from geomsindy.regression.arrays import Floats, Mask, column_norms, triangular_factor
+from geomsindy.regression.problem import Regression
+from geomsindy.regression.selection import INDEPENDENT, column_costs, improve_support, select_support
+from geomsindy.regression.solvers import LeastSquares
+
+# Exact data has no noise to compare a term with, so each rate is taken to have this share of its size.
+NOISE_FLOOR = 1e-6
+# With fewer samples than this beyond the number of terms, the full fit says too little about the noise.
+_FEW_SPARE_SAMPLES = 20
+_NOISE_LADDER = (0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4, NOISE_FLOOR)
+_NOISE_ROUNDS = 6
+_NOISE_SETTLED = 0.05
+
+
+class LinearSystem:
+    """The fit of `library` to `count` samples, given their `factors`. `state_scale` gives each variable's size."""
+
+    def __init__(self, library: Library, factors: list[Floats], count: int, state_scale: Callable[[], Floats]) -> None:
+        self.library, self.count, self._factors = library, count, factors
+        self._layout = layout_of(library)
+        self.groups = self._layout.groups
+        self._parts: list[Regression] = []
+        shared: dict[int, Regression] = {}
+        lengths = [np.hypot.reduce(factor[:, len(b.nodes) :]) for factor, b in zip(factors, self._layout.blocks, strict=True)]
+        for block, column, free, fixed, kind in self._layout.equations:
+            factor = factors[block]
+            target = factor[:, column]
+            if len(fixed.row):
+                known = fixed.scale * library.fixed_values[fixed.coefficient - library.size]
+                target = target - factor[:, fixed.node] @ known
+            if kind not in shared:
+                shared[kind] = Regression.of(factor[:, free.node] * free.scale, target)
+            self._parts.append(Regression(shared[kind].matrix, shared[kind].scale, target))
+        self.rate_scale = np.concatenate(lengths) / np.sqrt(count)
+        if not self.rate_scale.all():
+            # A rate that is always zero borrows the others' time scale, which keeps its weight free of units.
+            sizes = state_scale()
+            borrowed = sizes * ((self.rate_scale / sizes).max() or 1.0)
+            self.rate_scale = np.where(self.rate_scale > 0, self.rate_scale, borrowed)
+        self.floor = NOISE_FLOOR * self.rate_scale
+
+    def regression(self, group: Group, noise: Floats) -> Regression:
+        """The problem of one group, with each equation divided by its `noise`."""
+        if len(group.equations) == 1:
+            part, level = self._parts[group.equations[0]], noise[group.equations[0]]
+            return Regression(part.matrix, part.scale / level, part.target / level)
+        stack = []
+        for row in group.equations:
+            part = self._parts[row]
+            rows = np.zeros((len(part.target), len(group.members) + 1))
+            columns = np.searchsorted(group.members, self._layout.equations[row].free.coefficient)
+            rows[:, columns], rows[:, -1] = part.matrix * (part.scale / noise[row]), part.target / noise[row]
+            stack.append(rows)
+        factor = triangular_factor(np.vstack(stack))
+        return Regression.of(factor[:, :-1], factor[:, -1])
+
+    def regressions(self, noise: Floats) -> Iterator[tuple[Group, Regression]]:
+        """The problem of each group."""
+        return ((group, self.regression(group, noise)) for group in self.groups)
+
+    def costs(self, group: Group) -> Floats:
+        """The price of each of a group's terms."""
+        return column_costs(self.count * len(group.equations), self.library.operations[group.members])
+
+    def residuals(self, coefficients: Floats, group: Group | None = None) -> Floats:
+        """The standard deviation of each equation's residual, or of those of a group."""
+        if group is None:
+            levels = np.empty(self.library.dimension)
+            for each in self.groups:
+                levels[each.equations] = self.residuals(coefficients, each)
+            return levels
+        spare = max(self.count - np.count_nonzero(coefficients[group.members]) / len(group.equations), 1)
+        lengths = [
+            self._parts[row].residual_length(coefficients[self._layout.equations[row].free.coefficient])
+            for row in group.equations
+        ]
+        return np.array(lengths) / np.sqrt(spare)
+
+    @cached_property
+    def least_residuals(self) -> Floats:
+        """The residual that each equation keeps with every feature of its block; NaN if samples are too few."""
+        levels = np.full(self.library.dimension, np.nan)
+        for block, triangle in zip(self._layout.blocks, self._triangles, strict=True):
+            nfeatures = len(block.nodes)
+            if self.count >= nfeatures + _FEW_SPARE_SAMPLES:
+                rest = np.hypot.reduce(triangle[nfeatures:, nfeatures:], initial=0.0)
+                levels[block.equations] = rest / np.sqrt(self.count - nfeatures)
+        return levels
+
+    def is_well_conditioned(self, group: Group) -> bool:
+        """Whether a group's terms are certainly independent, as they are if its features are."""
+        return all(self._independent[self._layout.equations[row].block] for row in group.equations)
+
+    def select(self, inflation: float = 1.0, start: Mask | None = None) -> tuple[Floats, Floats]:
+        """The automatic choice of coefficients, and each equation's noise.
+
+        `inflation` multiplies every price. With a `start`, only its neighbourhood is searched.
+        """
+        coefficients, noise = np.zeros(self.library.size), np.maximum(self.least_residuals, self.floor)
+        for group in self.groups:
+            costs = self.costs(group) * inflation
+            if np.isnan(noise[group.equations]).any():
+                self._select_with_few_samples(group, costs, coefficients, noise)
+            else:
+                self._select_and_reweigh(group, costs, None if start is None else start[group.members], coefficients, noise)
+        return coefficients, noise
+
+    def refit(self, group: Group, regression: Regression, support: Mask, coefficients: Floats) -> Floats:
+        """Set a group's `coefficients` to the best on `support`, and return its equations' noise."""
+        coefficients[group.members] = regression.solve(support, LeastSquares())
+        return np.maximum(self.residuals(coefficients, group), self.floor[group.equations])
+
+    @cached_property
+    def _triangles(self) -> list[Floats]:
+        return [triangular_factor(factor) for factor in self._factors]
+
+    @cached_property
+    def _independent(self) -> list[bool]:
+        found = []
+        for block, triangle in zip(self._layout.blocks, self._triangles, strict=True):
+            features = triangle[:, : len(block.nodes)]
+            tall = len(features) >= len(block.nodes)
+            found.append(tall and bool((np.abs(features.diagonal()) > INDEPENDENT * column_norms(features)).all()))
+        return found
+
+    def _select_and_reweigh(
+        self, group: Group, costs: Floats, support: Mask | None, coefficients: Floats, noise: Floats
+    ) -> None:
+        for _ in range(_NOISE_ROUNDS):
+            regression, before = self.regression(group, noise), noise[group.equations]
+            support = (select_support if support is None else improve_support)(regression, costs, support)
+            noise[group.equations] = self.refit(group, regression, support, coefficients)
+            if np.abs(noise[group.equations] / before - 1).max() < _NOISE_SETTLED:
+                break
+
+    def _select_with_few_samples(self, group: Group, costs: Floats, coefficients: Floats, noise: Floats) -> None:
+        """Select at several assumed noise levels, and judge each model by the noise that it implies."""
+        rows, best = self.count * len(group.equations), np.inf
+        trial = coefficients.copy()
+        for share in (np.sqrt(rows), *_NOISE_LADDER):
+            regression = self.regression(group, share * self.rate_scale)
+            support = select_support(regression, costs)
+            levels = self.refit(group, regression, support, trial)
+            spare = rows - support.sum()
+            # The fewer samples are spare, the likelier it is that some set of terms fits them by chance.
+            criterion = 2 * self.count * np.log(levels).sum() + costs[support].sum() * rows / max(spare - 1, 0.1)
+            if criterion < best:
+                best, noise[group.equations], coefficients[group.members] = criterion, levels, trial[group.members]

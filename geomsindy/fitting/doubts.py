@@ -1,0 +1,106 @@
+"""Reasons to doubt a fit that every kind of data shares, each with its cause and what to try."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from geomsindy.fitting.library import Library
+from geomsindy.regression.arrays import Floats, Indices, Mask
+from geomsindy.regression.dependence import relations
+from geomsindy.regression.moves import Neighbourhood
+from geomsindy.regression.problem import Regression
+
+# A rival whose criterion is within this of the chosen model's has odds of better than one in seven.
+_CLOSE_CALL = 4.0
+_MOST_LISTED = 8
+
+
+def listed(items: Sequence[str]) -> str:
+    """Some of `items`, in a sentence."""
+    rest = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+class Doubts:
+    """Collects the doubts about a fit of `library`.
+
+    Each check takes a regression in units of the noise, whose columns are the candidates `members`.
+    """
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._dependent: list[tuple[str, ...]] = []
+        self._rivals: list[str] = []
+        self._close_calls: list[str] = []
+        self._removed: list[str] = []
+        self._messages: list[str] = []
+
+    @property
+    def unidentifiable(self) -> tuple[tuple[str, ...], ...]:
+        """The groups of dependent terms."""
+        return tuple(self._dependent)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """A message for each kind of doubt."""
+        messages = list(self._messages)
+        if self._rivals:
+            messages.append(
+                f"Some terms are not identifiable from this data, on which they are linearly dependent: "
+                f"{listed(self._rivals)}. Other models fit it just as well as this one. "
+                "Add runs from other starts, with other amplitudes or energies, or remove terms that you can rule out."
+            )
+        elif self._close_calls:
+            messages.append(
+                f"The choice of terms is uncertain: the data hardly tells this model from one {listed(self._close_calls)}. "
+                "Compare result.alternatives. More runs from other starts, or less noise, would decide."
+            )
+        if self._removed:
+            messages.append(
+                f"The threshold removed a significant term: {listed(self._removed)}. "
+                "Lower the threshold, or leave it out so that terms are chosen by their significance."
+            )
+        return tuple(messages)
+
+    def check_dependence(self, members: Indices, regression: Regression, costs: Floats, support: Mask) -> None:
+        """Look for terms that depend on each other exactly."""
+        for columns, rival in relations(regression, costs, support):
+            self._dependent.append(tuple(self._labels(members[columns])))
+            if rival:
+                self._rivals.append(f"{{{listed(self._dependent[-1])}}}")
+
+    def check_margin(self, members: Indices, regression: Regression, costs: Floats, support: Mask) -> None:
+        """Look for a neighbouring model that is nearly as likely as the chosen one."""
+        if not regression.size:
+            return
+        here = Neighbourhood(regression, support, costs)
+        change, rival = min((here.add(), here.drop(), here.swap()), key=lambda move: move.change)
+        if change < _CLOSE_CALL:
+            differences = (("with", rival & ~support), ("without", support & ~rival))
+            self._close_calls.append(
+                " and ".join(f"{word} {listed(self._labels(members[mask]))}" for word, mask in differences if mask.any())
+            )
+
+    def add_removed(self, members: Indices, coefficients: Floats) -> None:
+        """Note significant terms that a threshold set to zero, with the coefficients that they should have."""
+        labels = self._labels(members)
+        self._removed += [f"{label} (about {value:.3g})" for label, value in zip(labels, coefficients, strict=True)]
+
+    def add_unexplained(self, rows: Mask, shares: Floats, evidence: str, also: str) -> None:
+        """Note that the equations `rows` miss the data by `shares` of its size."""
+        names = [f"{self._library.names[row]} ({100 * shares[row]:.2g}%)" for row in np.flatnonzero(rows)]
+        self._messages.append(
+            f"The library cannot explain the data: the residual of {listed(names)} {evidence}. "
+            f"Add the terms, inputs or variables that may be missing, or {also}."
+        )
+
+    def add_unconverged(self, remedy: str) -> None:
+        """Note that the fit stopped before it settled."""
+        self._messages.append(f"The fit did not converge, so its terms and coefficients may be wrong. {remedy}")
+
+    def add(self, message: str) -> None:
+        """Note any other doubt."""
+        self._messages.append(message)
+
+    def _labels(self, members: Iterable[int]) -> list[str]:
+        return [self._library.label(index) for index in members]

@@ -1,0 +1,1 @@
+"""The fit of a flow map to trajectories, by multiple shooting."""

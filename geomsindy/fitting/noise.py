@@ -1,0 +1,92 @@
+"""Tell noise from signal: its level, its correlation, and whether a residual depends on the state."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from geomsindy.regression.arrays import Floats, Indices, column_norms
+
+MEDIAN_TO_DEVIATION = 1.4826
+# Enough differences to fix a noise level to a percent.
+_MOST_DIFFERENCES = 20_000
+# An outlier spoils seven differences, so they are trimmed against a quantile that 2% of outliers do not reach.
+_CLEAN_QUANTILE = 0.8
+_TRIM_FACTOR = 3.5
+_PROBES = 200
+_CLIP_DEVIATIONS = 3.0
+# Chance correlations stay below this many standard errors.
+_SIGNIFICANT = 4.5
+
+
+def root_mean_square(values: Floats) -> Floats:
+    """Of each column, without overflow; 0 for a zero column."""
+    return column_norms(values) * values.any(axis=0) / np.sqrt(max(len(values), 1))
+
+
+def spread(values: Floats) -> Floats:
+    """A positive size for each column: its standard deviation, or if it is constant its magnitude, or else 1."""
+    present = ~np.isnan(values)
+    count = np.maximum(present.sum(axis=0), 1)
+    mean = np.where(present, values, 0.0).sum(axis=0) / count
+    deviation = root_mean_square(np.where(present, values - mean, 0.0)) * np.sqrt(len(values) / count)
+    varies = deviation > 1e3 * np.finfo(float).eps * np.abs(mean)
+    return np.where(varies, deviation, np.where(mean != 0, np.abs(mean), 1.0))
+
+
+def difference_noise(values: Floats, times: Floats, runs: Indices, order: int = 6) -> float:
+    """The level of white noise in one variable, from divided differences within `runs`, which labels each sample.
+
+    Signal leaks into it if the sampling is coarse. NaN if no run is long enough.
+    """
+    present = ~np.isnan(values)
+    values, times, runs = values[present], times[present], runs[present]
+    first = np.flatnonzero(runs[order:] == runs[: max(len(runs) - order, 0)])
+    if not len(first):
+        return np.nan
+    first = first[:: 1 + len(first) // _MOST_DIFFERENCES]
+    nodes = sliding_window_view(times, order + 1)[first].T
+    nodes = (nodes - nodes[0]) / (nodes[-1] - nodes[0])
+    stencil = 1 / (nodes[:, None] - nodes + np.eye(order + 1)[:, :, None]).prod(axis=1)
+    window = sliding_window_view(values, order + 1)[first].T
+    sizes = np.abs((stencil * (window - window[0])).sum(axis=0)) / np.sqrt((stencil**2).sum(axis=0))
+    typical = np.partition(sizes, rank := int(_CLEAN_QUANTILE * len(sizes)))[rank]
+    # Readings so coarse that most neighbours are equal have a typical difference of zero.
+    kept = sizes[sizes <= _TRIM_FACTOR * typical] if typical > 0 else sizes
+    return float(root_mean_square(kept[:, None])[0])
+
+
+def correlation_time(residuals: Floats, longest: int) -> Floats:
+    """By what factor correlation inflates the variance of a mean of each column, in which zero marks a gap.
+
+    This is Geyer's initial positive sequence, summed to lag `longest` at most.
+    """
+    count, present = len(residuals), np.maximum((residuals != 0).sum(axis=0), 1)
+    residuals = residuals / column_norms(residuals)
+    correlated = np.einsum("ij,ij->j", residuals[1:], residuals[:-1]) * np.sqrt(present) > _SIGNIFICANT / 2
+    factors = np.ones(residuals.shape[1])
+    if correlated.any():
+        size = 1 << (count + longest).bit_length()
+        spectrum = np.fft.rfft(residuals[:, correlated], size, axis=0)
+        correlations = np.fft.irfft(np.abs(spectrum) ** 2, size, axis=0)[: 2 * max(longest // 2, 1)]
+        pairs = correlations[::2] + correlations[1::2]
+        factors[correlated] = np.maximum(2 * (pairs * np.minimum.accumulate(pairs > 0)).sum(axis=0) - 1, 1.0)
+    return factors
+
+
+def systematic_share(states: Floats, residuals: Floats) -> Floats:
+    """The share of each residual's variance that its nearest neighbour in state space has too; 0 if it could be chance.
+
+    Both arrays have a row for each sample. Noise differs between neighbours, and a missing term does not.
+    """
+    points = (states - states.mean(axis=0)) / spread(states)
+    probes = np.arange(0, len(points), 1 + len(points) // _PROBES)
+    lengths = np.einsum("ij,ij->i", points, points)
+    distances = points[probes] @ (-2 * points.T)
+    distances += lengths
+    # A probe and its exact copies are at the distance −length, and share its noise.
+    distances[distances <= (1e-12 - lengths[probes])[:, None]] = np.inf
+    near = distances.argmin(axis=1)
+    own = residuals[probes]
+    limit = _CLIP_DEVIATIONS * MEDIAN_TO_DEVIATION * np.sort(np.abs(own), axis=0)[len(own) // 2]
+    own, others = (np.clip(part, -limit, limit) for part in (own, residuals[near]))
+    shares = np.einsum("ij,ij->j", own / column_norms(own), others / column_norms(others))
+    return np.where(shares * np.sqrt(len(probes)) > _SIGNIFICANT, shares, 0.0)

@@ -1,0 +1,25 @@
+"""The choices that a user can make about a fit."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from geomsindy.regression.solvers import LeastSquares, Solver
+
+if TYPE_CHECKING:
+    from geomsindy.integrators.tableaus import Tableau
+
+# How many sizes of model below and above the chosen one `Fit.alternatives` lists.
+ALTERNATIVE_REACH = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`threshold` None chooses terms automatically. A `tableau` fixes the flow map, and each pair's start with it."""
+
+    threshold: float | None = None
+    nloops: int = 10
+    solver: Solver = LeastSquares()
+    tableau: "Tableau | None" = None
+    longest_substep: float | None = None
+    picard_iterations: int | None = None
+    verbose: bool | None = None

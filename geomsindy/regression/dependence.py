@@ -1,0 +1,42 @@
+"""Find the columns that the data cannot tell apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.regression.arrays import Floats, Indices, Mask
+from geomsindy.regression.problem import Regression
+from geomsindy.regression.selection import independent_columns
+from geomsindy.regression.solvers import LeastSquares
+
+# A column takes part in a relation among unit columns if its share is above this.
+_PART = 1e-3
+_MOST_RELATIONS = 20
+
+
+class Relation(NamedTuple):
+    """Linearly dependent columns. If `rival`, they give the same fit with at most one more column than the support."""
+
+    columns: Indices
+    rival: bool
+
+
+def relations(regression: Regression, costs: Floats, support: Mask) -> list[Relation]:
+    """Some linear relations among the columns: first those that offer a rival to `support`, then the simplest."""
+    order = np.lexsort((costs, ~support))
+    order = order[regression.matrix.any(axis=0)[order]]
+    independent = independent_columns(regression, order)
+    if len(independent) == len(order):
+        return []
+    dependent = order[~np.isin(order, independent)]
+    weights = np.linalg.lstsq(regression.matrix[:, independent], regression.matrix[:, dependent])[0]
+    fitted = regression.solve(support, LeastSquares()) * regression.scale
+    found = []
+    for column, shares in zip(dependent, weights.T, strict=True):
+        parts = np.abs(shares) > _PART
+        columns = np.append(independent[parts], column)
+        # Moving along the relation, the members with equal ratios reach zero together.
+        ratios = (fitted[independent] / np.where(parts, shares, 1.0))[parts & support[independent]]
+        leaving = np.isclose(ratios[:, None], ratios, rtol=_PART, atol=0).sum(axis=0).max(initial=0)
+        found.append(Relation(np.sort(columns), bool(leaving and (~support[columns]).sum() <= leaving + 1)))
+    return sorted(found, key=lambda relation: (not relation.rival, len(relation.columns)))[:_MOST_RELATIONS]
