@@ -65,6 +65,23 @@ class Graph:
                 adjoints.setdefault(operand, []).append(self.multiply(adjoint, partial))
         return dict(sorted(gradient.items()))
 
+    def magnitudes(self, nodes: Sequence[int]) -> list[int]:
+        """For each of `nodes`, its size before any cancellation: its rounding error in units of the machine epsilon."""
+        sizes: dict[int, int] = {}
+        for node in self._reach(nodes):
+            name, arguments = self.operations[node]
+            if name in ("add", "sub", "neg"):
+                parts = [sizes[operand] for operand in arguments]
+            elif name == "mul":
+                pairs = [arguments] if arguments[0] in self._values else [arguments, arguments[::-1]]
+                parts = [self.multiply(self._absolute(a), sizes[b]) for a, b in pairs]
+            else:
+                partials = [] if name == "input" else self._partials(node)
+                parts = [self.multiply(self._absolute(slope), sizes[u]) for u, slope in partials if u not in self._values]
+                parts.append(self._absolute(node))
+            sizes[node] = self.sum(parts)
+        return [sizes[node] for node in nodes]
+
     def inputs_of(self, nodes: Iterable[int]) -> set[int]:
         """The indices of the inputs that `nodes` depend on."""
         return {node for node in self._reach(nodes) if node < len(self.symbols)}
@@ -148,6 +165,10 @@ class Graph:
         if name == "mul" and arguments[0] in self._values:
             return self._values[arguments[0]], arguments[1]
         return 1.0, node
+
+    def _absolute(self, node: int) -> int:
+        factor, node = self._unscaled(node)
+        return self.scale(abs(factor), node if node == self.one else self._intern("abs", node))
 
     def _add(self, a: int, b: int) -> int:
         if a in self._values and b in self._values:

@@ -29,11 +29,32 @@ class Array:
         instruction = f"load {type_name(self._kind, width)}, ptr {self.at(index)._name}, align 8"
         return self._code.emit(self._kind, width, instruction)
 
+    def gather(self, indices: Value) -> Value:
+        """The elements at the lanes of `indices`."""
+        return self._code.vector([self[indices.lane(i)] for i in range(indices.width)])
+
     def __getitem__(self, index: Value | int) -> Value:
         return self.load(index)
 
     def __setitem__(self, index: Value | int, value: Operand) -> None:
         self._code.lines.append(f"store {self._code.value(value, self._kind)}, ptr {self.at(index)._name}, align 8")
+
+
+class Rows:
+    """An array read and written in rows of `width` lanes: ``rows[i]`` is a vector."""
+
+    def __init__(self, code: Code, array: Array, width: int) -> None:
+        self._code, self.array, self.width = code, array, width
+
+    def at(self, row: Value | int) -> "Rows":
+        """The rows from `row` on."""
+        return Rows(self._code, self.array.at(row * self.width), self.width)
+
+    def __getitem__(self, row: Value | int) -> Value:
+        return self.array.load(row * self.width, self.width)
+
+    def __setitem__(self, row: Value | int, value: Operand) -> None:
+        self.array[row * self.width] = self._code.value(value, width=self.width)
 
 
 class Variable:
@@ -118,6 +139,19 @@ class Kernel(Code):
         """Call the compiled kernel at `address`, whose arguments must all be arrays."""
         function = self.emit("ptr", 1, f"inttoptr {address} to ptr")
         self.emit(INT, 1, f"call {INT} {function.name}({', '.join(f'ptr {array._name}' for array in arrays)})")
+
+    def each(self, count: int, unrolled: int = 4) -> Iterator[Value | int]:
+        """For a ``for`` statement over ``range(count)``: written out up to `unrolled` times, and a loop above that."""
+        if count <= unrolled:
+            yield from range(count)
+        else:
+            with self.loop(0, count) as index:
+                yield index
+
+    def invoke(self, address: Value, *arrays: Array) -> None:
+        """Call the compiled kernel at `address`, whose arguments are all arrays."""
+        function = self.emit("ptr", 1, f"inttoptr {address} to ptr")
+        self.emit(INT, 1, f"call i64 {function.name}({', '.join(f'ptr {array._name}' for array in arrays)})")
 
     def finish(self, result: Value | int = 0) -> None:
         """Return the integer `result` here. A kernel that reaches its end returns 0."""

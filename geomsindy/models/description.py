@@ -1,0 +1,58 @@
+"""What every model says about itself."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import sympy
+from sympy import Expr, Symbol
+
+
+class Description(Protocol):
+    """A system of first-order equations in the symbols of its states, its inputs and ``t``."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the states; positions and then momenta if there is a Hamiltonian."""
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """The names of the drives, without ``t``."""
+
+    @property
+    def equations(self) -> Mapping[str, Expr]:
+        """The right-hand side for each state."""
+
+    @property
+    def hamiltonian(self) -> Expr | None:
+        """The Hamiltonian, if there is one."""
+
+    @property
+    def conservative(self) -> bool:
+        """Whether the equations are exactly J∇H."""
+
+
+def hamilton_equations(hamiltonian: Expr, names: Sequence[str]) -> dict[str, Expr]:
+    """The right-hand sides q̇ = ∂H/∂p and ṗ = −∂H/∂q, for `names` that list the positions and then the momenta."""
+    if len(names) % 2:
+        raise ValueError(f"A phase space has as many momenta as positions, but {list(names)} has an odd dimension.")
+    symbols = [Symbol(name) for name in names]
+    parts: dict[Symbol, list[Expr]] = {symbol: [] for symbol in symbols}
+    for term in sympy.Add.make_args(hamiltonian):
+        for symbol in term.free_symbols & parts.keys():
+            parts[symbol].append(_real_derivative(term, symbol))
+    gradient = [sympy.Add(*parts[symbol]) for symbol in symbols]
+    half = len(names) // 2
+    return dict(zip(names, [*gradient[half:], *(-slope for slope in gradient[:half])], strict=True))
+
+
+def _real_derivative(term: Expr, symbol: Symbol) -> Expr:
+    if not term.has(sympy.Abs, sympy.sign):
+        return term.diff(symbol)
+    # SymPy takes plain symbols as complex, so the chain rule through a kink is applied here.
+    kink = min(term.atoms(sympy.Abs, sympy.sign), key=lambda atom: (-sympy.count_ops(atom), str(atom)))
+    stand_in = sympy.Dummy()
+    outer = term.xreplace({kink: stand_in})
+    slope = _real_derivative(outer, symbol)
+    if isinstance(kink, sympy.Abs):
+        slope += _real_derivative(outer, stand_in) * sympy.sign(kink.args[0]) * _real_derivative(kink.args[0], symbol)
+    return slope.xreplace({stand_in: kink})

@@ -1,0 +1,125 @@
+"""A model's right-hand side as an expression graph, and the machine code made from it."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from sympy import Dummy, Expr, Symbol
+
+from geomsindy.models.description import Description
+from geomsindy.regression.arrays import Floats
+from geomsindy.symbolic.graph import Graph
+from geomsindy.symbolic.jit import CompiledKernel, compile_evaluator, compile_function
+
+Built = TypeVar("Built")
+
+
+class Jacobian(NamedTuple):
+    """The compiled nonzero entries of ∂f/∂x, and their (row, column) pairs."""
+
+    function: CompiledKernel
+    positions: Any
+
+
+class VectorField:
+    """The right-hand side f in the arguments (states, inputs, time). Everything is compiled on first use.
+
+    Attributes
+    ----------
+    graph, nodes
+        The node of each component of f.
+    cost
+        The number of operations in one evaluation.
+    """
+
+    def __init__(self, names: tuple[str, ...], input_names: tuple[str, ...], source: Expr | tuple[Expr, ...]) -> None:
+        self.names, self.input_names, self.dimension = names, input_names, len(names)
+        symbols = [Symbol(name) for name in (*names, *input_names)]
+        self.graph = graph = Graph([*symbols, Dummy() if Symbol("t") in symbols else Symbol("t")])
+        if isinstance(source, tuple):
+            self.nodes = [graph.node(expr) for expr in source]
+        else:
+            slopes, half = graph.gradient(graph.node(source)), self.dimension // 2
+            gradient = [slopes.get(i, graph.zero) for i in range(self.dimension)]
+            self.nodes = [*gradient[half:], *(graph.scale(-1, slope) for slope in gradient[:half])]
+        self.cost = len(graph.program(self.nodes)[0].operations) + self.dimension
+        self.uses_time = len(symbols) in graph.inputs_of(self.nodes)
+        self._built: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()  # Building extends the graph.
+
+    def built(self, build: Callable[..., Built], *settings: Hashable) -> Built:
+        """``build(self, *settings)``, computed once and kept as long as this field."""
+        with self._lock:
+            if (build, settings) not in self._built:
+                self._built[build, settings] = build(self, *settings)
+            return self._built[build, settings]
+
+    def function(self, width: int) -> CompiledKernel:
+        """f, from arguments of shape (states + inputs + 1, width) to values of shape (states, width)."""
+        return self.built(_function, width)
+
+    def magnitude(self, width: int) -> CompiledKernel:
+        """Like `function`, for the size of f before any cancellation, which sets the level of its round-off."""
+        return self.built(_magnitude, width)
+
+    def jacobian(self, width: int) -> Jacobian:
+        """Like `function`, for the nonzero entries of ∂f/∂x."""
+        return self.built(_jacobian, width)
+
+    def value_at(self, arguments: Floats) -> Floats:
+        """f at one contiguous vector of arguments."""
+        out = np.empty(self.dimension)
+        self.function(1)(arguments, out)
+        return out
+
+    def jacobian_at(self, arguments: Floats) -> Floats:
+        """The matrix ∂f/∂x at one contiguous vector of arguments."""
+        function, positions = self.jacobian(1)
+        entries, matrix = np.empty(len(positions)), np.zeros((self.dimension, self.dimension))
+        function(arguments, entries)
+        matrix[positions[:, 0], positions[:, 1]] = entries
+        return matrix
+
+    def evaluate(self, states: Floats, extras: Sequence[Any], expressions: tuple[Expr, ...] | None = None) -> Floats:
+        """f, or other `expressions`, for each column of `states`. `extras` holds the inputs and the time."""
+        arguments = np.empty((len(self.graph.symbols), states.shape[1]))
+        arguments[: self.dimension] = states
+        for row, values in zip(arguments[self.dimension :], extras, strict=True):
+            row[:] = values
+        return self.built(_evaluator, expressions)(arguments)
+
+
+def _function(field: VectorField, width: int) -> CompiledKernel:
+    return compile_function(field.graph, field.nodes, width)
+
+
+def _magnitude(field: VectorField, width: int) -> CompiledKernel:
+    return compile_function(field.graph, field.graph.magnitudes(field.nodes), width, quickly=True)
+
+
+def _jacobian(field: VectorField, width: int) -> Jacobian:
+    entries = {
+        (row, column): slope
+        for row, node in enumerate(field.nodes)
+        for column, slope in field.graph.gradient(node).items()
+        if column < field.dimension
+    }
+    positions = np.array(list(entries), dtype=np.int64).reshape(-1, 2)
+    return Jacobian(compile_function(field.graph, list(entries.values()), width, quickly=True), positions)
+
+
+def _evaluator(field: VectorField, expressions: tuple[Expr, ...] | None) -> Callable[[Floats], Floats]:
+    nodes = field.nodes if expressions is None else [field.graph.node(expr) for expr in expressions]
+    return compile_evaluator(field.graph, nodes)
+
+
+_cached_field = lru_cache(maxsize=64)(VectorField)
+
+
+def vector_field(model: Description) -> VectorField:
+    """The field of `model`. Models with equal equations share one, and with it their machine code."""
+    # The graph differentiates a Hamiltonian far faster than SymPy, and shares more of the work.
+    source = model.hamiltonian if model.conservative else tuple(map(model.equations.__getitem__, model.names))
+    return _cached_field(tuple(model.names), tuple(model.input_names), source)
