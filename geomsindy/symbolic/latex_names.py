@@ -1,19 +1,22 @@
 """Users' names in LaTeX. Whatever a name holds, it stays text."""
 
 import re
+import unicodedata
 
 _GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
     "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
 _GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK_NAMES.split(), strict=True))
-# Math-mode escapes, which LaTeX, MathJax and Matplotlib all read. The braces keep < from opening an HTML tag.
+# Math-mode escapes, which LaTeX and MathJax read, as does Matplotlib but for # and &. Braces disarm HTML's < and &.
 _ESCAPES = {
-    **{character: "\\" + character for character in "#$%&_{} "},
+    **{character: "\\" + character for character in "#$%_{} "},
     **{letter: f"{{\\{name}}}" for letter, name in _GREEK.items()},
+    **{quote: rf"\text{{{quote}}}" for quote in '"`'},
     "\\": r"{\backslash}",
     "^": r"{\wedge}",
     "~": r"{\sim}",
+    "&": r"{\&}",
     "<": "{<}",
     ">": "{>}",
     "'": r"{\prime}",
@@ -26,9 +29,10 @@ def latex_text(text: str) -> str:
 
 
 def latex_name(name: str) -> str:
-    r"""Math-mode LaTeX for a variable: ``q0`` is ``q_{0}``, ``θ`` is ``\theta``, ``x_dot`` is ``\dot{x}``."""
-    dotted = name.endswith("_dot")
-    match = re.fullmatch(r"([^\W\d_]+)(?:([0-9]+)|_([A-Za-z0-9]+))?", name.removesuffix("_dot"))
+    r"""Math-mode LaTeX for a variable: ``q0`` is ``q_{0}``, ``θ`` is ``\theta``, ``x_dot`` and ``ẋ`` are ``\dot{x}``."""
+    undotted = re.sub("(?<=^.)\u0307|_dot$", "", unicodedata.normalize("NFD", name), count=1)
+    dotted = undotted != unicodedata.normalize("NFD", name)
+    match = re.fullmatch(r"([^\W\d_]+)(?:([0-9]+)|_([A-Za-z0-9]+))?", unicodedata.normalize("NFC", undotted))
     if match is None:
         return latex_text(name)
     stem, subscript = _GREEK.get(match[1], match[1]), match[2] or match[3]

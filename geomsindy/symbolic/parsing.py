@@ -9,14 +9,14 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, Symbol
 
-from geomsindy.symbolic.functions import FUNCTIONS, guarded_power, require_real
-
-__all__ = ["FUNCTIONS", "parse_expression", "quote_name"]
+from geomsindy.symbolic.functions import FUNCTIONS, guarded_power, guarded_sum, require_real
 
 # Room for a sum of several thousand terms, yet read in seconds.
 MAX_LENGTH = 200_000
 # Far deeper than any formula, and shallow enough for SymPy's own recursion.
 MAX_DEPTH = 32
+# SymPy compares every two roots in a product. No formula has as many factors.
+MAX_FACTORS = 128
 # Enough digits to write any float64 in full.
 MAX_DIGITS = 400
 
@@ -60,7 +60,9 @@ def parse_expression(source: str | Expr | float, names: Sequence[str] | None = N
         if isinstance(source, str):
             return _parse_text(source, known)
         expr = sympy.S.One * source
-        return require_real(expr.xreplace({old: _symbol(str(old.name), known) for old in expr.atoms(Symbol)}))
+        plain = {old: _symbol(str(old.name), known) for old in expr.atoms(Symbol)}
+        doubles = {old: sympy.Float(float(old)) for old in expr.atoms(sympy.Float)}
+        return require_real(expr.xreplace(plain | doubles))
     except ValueError as error:
         raise ValueError(f"Cannot read the expression {_abbreviated.repr(str(source))}: {error}.") from None
 
@@ -149,16 +151,18 @@ class _Parser:
         terms = [self.product(depth)]
         while self.token.kind == "operator" and self.token.text in ("+", "-"):
             terms.append(self.product(depth))  # the sign is read as part of the product
-        return terms[0] if len(terms) == 1 else require_real(sympy.Add(*terms))
+        return terms[0] if len(terms) == 1 else require_real(guarded_sum(terms))
 
     def product(self, depth: int) -> Expr:
         # One flat Mul, since multiplying pairwise would distribute the 2 of 2*(x + y)*z.
-        factors = [self.sign(), self.power(depth)]
+        sign, factors = self.sign(), [self.power(depth)]
         while operator := self.take("*", "/"):
-            factors.append(self.sign())
+            if len(factors) == MAX_FACTORS:
+                raise ValueError(f"a product is too long, with more than {MAX_FACTORS} factors")
+            sign *= self.sign()
             factor = self.power(depth)
             factors.append(factor if operator == "*" else require_real(factor**-1))
-        return require_real(sympy.Mul(*(factor for factor in factors if factor is not sympy.S.One)))
+        return require_real(sympy.Mul(*(factor for factor in (sign, *factors) if factor is not sympy.S.One)))
 
     def sign(self) -> Expr:
         negative = False
@@ -168,7 +172,9 @@ class _Parser:
 
     def power(self, depth: int) -> Expr:
         if depth > MAX_DEPTH:
-            raise ValueError(f"it is nested too deeply, by more than {MAX_DEPTH} levels")
+            raise ValueError(
+                f"it is nested too deeply, by more than {MAX_DEPTH} brackets or {MAX_DEPTH // 2} functions"
+            )
         base = self.atom(depth)
         if not self.take("**"):
             return base
@@ -186,7 +192,7 @@ class _Parser:
                 raise ValueError(f"a number is too long, with more than {MAX_DIGITS} digits")
             return require_real(sympy.Integer(int(text)) if text.isdigit() else sympy.Float(float(text)))
         if kind == "name" and self.take("("):
-            return self.call(text, depth + 1)
+            return self.call(text, depth + 2)
         if kind == "name" and self.known is not None and text not in self.known and text in _CONSTANTS:
             return _CONSTANTS[text]
         return _symbol(text, self.known)
