@@ -3,11 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from sympy import Expr, Symbol
 
-from geomsindy.bases.fields import MAX_TERMS, call_text
+from geomsindy.bases.fields import MAX_TERMS, call_text, is_frozen
 from geomsindy.bases.matching import distinct
 from geomsindy.bases.state import State, variables
 from geomsindy.symbolic.latex_names import latex_text
@@ -35,6 +35,11 @@ class AbstractBasis(ABC):
 
     def _repr_latex_(self) -> str:
         return f"${self.latex()}$"
+
+    @cached_property
+    def _is_frozen(self) -> bool:
+        """Whether the terms may be cached. A user's own class, here or among the parts, might be changed in place."""
+        return is_frozen(self)
 
     # The composites subclass this class, so they are imported when they are first needed.
 
@@ -73,11 +78,8 @@ def basis_terms(basis: AbstractBasis, names: tuple[str, ...], extra_names: tuple
         The names of the inputs and of time, which a basis reaches by name only.
     """
     require_basis(basis)
-    try:
-        hash(basis)
-    except TypeError:  # a user's own class that is not frozen
-        return _cached_terms.__wrapped__(basis, names, extra_names)
-    return _cached_terms(basis, tuple(names), tuple(extra_names))
+    build = _cached_terms if basis._is_frozen else _cached_terms.__wrapped__
+    return build(basis, tuple(names), tuple(extra_names))
 
 
 @lru_cache(maxsize=64)

@@ -25,11 +25,11 @@ def evaluate(
     Parameters
     ----------
     data
-        A (d, n) array whose columns are snapshots, a list of n states, or one state.
+        A (d, n) array whose columns are snapshots, a list of n states, a frame, or one state.
     axis
         0 if the rows of an array are snapshots.
     names
-        The names of the d variables, for a basis that uses names. By default ``x0, x1, …``.
+        The names of the d variables, for a basis that uses names. By default a frame's columns, or ``x0, x1, …``.
 
     Returns
     -------
@@ -41,6 +41,8 @@ def evaluate(
         If a term is singular or overflows on the data. The message names the term and the sample.
     """
     x = _snapshots(data, axis)
+    if names is None and hasattr(data, "columns") and all(isinstance(label, str) for label in data.columns):
+        names = list(data.columns)
     state = tuple(f"x{j}" for j in range(len(x))) if names is None else tuple(map(str, names))
     if len(state) != len(x):
         raise ValueError(f"names has {len(state)} entries, but a state has {len(x)} components. Check axis.")

@@ -8,13 +8,29 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any
 
+from sympy import Expr
+
 # A dense factor of a larger library takes over 20 GB.
 MAX_TERMS = 50_000
+
+_PLAIN = (int, str, float, type(None), Expr, Fraction)
 
 
 def set_field(instance: object, name: str, value: object) -> None:
     """Store the normal form of a field on a frozen dataclass."""
     object.__setattr__(instance, name, value)
+
+
+def is_frozen(value: Any) -> bool:
+    """Whether `value` is made of frozen dataclasses, tuples and plain values only, so that it can never change."""
+    if isinstance(value, _PLAIN):
+        return True
+    if isinstance(value, tuple):
+        return all(map(is_frozen, value))
+    options = vars(type(value)).get("__dataclass_params__")
+    if options is None or not options.frozen:
+        return False
+    return all(is_frozen(getattr(value, field.name)) for field in dataclasses.fields(value))
 
 
 def is_list(value: object) -> bool:
