@@ -13,6 +13,8 @@ _SURE_STEP = 0.125
 _OUTLIER_BURST = 2
 # The local rate is the median of this many steps, which outvotes the steps into and out of two outliers.
 _RATE_WINDOW = 9
+# A gap this many times another has a frame missing. The shortest gaps are those like the lowest share of them.
+_UNEVEN, _SHORTEST_SHARE = 1.5, 0.25
 # The local rate is trusted across up to this many typical steps.
 _SHORT_GAP = 8
 # Wrapped readings span one turn and their noise. A wider bulk, between these quantiles, was never wrapped.
@@ -36,7 +38,7 @@ def unwrap(angle: _Floats, elapsed: _Floats, run_starts: NDArray[np.intp], perio
     # Taking the nearest branch at each step is right unless a step is large or follows a gap.
     gaps = np.diff(times, prepend=times[0])
     gaps[starts] = np.inf
-    uneven = gaps > 1.5 * np.repeat(np.minimum.reduceat(gaps, starts), lengths)
+    uneven = gaps > _UNEVEN * np.repeat(np.minimum.reduceat(gaps, starts), lengths)
     uneven[starts] = False
     doubtful = uneven | (np.abs(steps - jumps) > _DOUBTFUL_STEP) | (np.abs(steps) > _WRAPPED_SPAN)
     for run in np.flatnonzero(np.logical_or.reduceat(doubtful, starts) & (lengths > 2 * _OUTLIER_BURST)):
@@ -45,6 +47,18 @@ def unwrap(angle: _Floats, elapsed: _Floats, run_starts: NDArray[np.intp], perio
     unwrapped = angle.copy()
     unwrapped[measured] += period * turns
     return unwrapped
+
+
+def require_not_degrees(angle: _Floats, run_starts: NDArray[np.intp], name: str) -> None:
+    """Raise if `angle`, which has no unit, wraps like degrees: it spans at most 360, and jumps by most of that."""
+    measured = np.flatnonzero(~np.isnan(angle))
+    within_run = np.diff(np.searchsorted(run_starts, measured, side="right")) == 0
+    steps = np.abs(np.diff(angle[measured]))[within_run]
+    if np.ptp(angle[measured]) <= 360 and (steps > 360 * (1 - _SURE_STEP)).any():
+        raise ValueError(
+            f"The angle {name!r} jumps by about 360, so it seems to be in degrees. "
+            f"Convert it with numpy.radians, or state its unit, as in units={{{name!r}: 'deg'}}."
+        )
 
 
 def _wrapped(steps: _Floats) -> _Floats:
@@ -66,7 +80,11 @@ def _local_advance(steps: _Floats, gaps: _Floats) -> _Floats:
     """How far the angle would move in each gap at the rate of its neighbours."""
     from scipy.ndimage import median_filter
 
-    return gaps * median_filter(steps / gaps, size=_RATE_WINDOW, mode="reflect")
+    # Dropped frames can hide whole turns, so the shortest gaps give a first rate, which counts them.
+    shortest = np.flatnonzero(gaps < _UNEVEN * np.quantile(gaps, _SHORTEST_SHARE))
+    rate = median_filter(steps[shortest] / gaps[shortest], size=_RATE_WINDOW, mode="reflect")
+    rough = gaps * np.interp(np.arange(len(gaps)), shortest, rate)
+    return gaps * median_filter((rough + _wrapped(steps - rough)) / gaps, size=_RATE_WINDOW, mode="reflect")
 
 
 def _inliers(phase: _Floats, times: _Floats) -> NDArray[np.bool_]:

@@ -54,7 +54,9 @@ def real_array(value: Any, label: str) -> Any:
     if kind == "O" and array.ndim == 0:
         raise TypeError(f"{label} must be an array of numbers, not {type(value).__name__}.")
     if kind in "US" or (kind == "O" and any(isinstance(item, str | bytes) for item in array.flat)):
-        raise ValueError(f"{label} holds text, but must hold numbers. Convert it to numbers, or leave it out.")
+        raise ValueError(
+            f"{label} holds text, {first_text(array)}, but must hold numbers. Convert it to numbers, or leave it out."
+        )
     refusal = ValueError(f"{label} has dtype {array.dtype}, but must hold real numbers. Convert it, or leave it out.")
     if kind != "O":
         raise refusal
@@ -62,6 +64,23 @@ def real_array(value: Any, label: str) -> Any:
         return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         raise refusal from None
+
+
+def first_text(array: NDArray[Any]) -> str:
+    """The first entry of `array` that reads as no number, or else its first text, and where it is."""
+    texts = [(index, item) for index, item in enumerate(array.ravel().tolist()) if isinstance(item, str | bytes)]
+    for index, item in texts:
+        try:
+            float(item)
+        except ValueError:
+            return f"such as {item!r} in row {np.unravel_index(index, array.shape or (1,))[0]}"
+    return f"such as {texts[0][1]!r}" if texts else "and is empty"
+
+
+def is_vector(array: Any) -> bool:
+    """Whether `array` is a 2-D array of one row or one column, which is how MATLAB files hold vectors."""
+    shape = getattr(array, "shape", ())
+    return len(shape) == 2 and 1 in shape
 
 
 def require_complete(values: Any, label: str) -> Any:

@@ -1,5 +1,6 @@
 """A pandas or Polars frame as runs of samples. Neither library is imported."""
 
+import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -12,6 +13,9 @@ from geomsindy.data.recording import Recording, offsets
 from geomsindy.data.stamps import read_stamps
 from geomsindy.data.tables import column_labels, is_frame, read_columns
 
+# What pandas and Polars call a column without a header, which is usually the row numbers that to_csv wrote.
+_NO_HEADER = re.compile(r"Unnamed: \d+|\s*")
+
 
 def read_frame(frame: Any, time: Any, columns: Any, run: Any, inputs: Any) -> Recording:
     """Read the arguments of `TrajectoryData.from_frame`."""
@@ -21,22 +25,26 @@ def read_frame(frame: Any, time: Any, columns: Any, run: Any, inputs: Any) -> Re
         raise TypeError(f"frame must be a pandas or Polars DataFrame, not {type(frame).__name__}. Use from_series.")
     reader = _ColumnReader(frame)
     stamps = read_stamps(reader.take(time, "time"), f"The time column {time!r}" if isinstance(time, str) else "time")
-    run_labels = None if run is None else plain_array(reader.take(run, "run"), "run")
+    run_labels = [plain_array(reader.take(source, "run"), "run") for source in reader.sources(run)]
     sources = inputs if inputs is None or is_frame(inputs) else {str(label): label for label in _listed(inputs)}
     drives = {name: reader.take(source, "inputs") for name, source in named_inputs(sources).items()}
     table = read_columns(frame, reader.rest() if columns is None else reader.checked(_listed(columns)))
 
     count = table.values.shape[1]
-    for label, values in (("time", stamps.values if stamps.values.ndim else None), ("run", run_labels)):
-        if values is not None and values.shape != (count,):
+    times = [stamps.values] if stamps.values.ndim else []
+    for label, values in (*(("time", values) for values in times), *(("run", values) for values in run_labels)):
+        if values.shape != (count,):
             raise ValueError(f"{label} has shape {values.shape}, but the frame has {count} rows. Name a column.")
-    runs = np.zeros(count, dtype=np.intp) if run_labels is None else _run_numbers(run_labels)
-    rows = np.argsort(runs, kind="stable")
+    rows = np.arange(count)
+    if times:  # spreadsheets leave blank rows, which have neither a time nor a value
+        rows = rows[~(np.isnan(stamps.values) & np.isnan(table.values).all(axis=0))]
+    runs = _run_numbers(run_labels, rows)
+    rows = rows[np.argsort(runs, kind="stable")]
     samples = {name: read_input(values, name, count) for name, values in drives.items()}
     return Recording(
         table._replace(values=table.values[:, rows]),
         stamps._replace(values=stamps.values[rows]) if stamps.values.ndim else stamps,
-        offsets(np.bincount(runs)),
+        offsets(np.bincount(runs, minlength=1)),
         {name: (values[rows], unit) for name, (values, unit) in samples.items()},
         lambda sample: f"row {rows[sample]}",
     )
@@ -67,6 +75,12 @@ class _ColumnReader:
             return index
         raise self.missing(source, keyword)
 
+    def sources(self, run: Any) -> list[Any]:
+        """`run` as a list of columns. A list that is not of column names is itself the labels."""
+        if isinstance(run, list) and all(isinstance(item, str) and item in self.labels for item in run):
+            return run
+        return [] if run is None else [run]
+
     def checked(self, labels: list[Any]) -> list[Any]:
         for label in labels:
             if label not in self.labels:
@@ -74,7 +88,14 @@ class _ColumnReader:
         return labels
 
     def rest(self) -> list[Any]:
-        return [label for label in self.labels if label not in self.taken]
+        labels = [label for label in self.labels if label not in self.taken]
+        for label in labels:
+            if _NO_HEADER.fullmatch(str(label)):
+                raise ValueError(
+                    f"The column {label!r} has no header, so it may be row numbers and no variable. "
+                    "Drop it, or list the variables in columns=."
+                )
+        return labels
 
     def missing(self, label: Any, keyword: str) -> ValueError:
         return ValueError(f"{keyword} names {label!r}, but the frame's columns are {self.labels}. Use one of those.")
@@ -84,12 +105,17 @@ def _listed(labels: Any) -> list[Any]:
     return list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
 
 
-def _run_numbers(labels: NDArray[Any]) -> NDArray[np.intp]:
-    """Number the runs from 0, in the order in which they first appear."""
-    missing = labels != labels
-    if labels.dtype == object:
-        missing |= np.equal(labels, np.array(None))
-    if missing.any():
-        raise ValueError(f"The run label is missing at row {missing.argmax()}. Label that row, or drop it.")
+def _run_numbers(columns: list[NDArray[Any]], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The run of each of `rows`, numbered from 0 in the order in which their labels first appear."""
+    if not columns:
+        return np.zeros_like(rows)
+    columns = [column[rows] for column in columns]
+    for labels in columns:
+        missing = labels != labels
+        if labels.dtype == object:
+            missing |= np.equal(labels, np.array(None))
+        if missing.any():
+            raise ValueError(f"The run label is missing at row {rows[missing.argmax()]}. Label that row, or drop it.")
     numbers: dict[Any, int] = {}
-    return np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()], dtype=np.intp)
+    keys = zip(*(labels.tolist() for labels in columns), strict=True)
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)

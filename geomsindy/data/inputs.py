@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from geomsindy.data.arrays import real_array, split_unit
+from geomsindy.data.arrays import is_vector, real_array, split_unit
 from geomsindy.data.names import checked_name
 from geomsindy.data.tables import column_labels, is_frame
 
@@ -26,6 +26,8 @@ def read_input(value: Any, name: str, length: int) -> tuple[Any, str | None]:
     samples = real_array(magnitude, f"Input {name!r}")
     if samples.ndim == 0:
         return np.broadcast_to(samples, length), unit
+    if is_vector(samples) and samples.size == length:
+        return samples.reshape(length), unit
     if samples.shape != (length,):
         raise ValueError(
             f"Input {name!r} has shape {samples.shape}, but there are {length} snapshots. "

@@ -43,17 +43,21 @@ class Recording:
         place = f"sample {sample - self.run_starts[run]}"
         return f"{place} of run {run}" if len(self.run_starts) > 2 else place
 
-    def require_usable(self, names: Sequence[str]) -> None:
-        """Raise unless the samples, of variables called `names`, describe some motion."""
+    def usable_runs(self, names: Sequence[str]) -> NDArray[np.bool_]:
+        """Which runs have two measured samples. Raises unless the variables, called `names`, describe some motion."""
         lengths = np.diff(self.run_starts)
         if lengths.max() < 2:
             raise ValueError(
-                "A trajectory needs at least two samples, but every run has only one. "
+                "A trajectory needs at least two samples, but no run has more than one. "
                 "Give more, and check axis: 0 if rows are snapshots, 1 if columns are."
             )
         if "t" in self.inputs:
             raise ValueError("An input is named 't', which is the time of a trajectory already. Leave it out.")
-        in_motion = np.repeat(lengths > 1, lengths)
+        measured = ~np.isnan(self.table.values).all(axis=0)
+        usable = np.add.reduceat(measured, self.run_starts[:-1], dtype=np.intp) > 1
+        if not usable.any():
+            raise ValueError("A trajectory needs at least two measured samples, but all or all but one are NaN.")
+        in_motion = np.repeat(usable, lengths)
         drives = ((name, samples) for name, (samples, _) in self.inputs.items())
         for name, samples in (*zip(names, self.table.values, strict=True), *drives):
             infinite = np.isinf(samples)
@@ -64,6 +68,7 @@ class Recording:
                 )
             if np.isnan(samples).all(where=in_motion):
                 raise ValueError(f"{name!r} is NaN at every sample, so it was never measured. Leave it out.")
+        return usable
 
 
 def offsets(lengths: Any) -> NDArray[np.intp]:

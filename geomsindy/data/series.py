@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from geomsindy.data.arrays import plain_array, split_unit
+from geomsindy.data.arrays import is_vector, plain_array, split_unit
 from geomsindy.data.inputs import named_inputs, read_input
 from geomsindy.data.recording import Recording, offsets
 from geomsindy.data.stamps import Stamps, read_stamps
@@ -14,6 +14,8 @@ from geomsindy.data.tables import Table, is_frame, read_table, reordered
 
 def read_series(x: Any, t: Any, axis: int | None, inputs: Any) -> Recording:
     """Read the arguments of `TrajectoryData.from_series`."""
+    if isinstance(t, np.ndarray) and is_vector(t):
+        t = np.ravel(t)
     several = _depth(x) == 3 or (_depth(t) == 2 and _depth(x) == 2 and not is_frame(x))
     runs = list(x) if several else [x]
     if not runs:
@@ -38,7 +40,8 @@ def read_series(x: Any, t: Any, axis: int | None, inputs: Any) -> Recording:
 
     drives = {}
     for name, value in named_inputs(inputs).items():
-        parts = _per_run(value, len(runs), f"Input {name!r}") if several and _depth(value) == 2 else [value] * len(runs)
+        per_run = several and _depth(value) > 1 and not (is_vector(value) and len(value) != len(runs))
+        parts = _per_run(value, len(runs), f"Input {name!r}") if per_run else [value] * len(runs)
         samples, units = zip(*(read_input(part, name, n) for part, n in zip(parts, counts, strict=True)), strict=True)
         drives[name] = np.concatenate(samples), _same(units, f"units of input {name!r}")
     return Recording(_join_tables(tables), _join_clocks(clocks), offsets(counts), drives)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sympy import Symbol
 
 from geomsindy.data.recording import Recording, offsets
 from geomsindy.data.stamps import Stamps
@@ -15,13 +16,18 @@ def is_solution(value: Any) -> bool:
 
 
 def read_solution(solution: Any) -> Recording:
-    """The stored states, with a run for each start of an ensemble."""
-    runs = solution.states.reshape(-1, *solution.states.shape[-2:])
+    """The stored states in the order of time, with a run for each start of an ensemble."""
+    forwards = slice(None, None, 1 if solution.t[0] <= solution.t[-1] else -1)
+    runs = solution.states.reshape(-1, *solution.states.shape[-2:])[:, forwards]
     table = Table(runs.reshape(-1, runs.shape[-1]).T, solution.problem.model.names)
-    return Recording(table, Stamps(np.tile(solution.t, len(runs)), None), offsets([runs.shape[1]] * len(runs)))
+    times = np.tile(solution.t[forwards], len(runs))
+    return Recording(table, Stamps(times, None), offsets([runs.shape[1]] * len(runs)))
 
 
 def solution_derivatives(solution: Any) -> tuple[Table, Table, dict[str, Any]]:
-    """The stored states, the model's vector field there, and the inputs that it depends on."""
-    states = read_solution(solution).table
-    return states, Table(solution.problem.model.predict(states.values)), {}
+    """The stored states, the model's vector field there, and the times as an input if it depends on them."""
+    model, recording = solution.problem.model, read_solution(solution)
+    times = recording.stamps.values
+    definition = [model.hamiltonian] if model.conservative else model.equations.values()
+    uses_time = "t" not in model.names and any(expr.has(Symbol("t")) for expr in definition)
+    return recording.table, Table(model.predict(recording.table.values, t=times)), {"t": times} if uses_time else {}

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geomsindy.data.arrays import plain_array, real_array, split_unit
+from geomsindy.data.arrays import first_text, plain_array, real_array, split_unit
 from geomsindy.data.grid import regular_elapsed
 
 _SECOND = np.timedelta64(1, "s")
+_CLOCK_TYPES = (datetime.date, datetime.time, datetime.timedelta)
 # Clocks round to a microsecond, or came through float64 seconds, which is a little finer.
 _CLOCK_ROUNDING = 1e-6
 # On a faster clock, only this share of a step is put down to rounding.
@@ -26,17 +27,21 @@ class Stamps(NamedTuple):
 
 def read_stamps(value: Any, label: str) -> Stamps:
     """Read times or a step, keeping the dtype, which tells how they were rounded."""
+    if value is None:
+        raise TypeError(f"{label} is None. Give an array of times, or one step.")
     value, unit = split_unit(value)
     if getattr(getattr(value, "dtype", None), "tz", None) is not None:  # pandas would give one object per stamp
         value = value.to_numpy(dtype=f"datetime64[{value.dtype.unit}]")
     array = plain_array(value, label)
-    if array.dtype == object and array.size and isinstance(array.flat[0], datetime.date | datetime.timedelta):
+    if array.dtype == object and array.size and isinstance(array.flat[0], _CLOCK_TYPES):
         array = np.array([_numpy_time(item, label) for item in array.flat]).reshape(array.shape)
     if array.dtype.kind in "mM":
         calendar = array.dtype.kind == "M" and np.datetime_data(array.dtype)[0] in "YM"
         return Stamps(array.astype("datetime64[D]") if calendar else array, "s")
     if array.dtype.kind in "US" or (array.size and isinstance(array.flat[0], str)):
-        raise ValueError(f"{label} holds text, but must hold times. Convert it to numbers or datetimes first.")
+        raise ValueError(
+            f"{label} holds text, {first_text(array)}, but must hold times. Convert it to numbers or datetimes first."
+        )
     return Stamps(real_array(array, label), unit)
 
 
@@ -65,7 +70,9 @@ def stamped_times(
     """
     _require_increasing(stamps, run_starts, locate)
     kind = stamps.dtype.kind
-    exact = stamps.astype(np.promote_types(stamps.dtype, np.float64)) if kind in "fb" else stamps
+    # Whole stamps are subtracted before they become floats, which cannot hold nanoseconds since 1970.
+    wide = np.int64 if kind in "iu" else np.promote_types(stamps.dtype, np.float64) if kind in "fb" else stamps.dtype
+    exact = stamps.astype(wide, copy=False)
     since_start = exact - np.repeat(exact[run_starts[:-1]], np.diff(run_starts))
     if kind in "mM":
         times, elapsed = (stamps - stamps.min() if kind == "M" else stamps) / _SECOND, since_start / _SECOND
@@ -101,6 +108,8 @@ def _require_increasing(stamps: NDArray[Any], run_starts: NDArray[np.intp], loca
 def _numpy_time(item: Any, label: str) -> Any:
     if hasattr(item, "to_numpy"):  # pandas' scalars, which may hold nanoseconds
         return item.to_numpy()
+    if isinstance(item, datetime.time):
+        item = datetime.datetime.combine(datetime.date(1970, 1, 1), item)
     if isinstance(item, datetime.timedelta):
         return np.timedelta64(item)
     if isinstance(item, datetime.datetime) and item.tzinfo is not None:

@@ -19,12 +19,16 @@ class Table(NamedTuple):
 
 
 def is_frame(value: Any) -> bool:
-    """Whether `value` is a pandas or Polars frame, or a dict of columns."""
-    return not isinstance(value, np.ndarray) and (isinstance(value, Mapping) or hasattr(value, "columns"))
+    """Whether `value` is a pandas or Polars frame, a structured array, or a dict of columns."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.names is not None
+    return isinstance(value, Mapping) or hasattr(value, "columns")
 
 
 def column_labels(frame: Any) -> list[Any]:
     """The labels of a frame's columns, which must be distinct."""
+    if isinstance(frame, np.ndarray):
+        return list(frame.dtype.names or ())
     labels = list(frame if isinstance(frame, Mapping) else frame.columns)
     require_distinct([str(label) for label in labels])
     return labels

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from geomsindy.data.angles import unwrap
+from geomsindy.data.angles import require_not_degrees, unwrap
 from geomsindy.data.frames import read_frame
 from geomsindy.data.grid import even_step
 from geomsindy.data.inputs import without_gaps
@@ -123,8 +123,9 @@ class TrajectoryData(IdentificationProblem):
         units
             Units by name, such as ``{"q": "cm", "t": "ms"}``. Pint quantities bring their own.
         """
-        if is_frame(x) and axis != 1:
-            recording = read_frame(x, t, None, None, inputs)
+        if is_frame(x) and axis in (None, 0):
+            step_or_times = float(t) if isinstance(t, int | np.integer) else t  # never a numbered column
+            recording = read_frame(x, step_or_times, None, None, inputs)
         else:
             recording = read_series(x, t, axis, inputs)
         return cls.__new__(cls)._load(recording, names, angles, second_order, units)
@@ -137,6 +138,7 @@ class TrajectoryData(IdentificationProblem):
         time: Any,
         columns: Sequence[Any] | None = None,
         run: Any = None,
+        axis: int | None = None,
         names: Sequence[str] | None = None,
         angles: _Angles = (),
         second_order: bool = False,
@@ -152,12 +154,14 @@ class TrajectoryData(IdentificationProblem):
         columns
             The columns that are variables, in the state's order. By default, all but `time`, `run` and `inputs`.
         run
-            The column or index level that labels each row's run. Runs may be interleaved.
+            The column or index level that labels each row's run, or a list of columns. Runs may be interleaved.
         inputs
             The columns that are measured drives, or a dict from names to columns or samples.
-        names, angles, second_order, units
+        axis, names, angles, second_order, units
             As in `from_series`.
         """
+        if axis not in (None, 0):
+            raise ValueError(f"The rows of a frame are snapshots, but axis={axis!r}. Leave axis out.")
         recording = read_frame(frame, time, columns, run, inputs)
         return cls.__new__(cls)._load(recording, names, angles, second_order, units)
 
@@ -192,8 +196,7 @@ class TrajectoryData(IdentificationProblem):
         self.second_order = bool(second_order)
         width = len(recording.table.values)
         self.names = checked_names(recording.table.names if names is None else names, width)
-        recording.require_usable(self.names or default_names(width, hamiltonian=False))
-        self._load_samples(recording)
+        self._load_samples(recording, recording.usable_runs(self.names or default_names(width, hamiltonian=False)))
 
         require_distinct((*self._state_names(hamiltonian=False), *self.inputs))
         # Until a method is chosen, an unnamed variable answers to both of its default names.
@@ -203,21 +206,23 @@ class TrajectoryData(IdentificationProblem):
         listed = angles if isinstance(angles, Iterable) and not isinstance(angles, str) else [angles]
         self.angles = tuple(sorted({column_of(angle, spellings, "angles") for angle in listed if angle is not None}))
         for column in self.angles:
-            period = angle_period(self.units.get(spellings[0][column]))
+            name = spellings[0][column]
+            if name not in self.units:
+                require_not_degrees(self.states[:, column], self.run_starts, name)
+            period = angle_period(self.units.get(name))
             self.states[:, column] = unwrap(self.states[:, column], self.elapsed, self.run_starts, period)
         for array in (self.states, self.times, self.elapsed, self.run_starts, *self.inputs.values()):
             array.flags.writeable = False
         return self
 
-    def _load_samples(self, recording: Recording) -> None:
+    def _load_samples(self, recording: Recording, usable: NDArray[np.bool_]) -> None:
         stamps, lengths = recording.stamps, np.diff(recording.run_starts)
         if stamps.values.ndim:
             times, elapsed = stamped_times(stamps.values, recording.run_starts, recording.locate)
         else:
             times = elapsed = stepped_times(read_step(stamps, "The step t"), recording.run_starts)
-        # A run of one sample says nothing about the motion.
-        kept = slice(None) if lengths.min() > 1 else np.repeat(lengths > 1, lengths)
-        self.run_starts = offsets(lengths[lengths > 1])
+        kept = slice(None) if usable.all() else np.repeat(usable, lengths)
+        self.run_starts = offsets(lengths[usable])
         self.states = np.array(recording.table.values.T[kept], dtype=np.float64, order="C")
         self.times, self.elapsed = times[kept], elapsed[kept]
         self.timestep = even_step(self.elapsed, self.run_starts) if stamps.values.ndim else float(self.elapsed[1])
