@@ -62,9 +62,9 @@ class Doubts:
             )
         return tuple(messages)
 
-    def check_dependence(self, members: Indices, regression: Regression, costs: Floats, support: Mask) -> None:
+    def check_dependence(self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats) -> None:
         """Look for terms that depend on each other exactly."""
-        for columns, rival in relations(regression, costs, support):
+        for columns, rival in relations(regression, costs, coefficients):
             self._dependent.append(tuple(self._labels(members[columns])))
             if rival:
                 self._rivals.append(f"{{{listed(self._dependent[-1])}}}")
@@ -97,6 +97,10 @@ class Doubts:
     def add_unconverged(self, remedy: str) -> None:
         """Note that the fit stopped before it settled."""
         self._messages.append(f"The fit did not converge, so its terms and coefficients may be wrong. {remedy}")
+
+    def add_unsettled(self, nloops: int) -> None:
+        """Note that thresholding was cut short."""
+        self.add_unconverged(f"Terms were still falling below the threshold; raise nloops above {nloops}.")
 
     def add(self, message: str) -> None:
         """Note any other doubt."""

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, Indices, Mask
+from geomsindy.regression.arrays import Floats, Indices
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import independent_columns
-from geomsindy.regression.solvers import LeastSquares
 
 # A column takes part in a relation among unit columns if its share is above this.
 _PART = 1e-3
@@ -21,8 +20,9 @@ class Relation(NamedTuple):
     rival: bool
 
 
-def relations(regression: Regression, costs: Floats, support: Mask) -> list[Relation]:
-    """Some linear relations among the columns: first those that offer a rival to `support`, then the simplest."""
+def relations(regression: Regression, costs: Floats, coefficients: Floats) -> list[Relation]:
+    """Some linear relations among the columns: first those that offer a rival to `coefficients`, then the simplest."""
+    support, fitted = coefficients != 0, coefficients * regression.scale
     order = np.lexsort((costs, ~support))
     order = order[regression.matrix.any(axis=0)[order]]
     independent = independent_columns(regression, order)
@@ -30,7 +30,6 @@ def relations(regression: Regression, costs: Floats, support: Mask) -> list[Rela
         return []
     dependent = order[~np.isin(order, independent)]
     weights = np.linalg.lstsq(regression.matrix[:, independent], regression.matrix[:, dependent])[0]
-    fitted = regression.solve(support, LeastSquares()) * regression.scale
     found = []
     for column, shares in zip(dependent, weights.T, strict=True):
         parts = np.abs(shares) > _PART

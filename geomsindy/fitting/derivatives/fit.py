@@ -38,20 +38,19 @@ def fit_derivatives(library: Library, data: TrainingData, settings: Settings) ->
         coefficients, noise = system.select()
         coefficients = _reselect(system, snapshots, coefficients, noise, settings, doubts)
     else:
-        weights = np.ones(library.dimension)
-        coefficients, converged = threshold_groups(system, weights, settings)
+        coefficients, converged = _threshold(system, settings)
         if not converged:
-            doubts.add_unconverged(f"Terms were still falling below the threshold; raise nloops above {settings.nloops}.")
+            doubts.add_unsettled(settings.nloops)
         _review_threshold(system, snapshots, coefficients, settings.threshold, doubts)
     fit = _describe(system, coefficients, converged, doubts)
     return replace(fit, alternatives=partial(_alternatives, system, coefficients))
 
 
-def threshold_groups(system: LinearSystem, weights: Floats, settings: Settings) -> tuple[Floats, bool]:
+def _threshold(system: LinearSystem, settings: Settings) -> tuple[Floats, bool]:
     """Sequentially thresholded least squares on every group, and whether each settled."""
     assert settings.threshold is not None
     coefficients, converged = np.zeros(system.library.size), True
-    for group, regression in system.regressions(weights):
+    for group, regression in system.regressions(np.ones(system.library.dimension)):
         refit = partial(regression.solve_shortest, solver=settings.solver)
         coefficients[group.members], settled = sequential_threshold(
             refit, regression.size, settings.threshold, settings.nloops
@@ -145,7 +144,7 @@ def _describe(system: LinearSystem, coefficients: Floats, converged: bool = True
         support = coefficients[group.members] != 0
         errors[group.members] = regression.standard_errors(support) * (residuals / levels)[group.equations].max()
         if doubts is not None and not system.is_well_conditioned(group):
-            doubts.check_dependence(group.members, regression, system.costs(group), support)
+            doubts.check_dependence(group.members, regression, system.costs(group), coefficients[group.members])
     if doubts is not None and np.isnan(system.least_residuals[residuals > system.floor]).any():
         doubts.add(
             f"There are too few samples ({system.count}) to tell so many candidate terms from noise. "

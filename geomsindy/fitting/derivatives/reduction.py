@@ -52,6 +52,14 @@ def reduce_snapshots(library: Library, snapshots: Snapshots) -> list[Floats]:
     return [_reduce_block(library, block, snapshots) for block in layout_of(library).blocks]
 
 
+def require_finite_features(library: Library, snapshots: Snapshots) -> None:
+    """Raise an error that names the term and the sample where one is singular or overflows."""
+    for start in range(0, snapshots.count, _SEARCH_ROWS):
+        arguments = snapshots.arguments(slice(start, start + _SEARCH_ROWS))
+        for block in layout_of(library).blocks:
+            library.require_finite(block.nodes, block.features(arguments), snapshots.first + start)
+
+
 def _reduce_block(library: Library, block: Block, snapshots: Snapshots) -> Floats:
     nfeatures, equations = len(block.nodes), slice(block.equations[0], block.equations[-1] + 1)
 
@@ -62,9 +70,7 @@ def _reduce_block(library: Library, block: Block, snapshots: Snapshots) -> Float
     try:
         return reduce_rows(read, snapshots.count, block.width, len(block.equations))
     except FloatingPointError:
-        for start in range(0, snapshots.count, _SEARCH_ROWS):
-            values = block.features(snapshots.arguments(slice(start, start + _SEARCH_ROWS)))
-            library.require_finite(block.nodes, values, snapshots.first + start)
+        require_finite_features(library, snapshots)
         raise ValueError("The data is so large that sums of its terms overflow. Rescale it.") from None
 
 

@@ -1,0 +1,212 @@
+"""One set of terms fitted to the segments, together with the noise, the outliers and the integrator that it needs."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from geomsindy.fitting.derivatives.system import NOISE_FLOOR
+from geomsindy.fitting.flow.flow_map import Stepping
+from geomsindy.fitting.flow.outliers import stray_residuals
+from geomsindy.fitting.flow.shooting import Linearisation, Shooting
+from geomsindy.fitting.flow.track import Segments
+from geomsindy.fitting.noise import correlation_time, root_mean_square
+from geomsindy.integrators import RK4
+from geomsindy.integrators.tableaus import dormand_prince_8
+from geomsindy.regression.arrays import Floats, Mask
+from geomsindy.regression.problem import Regression
+from geomsindy.regression.selection import column_costs
+
+# Each level of integrator costs about twice the last: (high order?, substeps to a typical step).
+_LEVELS = ((False, 1), (False, 2), (True, 1), (True, 2), (True, 4), (True, 8), (True, 16), (True, 32))
+# A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
+_LOST = 3.0
+_NOISE_ROUNDS = 12
+_NOISE_SETTLED = 0.15
+SEARCH_TOLERANCE, SEARCH_ITERATIONS = 0.5, 12
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Each measured variable's residual `level`, the `inflation` of its variance by correlation, and the `outliers`."""
+
+    level: Floats
+    inflation: Floats
+    outliers: Mask
+    floor: Floats
+
+    @property
+    def effective(self) -> Floats:
+        """The white noise that would leave the coefficients as uncertain."""
+        return np.maximum(self.level * np.sqrt(self.inflation), self.floor)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A minimum of `shooting`, whose weights follow from `noise`. `level` is its integrator's, None if that is fixed."""
+
+    shooting: Shooting
+    point: Linearisation
+    noise: Noise
+    level: int | None
+    converged: bool = False
+
+    @cached_property
+    def support(self) -> Mask:
+        """The free candidates that are in the model."""
+        support = np.zeros(len(self.point.coefficients), dtype=bool)
+        support[self.point.members] = True
+        return support
+
+    @cached_property
+    def used(self) -> Mask:
+        """(N, measured) the readings that enter the misfit."""
+        return (self.shooting.weights > 0) & self.shooting.covered[:, None]
+
+    @cached_property
+    def costs(self) -> Floats:
+        """The price of each free candidate."""
+        return column_costs(int(self.used.sum()), self.shooting.flow.library.operations)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """(N, measured) data less model, NaN where they are not compared."""
+        track = self.shooting.track
+        return np.where(self.shooting.covered[:, None], track.values - self.point.states[:, : track.measured], np.nan)
+
+    @property
+    def shares(self) -> Floats:
+        """Each measured variable's residual as a share of its spread."""
+        return self.noise.level / self.shooting.track.spread
+
+    @cached_property
+    def standard_errors(self) -> Floats:
+        """Of every free coefficient, with the noise no lower than its floor."""
+        errors, members = np.zeros(len(self.support)), self.point.members
+        errors[members] = self.point.regression.standard_errors(np.ones(len(members), dtype=bool))
+        return errors
+
+    @cached_property
+    def linear_model(self) -> Regression | None:
+        """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
+        coefficients = self.point.coefficients
+        full = self.shooting.linearise(coefficients, self.point.states, np.arange(len(coefficients)), steps=False)
+        if full is None:
+            return None
+        matrix, scale, residual = full.regression.matrix, full.regression.scale, full.regression.target
+        return Regression(matrix, scale, residual + matrix @ (scale * coefficients))
+
+    def refit(self, coefficients: Floats, support: Mask, iterations: int = SEARCH_ITERATIONS) -> "Estimate | None":
+        """Other terms, fitted from `coefficients` with the same weights. None if they blow up."""
+        point = self.shooting.linearise(coefficients * support, self.point.states, np.flatnonzero(support))
+        if point is None:
+            return None
+        point, converged = self.shooting.minimise(point, SEARCH_TOLERANCE, iterations)
+        return replace(self, point=point, converged=converged)
+
+    def measure_noise(self) -> Noise:
+        """The noise that the residuals imply."""
+        shooting, track = self.shooting, self.shooting.track
+        outliers = self.noise.outliers if shooting.pinned else stray_residuals(self.residuals, self.noise.floor)
+        kept = track.observed & ~outliers & shooting.covered[:, None]
+        residuals, counts = np.where(kept, self.residuals, 0.0), kept.sum(axis=0)
+        spare = np.maximum(counts - self.point.leverage - len(self.point.members) / track.measured, 1.0)
+        level = root_mean_square(residuals) * np.sqrt(len(residuals) / spare)
+        inflation = correlation_time(residuals, max(int(shooting.segments.length.max()), 2))
+        return Noise(level, inflation, outliers, self.noise.floor)
+
+
+def start_estimate(
+    shooting: Shooting, noise: Noise, level: int | None, coefficients: Floats, support: Mask, states: Floats
+) -> Estimate | None:
+    """Fit one set of terms, from the given values, until the noise settles. None if they blow up.
+
+    Segments that start too far off are cut shorter, and at worst left out.
+    """
+    shooting, level = _resolve(_weigh(shooting, noise), level, coefficients, states)
+    if not shooting.pinned:
+        shooting = _within_reach(shooting, coefficients, states)
+    point = shooting.linearise(coefficients, states, np.flatnonzero(support)) if len(shooting.segments.first) else None
+    return None if point is None else settle(Estimate(shooting, point, noise, level))
+
+
+def settle(estimate: Estimate, tolerance: float = SEARCH_TOLERANCE) -> Estimate:
+    """Alternate between fitting and measuring the noise, refining the integrator as the noise falls."""
+    for _ in range(_NOISE_ROUNDS):
+        point, converged = estimate.shooting.minimise(estimate.point, tolerance, SEARCH_ITERATIONS)
+        estimate = replace(estimate, point=point, converged=converged)
+        before, noise = estimate.noise, estimate.measure_noise()
+        shooting, level = _resolve(_weigh(estimate.shooting, noise), estimate.level, point.coefficients, point.states)
+        reweighted = shooting.linearise(point.coefficients, point.states, point.members)
+        if reweighted is None:
+            break
+        same = np.abs(np.log(noise.effective / before.effective)).max() < _NOISE_SETTLED and level == estimate.level
+        estimate = Estimate(shooting, reweighted, noise, level, converged)
+        if same and (noise.outliers != before.outliers).sum() <= 0.02 * noise.outliers.sum():
+            break
+    return estimate
+
+
+def initial_noise(shooting: Shooting, outliers: Mask) -> Noise:
+    """Weights for a first fit, whose residuals are mostly the start's own error."""
+    spread = shooting.track.spread
+    return Noise(np.fmax(shooting.track.white_noise, 0.01 * spread), np.ones(len(spread)), outliers, NOISE_FLOOR * spread)
+
+
+@cache
+def stepping_of(high_order: bool) -> Stepping:
+    """The integrator for fits that were given none."""
+    return Stepping(dormand_prince_8() if high_order else RK4().tableau)
+
+
+def _weigh(shooting: Shooting, noise: Noise) -> Shooting:
+    return shooting.reweighted((shooting.track.observed & ~noise.outliers) / noise.effective)
+
+
+def _at_level(shooting: Shooting, level: int) -> Shooting:
+    high_order, substeps = _LEVELS[level]
+    longest = min(shooting.track.typical_step / substeps, shooting.substep_cap)
+    return replace(shooting, stepping=stepping_of(high_order), longest_substep=longest)
+
+
+def _resolve(shooting: Shooting, level: int | None, coefficients: Floats, states: Floats) -> tuple[Shooting, int | None]:
+    """The first integrator from `level` up whose error changes the misfit by less than 1."""
+    if level is None:
+        return shooting, None
+    count = len(shooting.segments.first)
+    sample = replace(shooting, segments=shooting.segments.take(slice(None, None, 1 + len(states) // 5000)))
+    measured, lowest = shooting.track.measured, level
+    coarse = _at_level(sample, level).trace(coefficients, states)
+    while level + 1 < len(_LEVELS):
+        fine = _at_level(sample, level + 1).trace(coefficients, states)
+        with np.errstate(all="ignore"):
+            changes = sample.segments.totals((((fine - coarse)[:, :measured] * shooting.weights) ** 2).sum(axis=1))
+        followed = _distances(sample, fine) < _LOST
+        if followed.mean() > 0.5 and changes[followed].mean() * count < 1:
+            break
+        coarse, level = fine, level + 1
+    else:
+        # If no integrator follows the data, the model is at fault and not its stiffness.
+        level = level if (_distances(sample, coarse) < _LOST).mean() > 0.5 else lowest
+    return _at_level(shooting, level), level
+
+
+def _distances(shooting: Shooting, traced: Floats) -> Floats:
+    """How far each segment is from the data, in spreads."""
+    track = shooting.track
+    with np.errstate(all="ignore"):
+        misses = np.where(shooting.weights > 0, (track.values - traced[:, : track.measured]) / track.spread, 0.0)
+        squares = (misses**2).max(axis=1) + 0 * traced.sum(axis=1)
+        return np.sqrt(shooting.segments.totals(squares) / shooting.segments.length)
+
+
+def _within_reach(shooting: Shooting, coefficients: Floats, states: Floats) -> Shooting:
+    while len(shooting.segments.first):
+        segments = shooting.segments
+        lost = ~(_distances(shooting, shooting.trace(coefficients, states)) < _LOST)
+        if not lost.any():
+            break
+        kept = ~lost | (segments.length >= 2 * shooting.track.shortest)
+        halves: Segments = segments.take(kept).divide(1 + lost[kept])
+        shooting = replace(shooting, segments=shooting.track.informative(halves))
+    return shooting

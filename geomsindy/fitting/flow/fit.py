@@ -1,0 +1,158 @@
+"""Fit a library to trajectories."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from geomsindy.data import TrajectoryData
+from geomsindy.fitting.derivatives.layout import require_solvable
+from geomsindy.fitting.derivatives.reduction import Snapshots, require_finite_features
+from geomsindy.fitting.doubts import Doubts
+from geomsindy.fitting.flow.estimate import Estimate, settle, stepping_of
+from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
+from geomsindy.fitting.flow.outliers import spikes
+from geomsindy.fitting.flow.review import review, systematic_misfit
+from geomsindy.fitting.flow.search import SPANS, best_stage, reselect, search
+from geomsindy.fitting.flow.shooting import Shooting
+from geomsindy.fitting.flow.smoothing import smooth
+from geomsindy.fitting.flow.track import Track
+from geomsindy.fitting.library import Library
+from geomsindy.fitting.outcome import Diagnostics, Fit
+from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
+from geomsindy.progress import progress
+from geomsindy.regression.arrays import Floats, Mask
+from geomsindy.regression.selection import neighbouring_supports
+from geomsindy.regression.solvers import LeastSquares
+from geomsindy.regression.thresholding import sequential_threshold
+
+# Once the terms are chosen, exact data is fitted this much closer than the noise floor.
+_POLISH = 1e-3
+_FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
+# The reference's loss has one minimiser, which is found to rounding.
+_PINNED_TOLERANCE = 1e-12
+
+
+def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
+    """The sparse coefficients whose flow best follows `data`."""
+    require_solvable(library.size)
+    track, pinned = Track.of(data, library.drive_names), settings.tableau is not None
+    if pinned and data.second_order:
+        raise ValueError(
+            "With an integrator, each step starts from a measured state, but second_order data has no velocities. "
+            "Leave out integrator and picard_iterations."
+        )
+    _require_enough(track)
+    jumps = spikes(track)
+    sketch = smooth(track, track.observed & ~jumps)
+    states = sketch.states.copy()
+    np.copyto(states[:, : track.measured], track.values, where=track.observed)
+    require_finite_features(library, Snapshots(states.T, None, list(track.drives[:, :, 0].T)))
+    cap, stepping = settings.longest_substep or np.inf, stepping_of(False)
+    if settings.tableau is not None:
+        track = track.pairs()
+        _require_enough(track)
+        sketch, jumps = sketch._replace(states=track.values), np.zeros_like(track.observed)
+        sweeps = None if settings.picard_iterations is None else settings.picard_iterations + 1
+        stepping = Stepping(settings.tableau, sweeps)
+    shooting = Shooting(flow_map_of(library), track, sketch.scale, track.stretches, track.values, stepping, cap, cap, pinned)
+
+    with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
+        stages = search(shooting, sketch, jumps, None if pinned else 0, advance)
+        if not stages:
+            raise ValueError(
+                "Every model that the data suggests blows up between its samples. Sample more finely, check the "
+                "times and any fixed coefficients, or remove terms that are nearly singular on the data."
+            )
+        chosen = best_stage(stages)
+        if systematic_misfit(chosen):
+            chosen = reselect(chosen, systematic_misfit)
+        doubts = review(chosen, stages, sketch, by_threshold=settings.threshold is not None)
+        final = _polish(chosen, settings)
+        if settings.threshold is not None:
+            final = _threshold(final, settings, doubts)
+        if not (final.converged and chosen.converged):
+            doubts.add_unconverged("Try a smaller basis, finer sampling or shorter runs.")
+    return replace(_describe(final, doubts), alternatives=partial(_alternatives, final))
+
+
+def _require_enough(track: Track) -> None:
+    if not len(track.stretches.first):
+        raise ValueError(
+            f"No run holds more than {track.dimension} measurements, which only fix its start, so the data says "
+            "nothing about the motion. Give longer runs, or fewer missing values."
+        )
+
+
+def _polish(estimate: Estimate, settings: Settings) -> Estimate:
+    """Converge fully. Pinned starts get the reference's unweighted loss."""
+    if estimate.shooting.pinned:
+        level = np.full_like(estimate.noise.level, estimate.noise.effective.max())
+        shooting = estimate.shooting.reweighted(estimate.shooting.track.observed / level)
+        point = shooting.linearise(estimate.point.coefficients, estimate.point.states, estimate.point.members)
+        estimate = replace(estimate, shooting=shooting, point=point or estimate.point)
+    elif (estimate.noise.level < estimate.noise.floor).all():
+        estimate = settle(replace(estimate, noise=replace(estimate.noise, floor=_POLISH * estimate.noise.floor)))
+    return _converge(estimate, settings)
+
+
+def _converge(estimate: Estimate, settings: Settings) -> Estimate:
+    tolerance = _PINNED_TOLERANCE if estimate.shooting.pinned else _FINAL_TOLERANCE
+    point, converged = estimate.shooting.minimise(estimate.point, tolerance, _FINAL_ITERATIONS, settings.solver)
+    return replace(estimate, point=point, converged=converged)
+
+
+def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estimate:
+    """Sequential thresholding. Each refit starts from the automatic model, which is in the right basin."""
+    assert settings.threshold is not None
+    latest = automatic
+
+    def refit(support: Mask) -> Floats:
+        nonlocal latest
+        starts = (automatic.refit(start.point.coefficients, support, 0) for start in (automatic, latest))
+        begun = min(filter(None, starts), key=lambda estimate: estimate.point.misfit, default=None)
+        if begun is None:
+            raise ValueError(
+                f"The terms that threshold={settings.threshold} keeps give a model that blows up on the data. "
+                "Lower the threshold, or leave it out."
+            )
+        latest = _converge(begun, settings)
+        return latest.point.coefficients
+
+    coefficients, settled = sequential_threshold(refit, len(automatic.support), settings.threshold, settings.nloops)
+    if not settled:
+        doubts.add_unsettled(settings.nloops)
+    removed = np.flatnonzero(automatic.support & (coefficients == 0))
+    doubts.add_removed(removed, automatic.point.coefficients[removed])
+    return latest
+
+
+def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
+    track, noise = estimate.shooting.track, estimate.measure_noise()
+    names = estimate.shooting.flow.library.names[: track.measured]
+    # The weights were set before the last steps, or for other terms.
+    rescale = np.sqrt(np.mean((noise.level * estimate.shooting.weights.max(axis=0)) ** 2 * noise.inflation))
+    diagnostics = Diagnostics(
+        converged=estimate.converged,
+        error=float(np.sqrt(np.mean((noise.level / track.spread) ** 2))),
+        residuals=dict(zip(names, noise.level.tolist(), strict=True)),
+        noise=dict(zip(names, np.fmin(track.white_noise, noise.level).tolist(), strict=True)),
+        samples_used=int(estimate.used.any(axis=1).sum()),
+        outliers=int(noise.outliers.sum()),
+        unidentifiable=doubts.unidentifiable if doubts else (),
+        warnings=doubts.warnings if doubts else (),
+    )
+    return Fit(estimate.point.coefficients, estimate.standard_errors * rescale, diagnostics)
+
+
+def _alternatives(estimate: Estimate) -> list[Fit]:
+    regression = estimate.linear_model
+    if regression is None:
+        return []
+    found = []
+    for support in neighbouring_supports(regression, estimate.costs, estimate.support, ALTERNATIVE_REACH):
+        starts = (regression.solve(support, LeastSquares()), estimate.point.coefficients)
+        rival = next(filter(None, (estimate.refit(start, support) for start in starts)), None)
+        if rival is not None:
+            found.append(_describe(rival))
+    return found

@@ -1,0 +1,176 @@
+"""Multiple shooting: the misfit of segments that each have their own start, and Gauss–Newton on it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.fitting.flow.flow_map import FlowMap, Follow, Stepping
+from geomsindy.fitting.flow.track import Segments, Track
+from geomsindy.regression.arrays import Floats, Indices, Mask
+from geomsindy.regression.factor import merge_factors, reduce_rows
+from geomsindy.regression.problem import Regression
+from geomsindy.regression.solvers import LeastSquares, Solver
+from geomsindy.regression.threads import map_threads, thread_count
+
+# The tangents of one batch of segments hold about this many numbers.
+_BATCH_SIZE = 1 << 21
+_THREADED_SIZE = 1 << 17
+# Keeps a start that the measurements do not determine within about a hundred times its variable's size.
+_START_RIDGE = 1e-4
+# Steps ignore combinations of terms that are weaker than this, whose derivatives are mostly rounding.
+_STEP_TOLERANCE = 1e-9
+_HALVINGS = 8
+
+
+class Linearisation(NamedTuple):
+    """A model's fit to the segments, and the linear problem for a change of the coefficients `members`.
+
+    Attributes
+    ----------
+    states
+        (N, d) the model's states; those at the segments' first samples are the starts.
+    regression
+        Its target is the residual, and the best change of the starts is already allowed for.
+    start_changes
+        (segments, d, 1 + members) that change: column 0, less the others times the change of the coefficients.
+    leverage
+        The degrees of freedom that the starts take from each measured variable.
+    """
+
+    coefficients: Floats
+    members: Indices
+    states: Floats
+    misfit: float
+    regression: Regression
+    start_changes: Floats
+    leverage: Floats
+
+
+class _Batch(NamedTuple):
+    misfit: float
+    factor: Floats
+    start_changes: Floats
+    leverage: Floats
+
+
+@dataclass(frozen=True)
+class Shooting:
+    """The least-squares problem on `segments`, with (N, measured) `weights`. Starts are unknowns unless `pinned`."""
+
+    flow: FlowMap
+    track: Track
+    scale: Floats
+    segments: Segments
+    weights: Floats
+    stepping: Stepping
+    longest_substep: float
+    substep_cap: float
+    pinned: bool = False
+
+    @cached_property
+    def covered(self) -> Mask:
+        """The samples that are compared with the model."""
+        edges = np.zeros(len(self.track.times) + 1, dtype=np.intp)
+        edges[self.segments.first + self.pinned] += 1
+        edges[self.segments.first + self.segments.length] -= 1
+        return np.cumsum(edges[:-1]) > 0
+
+    def trace(self, coefficients: Floats, states: Floats) -> Floats:
+        """`states` with each segment replaced by the model's trajectory from its first sample."""
+        traced = states.copy()
+        self._follower(coefficients)(self.segments, states[self.segments.first], traced)
+        return traced
+
+    def linearise(self, coefficients: Floats, states: Floats, members: Indices, steps: bool = True) -> Linearisation | None:
+        """Follow the model from the starts in `states`. None if it blows up. Without `steps`, only for selection."""
+        nfree = 0 if self.pinned else self.track.dimension
+        follow, traced = self._follower(coefficients, (self.weights, nfree, members)), states.copy()
+
+        def reduce(segments: Segments) -> _Batch | None:
+            with np.errstate(all="ignore"):
+                try:
+                    return self._reduce(follow(segments, states[segments.first], traced), nfree, steps)
+                except (FloatingPointError, np.linalg.LinAlgError):
+                    return None
+
+        misfit, factor, changes, leverage = 0.0, np.empty((0, len(members) + 1)), [], np.zeros(self.track.measured)
+        for batch in map_threads(reduce, self._batches(1 + nfree + len(members))):
+            if batch is None:
+                return None
+            misfit, leverage = misfit + batch.misfit, leverage + batch.leverage
+            factor = merge_factors([factor, batch.factor]) if len(factor) else batch.factor
+            changes.append(batch.start_changes)
+        regression = Regression.of(factor[:, :-1], factor[:, -1])
+        return Linearisation(coefficients, members, traced, misfit, regression, np.concatenate(changes), leverage)
+
+    def minimise(
+        self, here: Linearisation, tolerance: float, iterations: int, solver: Solver = LeastSquares()
+    ) -> tuple[Linearisation, bool]:
+        """Gauss–Newton with step halving, until a step would gain under `tolerance` times the variance of a residual.
+
+        Returns the best point, and whether it converged.
+        """
+        rows, everything = max(np.count_nonzero(self.weights[self.covered]), 1), np.ones(len(here.members), dtype=bool)
+        for _ in range(iterations):
+            change = here.regression.solve(everything, solver, _STEP_TOLERANCE)
+            gain = here.misfit - here.regression.residual_length(change) ** 2
+            variance = max(here.misfit / rows, 1.0)
+            if gain < tolerance * variance:
+                return here, True
+            for halving in range(_HALVINGS):
+                there = self._step(here, change, 0.5**halving)
+                if there is not None and there.misfit < here.misfit:
+                    break
+            else:
+                return here, gain < variance
+            here, gained = there, here.misfit - there.misfit
+            if gained < tolerance * variance:
+                return here, gain < variance
+        return here, False
+
+    def reweighted(self, weights: Floats) -> "Shooting":
+        """The same problem with other weights."""
+        return replace(self, weights=weights)
+
+    def _step(self, here: Linearisation, change: Floats, share: float) -> Linearisation | None:
+        coefficients, states = here.coefficients.copy(), here.states
+        coefficients[here.members] += share * change
+        if not self.pinned:
+            states = states.copy()
+            states[self.segments.first] += share * self.scale * (here.start_changes @ np.append(1.0, -change))
+        return self.linearise(coefficients, states, here.members)
+
+    def _follower(self, coefficients: Floats, tangents: tuple[Floats, int, Indices] | None = None) -> Follow:
+        return self.flow.follower(self.track, self.scale, self.stepping, self.longest_substep, coefficients, tangents)
+
+    def _batches(self, columns: int) -> list[Segments]:
+        count = len(self.segments.first)
+        size = count * int(self.segments.length.max()) * self.track.measured * columns
+        parts = min(max(-(-size // _BATCH_SIZE), thread_count() if size > _THREADED_SIZE else 1), count)
+        return [self.segments.take(slice(count * i // parts, count * (i + 1) // parts)) for i in range(parts)]
+
+    def _reduce(self, tangents: Floats, nfree: int, steps: bool) -> _Batch:
+        """Project each segment's start out of its rows, and reduce what is left."""
+        misfit = float(np.einsum("sr,sr->", tangents[:, :, 0], tangents[:, :, 0]))
+        if not np.isfinite(misfit):
+            raise FloatingPointError
+        changes, leverage = np.empty((len(tangents), 0, 0)), np.zeros(self.track.measured)
+        if nfree:
+            by_start = tangents[:, :, 1 : 1 + nfree]
+            products = by_start.transpose(0, 2, 1) @ tangents
+            gram, identity = products[:, :, 1 : 1 + nfree], np.eye(nfree)
+            inverse = np.linalg.inv(gram * (1 + 1e-14 * identity) + _START_RIDGE * identity)
+            best = inverse @ products
+            if steps:
+                changes = np.delete(best, slice(1, 1 + nfree), axis=2)
+                by_variable = by_start.reshape(len(tangents), -1, self.track.measured, nfree)
+                leverage = np.einsum("slmd,slmd->m", (by_start @ inverse).reshape(by_variable.shape), by_variable)
+            tangents -= by_start @ best
+        matrix = tangents.reshape(-1, tangents.shape[2])
+
+        def read(rows: slice, out: Floats) -> None:
+            out[:-1], out[-1] = matrix[rows, 1 + nfree :].T, matrix[rows, 0]
+
+        return _Batch(misfit, reduce_rows(read, len(matrix), matrix.shape[1] - nfree), changes, leverage)

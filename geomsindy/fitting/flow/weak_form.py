@@ -1,0 +1,50 @@
+"""First coefficients from a linear fit: over a short window, the change of the state is the integral of the field."""
+
+import numpy as np
+
+from geomsindy.fitting.derivatives.layout import Block, layout_of
+from geomsindy.fitting.derivatives.system import LinearSystem
+from geomsindy.fitting.flow.track import Track
+from geomsindy.fitting.library import Library
+from geomsindy.regression.arrays import Floats
+from geomsindy.regression.factor import reduce_rows
+
+# The start needs no more samples than this, or than a few windows for each feature.
+_MOST_SAMPLES = 20_000
+_WINDOWS_PER_FEATURE = 4
+# Windows overlap by half, so they carry less evidence than their number.
+_OVERLAP_INFLATION = 1.5
+# The quadrature is no better than this, so smaller terms are left for the shooting to find.
+_QUADRATURE_ERROR = 0.003
+
+
+def weak_form_start(library: Library, track: Track, states: Floats, scale: Floats, width: int) -> Floats:
+    """Sparse coefficients from the (N, d) `states`, with Hann windows of `width` steps and the trapezoidal rule."""
+    blocks, (first, length) = layout_of(library).blocks, track.stretches
+    counts = np.maximum((length - 1 - width) // max(width // 2, 1), 0) + 1
+    owner = np.repeat(np.arange(len(counts)), counts)
+    starts = first[owner] + (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]) * max(width // 2, 1)
+    most = max(_MOST_SAMPLES // (width + 1), _WINDOWS_PER_FEATURE * max(block.width for block in blocks))
+    kept = slice(None, None, -(-len(starts) // most))
+    rows = np.minimum(starts[kept, None] + np.arange(width + 1), (first + length - 1)[owner[kept], None])
+
+    times = track.times[rows] - track.times[rows[:, :1]]
+    steps = np.diff(times)
+    window = np.sin(np.pi * (times[:, :-1] + steps / 2) / times[:, -1:]) ** 2
+    window /= (window * steps).sum(axis=1, keepdims=True)
+    rates = np.einsum("ws,wsd->dw", window, np.diff(states[rows], axis=1))
+    shares = np.pad(window * steps / 2, ((0, 0), (1, 1)))
+    quadrature = shares[:, 1:] + shares[:, :-1]
+    arguments = np.vstack([states.T, track.drives[:, :, 0].T])
+
+    def factor(block: Block) -> Floats:
+        def read(part: slice, out: Floats) -> None:
+            features = block.features(arguments[:, rows[part].ravel()]).reshape(len(block.nodes), *rows[part].shape)
+            out[: len(block.nodes)] = np.einsum("fws,ws->fw", features, quadrature[part])
+            out[len(block.nodes) :] = rates[block.equations, part]
+
+        return reduce_rows(read, len(rows), block.width, len(block.equations))
+
+    system = LinearSystem(library, [factor(block) for block in blocks], len(rows), lambda: scale)
+    system.floor = _QUADRATURE_ERROR * np.sqrt(max(len(rows) / np.log(len(rows) + 2) / 3, 1)) * system.rate_scale
+    return system.select(_OVERLAP_INFLATION if width > 1 else 1.0)[0]
