@@ -89,13 +89,14 @@ class _ColumnReader:
 
     def rest(self) -> list[Any]:
         labels = [label for label in self.labels if label not in self.taken]
-        for label in labels:
-            if _NO_HEADER.fullmatch(str(label)):
+        headless = [label for label in labels if _NO_HEADER.fullmatch(str(label))]
+        for label in headless:  # an empty one comes from a separator at the end of each line
+            if not _missing(plain_array(self.frame[label], f"Column {label!r}")).all():
                 raise ValueError(
                     f"The column {label!r} has no header, so it may be row numbers and no variable. "
                     "Drop it, or list the variables in columns=."
                 )
-        return labels
+        return [label for label in labels if label not in headless]
 
     def missing(self, label: Any, keyword: str) -> ValueError:
         return ValueError(f"{keyword} names {label!r}, but the frame's columns are {self.labels}. Use one of those.")
@@ -105,15 +106,18 @@ def _listed(labels: Any) -> list[Any]:
     return list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
 
 
+def _missing(column: NDArray[Any]) -> NDArray[np.bool_]:
+    nan = column != column
+    return nan | np.equal(column, np.array(None)) if column.dtype == object else nan
+
+
 def _run_numbers(columns: list[NDArray[Any]], rows: NDArray[np.intp]) -> NDArray[np.intp]:
     """The run of each of `rows`, numbered from 0 in the order in which their labels first appear."""
     if not columns:
         return np.zeros_like(rows)
     columns = [column[rows] for column in columns]
     for labels in columns:
-        missing = labels != labels
-        if labels.dtype == object:
-            missing |= np.equal(labels, np.array(None))
+        missing = _missing(labels)
         if missing.any():
             raise ValueError(f"The run label is missing at row {rows[missing.argmax()]}. Label that row, or drop it.")
     numbers: dict[Any, int] = {}

@@ -29,7 +29,7 @@ def latex_text(text: str) -> str:
 
 
 def latex_name(name: str) -> str:
-    r"""Math-mode LaTeX for a variable: ``q0`` is ``q_{0}``, ``θ`` is ``\theta``, ``x_dot`` and ``ẋ`` are ``\dot{x}``."""
+    r"""LaTeX for a variable: ``q0`` is ``q_{0}``, ``θ`` is ``\theta``, ``x_dot`` and ``ẋ`` are ``\dot{x}``."""
     undotted = re.sub("(?<=^.)\u0307|_dot$", "", unicodedata.normalize("NFD", name), count=1)
     dotted = undotted != unicodedata.normalize("NFD", name)
     match = re.fullmatch(r"([^\W\d_]+)(?:([0-9]+)|_([A-Za-z0-9]+))?", unicodedata.normalize("NFC", undotted))

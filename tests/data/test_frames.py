@@ -32,6 +32,7 @@ both_libraries = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "po
         (FRAME.assign(time=STEPS), "time"),
         (pd.DataFrame(DATED).set_index("time").tz_convert("Europe/Berlin"), "time"),
         (pd.read_csv(io.StringIO(FRAME.to_csv(index=False).replace("\n", "\n,,\n"))), "time"),
+        (pd.read_csv(io.StringIO(FRAME.to_csv(index=False).replace("\n", ",\n"))), "time"),
         (FRAME.to_records(index=False), "time"),
         (pl.DataFrame(COLUMNS), "time"),
         (pl.DataFrame(COLUMNS | {"time": STEPS}), "time"),
