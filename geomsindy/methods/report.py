@@ -1,0 +1,83 @@
+"""A sparse model as text, as LaTeX and as a table."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from sympy import Expr, Symbol
+
+from geomsindy.fitting.outcome import Diagnostics
+from geomsindy.regression.arrays import Floats
+from geomsindy.symbolic.printing import format_number, format_sum, format_term, latex_name, latex_sum
+
+if TYPE_CHECKING:
+    import pandas
+
+Kind = Literal["rate", "energy", "force"]
+_TEXT_WIDTH = 110
+
+
+class Sum(NamedTuple):
+    """One line of a model: the rate of the variable `name`, the energy, or the force on the momentum `name`."""
+
+    kind: Kind
+    name: str
+    terms: list[Expr]
+    coefficients: list[float]
+    standard_errors: list[float]
+
+    @classmethod
+    def of(cls, kind: Kind, name: str, terms: Sequence[Expr], coefficients: Floats, errors: Floats) -> "Sum":
+        """The line with only its nonzero terms."""
+        kept = np.flatnonzero(coefficients)
+        return cls(kind, name, [terms[i] for i in kept], coefficients[kept].tolist(), errors[kept].tolist())
+
+    @property
+    def label(self) -> str:
+        """The left-hand side as text."""
+        name = format_term(Symbol(self.name))
+        return {"rate": f"{name}'", "energy": "H", "force": f"force on {name}"}[self.kind]
+
+
+def text(sums: Sequence[Sum], diagnostics: Diagnostics) -> str:
+    """The equations, a table of the coefficients, the quality of the fit, and any doubts."""
+    lines = [f"{line.label} = {format_sum(line.coefficients, line.terms)}" for line in sums]
+    rows = [
+        (line.label, format_term(term), format_number(value), f"± {error:.1e}" if error else "")
+        for line in sums
+        for term, value, error in zip(line.terms, line.coefficients, line.standard_errors, strict=True)
+    ]
+    if rows:
+        table = [("", "term", "coefficient", "standard error"), *rows]
+        a, b, c, _ = (max(map(len, column)) for column in zip(*table, strict=True))
+        lines += ["", *(f"{w:<{a}}  {x:<{b}}  {y:>{c}}  {z}".rstrip() for w, x, y, z in table)]
+    outliers = f", {diagnostics.outliers:,} outliers left out" if diagnostics.outliers else ""
+    lines += ["", f"Residual {100 * diagnostics.error:.2g}% on {diagnostics.samples_used:,} samples{outliers}."]
+    if diagnostics.unidentifiable and not diagnostics.warnings:
+        lines.append("Some terms are dependent on this data, so this is the sparsest of several models that fit.")
+    lines += [textwrap.fill(f"Warning: {doubt}", _TEXT_WIDTH, break_on_hyphens=False) for doubt in diagnostics.warnings]
+    return "\n".join(lines)
+
+
+def latex(sums: Sequence[Sum]) -> str:
+    """The equations, aligned."""
+    sides = {"rate": r"\frac{d%s}{dt}", "force": "F_{%s}", "energy": "%s"}
+    lines = [(sides[line.kind] % f"{{{latex_name(line.name)}}}", latex_sum(line.coefficients, line.terms)) for line in sums]
+    if len(lines) == 1:
+        return " = ".join(lines[0])
+    return "\\begin{aligned}\n" + " \\\\\n".join(" &= ".join(line) for line in lines) + "\n\\end{aligned}"
+
+
+def frame(sums: Sequence[Sum]) -> "pandas.DataFrame":
+    """A row for each term."""
+    try:
+        import pandas
+    except ImportError:
+        raise ImportError('to_frame needs pandas. Install it with pip install "geomsindy[frames]".') from None
+    rows = [
+        (line.name, format_term(term), value, error)
+        for line in sums
+        for term, value, error in zip(line.terms, line.coefficients, line.standard_errors, strict=True)
+    ]
+    return pandas.DataFrame(rows, columns=["equation", "term", "coefficient", "standard_error"])
