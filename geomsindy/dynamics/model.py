@@ -8,6 +8,7 @@ import numpy as np
 from sympy import Expr
 
 from geomsindy.dynamics.drives import input_samples, named_drives
+from geomsindy.dynamics.simulation import simulate
 from geomsindy.models import VectorField, vector_field
 from geomsindy.models.states import float_array, read_states
 from geomsindy.regression.arrays import Floats
@@ -95,8 +96,6 @@ class Model:
         IntegrationError
             At a blow-up or a singularity. Its `partial` holds the rows that were reached.
         """
-        from geomsindy.dynamics.simulation import simulate
-
         return simulate(self._field, x0, t, inputs, rtol, atol, verbose)
 
     def rhs(self, t: float, x: Any, inputs: Any = None) -> Floats:

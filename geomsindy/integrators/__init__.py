@@ -1,5 +1,6 @@
 """Problems, methods, solutions and invariants."""
 
+from geomsindy.integrators.integration import integrate
 from geomsindy.integrators.invariants import compute_invariant_error
 from geomsindy.integrators.methods import (
     RK4,
@@ -33,4 +34,5 @@ __all__ = [
     "SymplecticEulerA",
     "SymplecticEulerB",
     "compute_invariant_error",
+    "integrate",
 ]

@@ -167,7 +167,7 @@ class Graph:
         return 1.0, node
 
     def _absolute(self, node: int) -> int:
-        factor, node = self._unscaled(node)
+        factor, node = self.unscaled(node)
         return self.scale(abs(factor), node if node == self.one else self._intern("abs", node))
 
     def _add(self, a: int, b: int) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geomsindy.symbolic.graph import Graph
-from geomsindy.symbolic.jit.inlining import inline_program
-from geomsindy.symbolic.jit.kernel import Kernel
+from geomsindy.symbolic.jit.inlining import inline, inline_program
+from geomsindy.symbolic.jit.kernel import Kernel, Rows
 from geomsindy.symbolic.jit.machine import FLOATS, INT, CompiledKernel, simd_width
 from geomsindy.symbolic.program import Program
 
@@ -70,3 +70,12 @@ def compile_evaluator(graph: Graph, nodes: Sequence[int]) -> Evaluator:
     Graphs that differ only in their constants share their machine code.
     """
     return Evaluator(graph, nodes)
+
+
+def compile_function(graph: Graph, nodes: Sequence[int], width: int, quickly: bool = False) -> CompiledKernel:
+    """Compile ``(x, out)`` for arrays of shape (inputs, width) and (len(nodes), width), for other kernels to call."""
+    kernel = Kernel(FLOATS, FLOATS)
+    x, out = (Rows(kernel, array, width) for array in kernel.arguments)
+    for row, value in enumerate(inline(kernel, graph, nodes, [x[i] for i in range(len(graph.symbols))])):
+        out[row] = value
+    return kernel.compile(quickly)

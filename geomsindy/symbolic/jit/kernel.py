@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from numpy.typing import NDArray
+
 from geomsindy.symbolic.jit.machine import FLOAT, FLOATS, INT, INTS, CompiledKernel
 from geomsindy.symbolic.jit.values import Code, Operand, Value, type_name
 
@@ -109,6 +111,13 @@ class Kernel(Code):
         """An uninitialised array on the stack. Pass anything above some tens of kilobytes as an argument instead."""
         return Array(self, kind, self._allocate(f"[{size} x {kind}], align 64"))
 
+    def table(self, numbers: NDArray[Any]) -> Array:
+        """A read-only copy of the float or integer `numbers`, in C order."""
+        kind, name = FLOAT if numbers.dtype.kind == "f" else INT, f"table.{len(self.globals)}"
+        items = ", ".join(str(self.value(number, kind)) for number in numbers.ravel().tolist())
+        self.globals[name] = f"@{name} = private constant [{numbers.size} x {kind}] [{items}]"
+        return Array(self, kind, f"@{name}")
+
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         """Run the body if the scalar `condition` holds."""
@@ -147,11 +156,6 @@ class Kernel(Code):
         else:
             with self.loop(0, count) as index:
                 yield index
-
-    def invoke(self, address: Value, *arrays: Array) -> None:
-        """Call the compiled kernel at `address`, whose arguments are all arrays."""
-        function = self.emit("ptr", 1, f"inttoptr {address} to ptr")
-        self.emit(INT, 1, f"call i64 {function.name}({', '.join(f'ptr {array._name}' for array in arrays)})")
 
     def finish(self, result: Value | int = 0) -> None:
         """Return the integer `result` here. A kernel that reaches its end returns 0."""

@@ -55,7 +55,7 @@ class CompiledKernel:
             passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
             self._engine = llvm.create_mcjit_compiler(module, machine)  # Owns the machine code.
             self._engine.finalize_object()
-            self.self.address: int = self._engine.get_function_address("kernel")
+            self.address: int = self._engine.get_function_address("kernel")
         signature = ctypes.CFUNCTYPE(ctypes.c_int64, *(_SCALARS.get(kind, ctypes.c_void_p) for kind in kinds))
         self._function = signature(self.address)
         self._dtypes = [_ARRAYS.get(kind) for kind in kinds]

@@ -1,0 +1,126 @@
+"""All the drives of a simulation as one table of polynomials, which compiled code reads without calling Python."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev, polynomial
+
+from geomsindy.dynamics.drives import drive_pieces, input_samples
+from geomsindy.models.states import finite_array
+from geomsindy.regression.arrays import Floats
+
+DEGREE = 8
+# Where a function of time acts, no step is longer than about this share of the run, so that short pulses are seen.
+_LEAST_PIECES = 256
+# A function that needs more pieces at once is noise, not a signal.
+_MOST_PIECES = 500_000
+# A drive is followed in relative terms down to this share of its peak. Below that it may be round-off.
+_SMALL = 1e-2
+
+_NODES = chebyshev.chebpts2(DEGREE + 1)
+_TO_POWERS = np.linalg.inv(polynomial.polyvander(_NODES, DEGREE)).T
+_TO_TAIL = np.linalg.inv(chebyshev.chebvander(_NODES, DEGREE))[-2:].T
+
+
+class Schedule(NamedTuple):
+    """Time is counted as `elapsed` since `origin`, along `direction`, so it is positive and keeps its digits.
+
+    Attributes
+    ----------
+    breaks
+        The ends of the pieces, in elapsed time. No step crosses one.
+    coefficients
+        Of shape (pieces, inputs, DEGREE + 1), lowest power first, in a variable that runs from −1 to 1 on a piece.
+    """
+
+    origin: float
+    direction: float
+    breaks: Floats
+    coefficients: Floats
+
+    def piece_at(self, elapsed: float) -> int:
+        return min(int(self.breaks.searchsorted(elapsed, "right")), len(self.breaks) - 1) - 1
+
+    def arguments(self, elapsed: float, state: Floats) -> Floats:
+        """The state, the inputs and the time, as a field takes them."""
+        time = [self.origin + self.direction * elapsed]
+        if not self.coefficients.size:
+            return np.concatenate((state, time))
+        piece = self.piece_at(elapsed)
+        start, end = self.breaks[piece : piece + 2]
+        powers = (2 * (elapsed - start) / (end - start) - 1) ** np.arange(DEGREE + 1)
+        return np.concatenate((state, self.coefficients[piece] @ powers, time))
+
+
+def make_schedule(times: Floats, drives: Mapping[str, Any], uses_time: bool, tolerance: float) -> Schedule:
+    """Tabulate `drives` over `times`. A function is bisected until it is met to `tolerance`, which finds its jumps."""
+    origin, direction = float(times[0]), float(np.sign(times[-1] - times[0]))
+    breaks = abs(times - origin) if drives else np.array([0.0, abs(times[-1] - origin)])
+    if uses_time or any(map(callable, drives.values())):
+        parts = -(-_LEAST_PIECES // (len(breaks) - 1))
+        inner = breaks[:-1, None] + np.diff(breaks)[:, None] * (np.arange(parts) / parts)
+        breaks = np.unique(np.append(inner, breaks[-1]))
+    schedule = Schedule(origin, direction, breaks, np.empty((len(breaks) - 1, 0, DEGREE + 1)))
+    if not drives:
+        return schedule
+    readers = {name: _reader(drive, f"Input {name!r}", times, schedule) for name, drive in drives.items()}
+    starts, coefficients = _bisect(readers, schedule, tolerance)
+    order = np.argsort(starts)
+    return schedule._replace(breaks=np.append(starts[order], breaks[-1]), coefficients=coefficients[order])
+
+
+def _reader(drive: Any, label: str, times: Floats, schedule: Schedule) -> Callable[[Floats], Floats]:
+    """The drive as a function of the elapsed times, of shape (pieces, nodes)."""
+
+    def call(elapsed: Floats) -> Floats:
+        moments = schedule.origin + schedule.direction * elapsed
+        values = input_samples(drive, label, moments)
+        if not np.isfinite(values).all():
+            raise ValueError(f"{label} is not finite at t = {moments[~np.isfinite(values)][0]:.10g}.")
+        return values
+
+    if callable(drive):
+        return call
+    forwards = slice(None, None, int(schedule.direction))
+    knots = (times - schedule.origin)[forwards]
+    cubics = drive_pieces(knots, finite_array(input_samples(drive, label, times), label)[forwards])
+
+    def interpolate(elapsed: Floats) -> Floats:
+        offsets = schedule.direction * elapsed
+        interval = np.clip(knots.searchsorted(offsets.mean(axis=1)) - 1, 0, len(cubics) - 1)
+        return polynomial.polyval(offsets - knots[interval, None], cubics[interval].T[..., None], tensor=False)
+
+    return interpolate
+
+
+def _bisect(
+    readers: Mapping[str, Callable[[Floats], Floats]], schedule: Schedule, tolerance: float
+) -> tuple[Floats, Floats]:
+    """The start and the coefficients of each piece, in no order."""
+    starts, ends = schedule.breaks[:-1], schedule.breaks[1:]
+    peaks, accepted = np.zeros(len(readers)), []
+    while len(starts):
+        widths, blur = ends - starts, 4 * np.spacing(abs(schedule.origin) + ends)
+        nodes = starts[:, None] + widths[:, None] * (_NODES + 1) / 2
+        # Just inside the piece, a jump at its end is no jump.
+        margin = np.minimum(blur, widths / 2)
+        nodes = np.clip(nodes, (starts + margin)[:, None], (ends - margin)[:, None])
+        values = np.stack([read(nodes) for read in readers.values()], axis=1)
+        sizes = abs(values).max(axis=2)
+        peaks = np.maximum(peaks, sizes.max(axis=0))
+        allowed = tolerance * np.maximum(sizes, _SMALL * peaks) + np.ptp(values, axis=2) * (blur / widths)[:, None]
+        changes = values - values[..., :1]
+        missed = abs(changes @ _TO_TAIL).max(axis=2) > allowed
+        rough = missed.any(axis=1)
+        if rough.sum() > _MOST_PIECES:
+            raise ValueError(
+                f"Input {list(readers)[missed.sum(axis=0).argmax()]!r} is random, noisy or too fast to follow as a "
+                "function of time. Pass its samples at t instead, or raise rtol."
+            )
+        coefficients = changes[~rough] @ _TO_POWERS
+        coefficients[..., 0] += values[~rough, :, 0]
+        accepted.append((starts[~rough], coefficients))
+        middles = (starts + widths / 2)[rough]
+        starts, ends = np.append(starts[rough], middles), np.append(middles, ends[rough])
+    return np.concatenate([start for start, _ in accepted]), np.concatenate([table for _, table in accepted])
