@@ -24,6 +24,8 @@ class Case:
     step: float
     span: float
     basis: gs.AbstractBasis
+    coarse_step: float = 0.5
+    angles: tuple[int, ...] = ()
 
     @property
     def hamiltonian(self) -> bool:
@@ -35,7 +37,7 @@ class Case:
 
     @cached_property
     def symbols(self) -> list[sympy.Symbol]:
-        return sympy.symbols(self.names, seq=True)
+        return list(map(sympy.Symbol, self.names))
 
     @cached_property
     def equations(self) -> list[sympy.Expr]:
@@ -106,7 +108,7 @@ _CUBIC = gs.CompoundBasis(polyorder=3)
 _TODA = "(p0**2 + p1**2 + p2**2 + p3**2)/2 + exp(q0 - q1) + exp(q1 - q2) + exp(q2 - q3) + exp(q3 - q0)"
 _RING = gs.Differences(range(4), consecutive=True, periodic=True)
 
-LORENZ = Case("Lorenz", ("x", "y", "z"), ("10*y - 10*x", "28*x - y - x*z", "x*y - 8*z/3"), (-8, 8, 27), 0.005, 10, _CUBIC)
+LORENZ = Case("Lorenz", ("x", "y", "z"), ("10*y - 10*x", "28*x - y - x*z", "x*y - 8*z/3"), (-8, 8, 27), 0.005, 10, _CUBIC, 0.1)
 VAN_DER_POL = Case("Van der Pol", ("x", "y"), ("y", "2*y - x - 2*x**2*y"), (2, 0.5), 0.02, 20, _CUBIC)
 DUFFING = Case("Duffing", ("q", "p"), "p**2/2 - q**2/2 + q**4/4", (1.8, 0.3), 0.05, 50, gs.hamiltonian_basis(4))
 PENDULUM = Case("Pendulum", ("q", "p"), "p**2/2 - cos(q)", (2.3, 0.3), 0.05, 50, gs.hamiltonian_basis(3, 1))
@@ -129,3 +131,60 @@ TODA = Case(
     gs.hamiltonian_basis(2) + gs.ExponentialBasis(_RING, rates=(-1.0, 1.0)),
 )
 SIX = (LORENZ, VAN_DER_POL, DUFFING, PENDULUM, HENON_HEILES, TODA)
+
+_WAVES = gs.TrigonometricBasis(2)
+_POLYNOMIAL = gs.CompoundBasis(polyorder=2)
+# Systems that played no part in setting any constant of the method.
+OTHERS = (
+    Case("Rössler", ("x", "y", "z"), ("-y - z", "x + y/5", "1/5 + x*z - 57*z/10"), (1, -6, 0.1), 0.025, 50, _CUBIC),
+    Case("Lotka–Volterra", ("x", "y"), ("11*x/10 - 2*x*y/5", "x*y/10 - 2*y/5"), (10, 4), 0.04, 40, _CUBIC),
+    Case("Cubic oscillator", ("x", "y"), ("2*y**3 - x**3/10", "-2*x**3 - y**3/10"), (2, 0), 0.01, 25, gs.CompoundBasis()),
+    Case("Brusselator", ("x", "y"), ("1 + x**2*y - 4*x", "3*x - x**2*y"), (1, 1), 0.02, 30, _CUBIC),
+    Case("FitzHugh–Nagumo", ("v", "w"), ("v - v**3/3 - w + 1/2", "2*v/25 + 7/125 - 8*w/125"), (-1, 1), 0.1, 150, _CUBIC),
+    Case(
+        "Thomas",
+        ("x", "y", "z"),
+        ("sin(y) - 9*x/50", "sin(z) - 9*y/50", "sin(x) - 9*z/50"),
+        (1, 0, -1),
+        0.1,
+        200,
+        _POLYNOMIAL + _WAVES,
+    ),
+    Case(
+        "Lorenz-96",
+        tuple(f"x{i}" for i in range(6)),
+        tuple(f"(x{(i + 1) % 6}*x{(i - 1) % 6} - x{(i - 2) % 6}*x{(i - 1) % 6}) - x{i} + 8" for i in range(6)),
+        (1, 5, -2, 7, 3, 0),
+        0.01,
+        20,
+        _POLYNOMIAL,
+    ),
+    Case(
+        "Quartic pair",
+        ("x", "y", "u", "v"),
+        "(u**2 + v**2)/2 + x**2/2 + y**2 + x**2*y**2/2 + x**4/10",
+        (1.5, 0.5, 0.3, 1.2),
+        0.05,
+        50,
+        gs.hamiltonian_basis(4),
+    ),
+)
+
+_ROTOR = gs.PolynomialBasis(2) + _WAVES
+_ROTORS = gs.PowerBasis(gs.StateComponents([2, 3])) + gs.TrigonometricBasis(2, gs.StateComponents([0, 1]))
+# Systems whose angles run through ±π.
+ROTATING = (
+    Case("Rotating pendulum", ("q", "p"), "p**2/2 - cos(q)", (0, 2.2), 0.05, 20, _ROTOR, angles=(0,)),
+    Case("Two-wave rotor", ("q", "p"), "p**2/2 - cos(q) + sin(2*q)/2", (0, 2.6), 0.05, 20, _ROTOR, angles=(0,)),
+    Case("Damped rotor", ("q", "p"), ("p", "-sin(q) - p/10"), (0, 3.5), 0.05, 40, gs.CompoundBasis(polyorder=1) + _WAVES, angles=(0,)),
+    Case(
+        "Coupled rotors",
+        ("a", "b", "u", "v"),
+        "(u**2 + v**2)/2 - cos(a) - cos(b)/2 - 7*cos(a - b)/10",
+        (0, 1, 2.4, 0.5),
+        0.05,
+        30,
+        _ROTORS + gs.TrigonometricBasis(1, gs.Differences([0, 1])),
+        angles=(0, 1),
+    ),
+)

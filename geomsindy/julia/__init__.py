@@ -1,0 +1,1 @@
+"""The functions of SparseIdentification.jl, on the code that `identify` uses."""
