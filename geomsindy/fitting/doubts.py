@@ -10,8 +10,9 @@ from geomsindy.regression.dependence import relations
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
 
-# A rival whose criterion is within this of the chosen model's has odds of better than one in seven.
-_CLOSE_CALL = 4.0
+# How near a rival's criterion must be for a close call. Chance alone often brings some further term near its price,
+# while a true term is seldom only just above it.
+_MARGINS = {"add": 1.5, "swap": 4.0, "drop": 5.0}
 _MOST_LISTED = 8
 
 
@@ -74,8 +75,9 @@ class Doubts:
         if not regression.size:
             return
         here = Neighbourhood(regression, support, costs)
-        change, rival = min((here.add(), here.drop(), here.swap()), key=lambda move: move.change)
-        if change < _CLOSE_CALL:
+        moves = ((getattr(here, kind)(), margin) for kind, margin in _MARGINS.items())
+        (change, rival), margin = min(moves, key=lambda pair: pair[0].change - pair[1])
+        if change < margin:
             differences = (("with", rival & ~support), ("without", support & ~rival))
             self._close_calls.append(
                 " and ".join(f"{word} {listed(self._labels(members[mask]))}" for word, mask in differences if mask.any())

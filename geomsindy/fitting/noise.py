@@ -54,14 +54,15 @@ def difference_noise(values: Floats, times: Floats, runs: Indices, order: int = 
     return float(root_mean_square(kept[:, None])[0])
 
 
-def correlation_time(residuals: Floats, longest: int) -> Floats:
-    """By what factor correlation inflates the variance of a mean of each column, in which zero marks a gap.
+def serial_correlation(residuals: Floats, longest: int) -> tuple[Floats, Floats]:
+    """Each column's correlation at lag 1, and by what factor correlation inflates the variance of its mean.
 
-    This is Geyer's initial positive sequence, summed to lag `longest` at most.
+    Zero marks a gap. The factor is Geyer's initial positive sequence, summed to lag `longest` at most.
     """
     count, present = len(residuals), np.maximum((residuals != 0).sum(axis=0), 1)
     residuals = residuals / column_norms(residuals)
-    correlated = np.einsum("ij,ij->j", residuals[1:], residuals[:-1]) * np.sqrt(present) > _SIGNIFICANT / 2
+    first = np.einsum("ij,ij->j", residuals[1:], residuals[:-1])
+    correlated = first * np.sqrt(present) > _SIGNIFICANT / 2
     factors = np.ones(residuals.shape[1])
     if correlated.any():
         size = 1 << (count + longest).bit_length()
@@ -69,13 +70,14 @@ def correlation_time(residuals: Floats, longest: int) -> Floats:
         correlations = np.fft.irfft(np.abs(spectrum) ** 2, size, axis=0)[: 2 * max(longest // 2, 1)]
         pairs = correlations[::2] + correlations[1::2]
         factors[correlated] = np.maximum(2 * (pairs * np.minimum.accumulate(pairs > 0)).sum(axis=0) - 1, 1.0)
-    return factors
+    return first * correlated, factors
 
 
-def systematic_share(states: Floats, residuals: Floats) -> Floats:
+def systematic_share(states: Floats, residuals: Floats, apart: int = 0) -> Floats:
     """The share of each residual's variance that its nearest neighbour in state space has too; 0 if it could be chance.
 
     Both arrays have a row for each sample. Noise differs between neighbours, and a missing term does not.
+    Rows less than `apart` from each other may share their noise, and do not count as neighbours.
     """
     points = (states - states.mean(axis=0)) / spread(states)
     probes = np.arange(0, len(points), 1 + len(points) // _PROBES)
@@ -84,6 +86,8 @@ def systematic_share(states: Floats, residuals: Floats) -> Floats:
     distances += lengths
     # A probe and its exact copies are at the distance −length, and share its noise.
     distances[distances <= (1e-12 - lengths[probes])[:, None]] = np.inf
+    if apart:
+        distances[np.abs(probes[:, None] - np.arange(len(points))) < apart] = np.inf
     near = distances.argmin(axis=1)
     own = residuals[probes]
     limit = _CLIP_DEVIATIONS * MEDIAN_TO_DEVIATION * np.sort(np.abs(own), axis=0)[len(own) // 2]

@@ -10,7 +10,7 @@ from geomsindy.fitting.flow.flow_map import Stepping
 from geomsindy.fitting.flow.outliers import stray_residuals
 from geomsindy.fitting.flow.shooting import Linearisation, Shooting
 from geomsindy.fitting.flow.track import Segments
-from geomsindy.fitting.noise import correlation_time, root_mean_square
+from geomsindy.fitting.noise import difference_noise, root_mean_square, serial_correlation
 from geomsindy.integrators import RK4
 from geomsindy.integrators.tableaus import dormand_prince_8
 from geomsindy.regression.arrays import Floats, Mask
@@ -28,9 +28,10 @@ SEARCH_TOLERANCE, SEARCH_ITERATIONS = 0.5, 12
 
 @dataclass(frozen=True)
 class Noise:
-    """Each measured variable's residual `level`, the `inflation` of its variance by correlation, and the `outliers`."""
+    """Each measured variable's residual `level`, its lag-1 `correlation`, and the `inflation` of variances by that."""
 
     level: Floats
+    correlation: Floats
     inflation: Floats
     outliers: Mask
     floor: Floats
@@ -96,6 +97,16 @@ class Estimate:
         matrix, scale, residual = full.regression.matrix, full.regression.scale, full.regression.target
         return Regression(matrix, scale, residual + matrix @ (scale * coefficients))
 
+    @cached_property
+    def roughness(self) -> Floats:
+        """The white part of each variable's residual, as a share of it."""
+        roughness, track = np.ones(len(self.noise.level)), self.shooting.track
+        labels = np.searchsorted(self.shooting.segments.first, np.arange(len(track.times)), side="right")
+        for column in np.flatnonzero(self.noise.correlation):
+            residuals = np.where(self.used[:, column], self.residuals[:, column], np.nan)
+            roughness[column] = difference_noise(residuals, track.times, labels, order=4) / self.noise.level[column]
+        return np.fmin(roughness, 1.0)
+
     def refit(self, coefficients: Floats, support: Mask, iterations: int = SEARCH_ITERATIONS) -> "Estimate | None":
         """Other terms, fitted from `coefficients` with the same weights. None if they blow up."""
         point = self.shooting.linearise(coefficients * support, self.point.states, np.flatnonzero(support))
@@ -112,8 +123,8 @@ class Estimate:
         residuals, counts = np.where(kept, self.residuals, 0.0), kept.sum(axis=0)
         spare = np.maximum(counts - self.point.leverage - len(self.point.members) / track.measured, 1.0)
         level = root_mean_square(residuals) * np.sqrt(len(residuals) / spare)
-        inflation = correlation_time(residuals, max(int(shooting.segments.length.max()), 2))
-        return Noise(level, inflation, outliers, self.noise.floor)
+        correlation, inflation = serial_correlation(residuals, max(int(shooting.segments.length.max()), 2))
+        return Noise(level, correlation, inflation, outliers, self.noise.floor)
 
 
 def start_estimate(
@@ -150,7 +161,7 @@ def settle(estimate: Estimate, tolerance: float = SEARCH_TOLERANCE) -> Estimate:
 def initial_noise(shooting: Shooting, outliers: Mask) -> Noise:
     """Weights for a first fit, whose residuals are mostly the start's own error."""
     spread = shooting.track.spread
-    return Noise(np.fmax(shooting.track.white_noise, 0.01 * spread), np.ones(len(spread)), outliers, NOISE_FLOOR * spread)
+    return Noise(np.fmax(shooting.track.white_noise, 0.01 * spread), np.zeros(len(spread)), np.ones(len(spread)), outliers, NOISE_FLOOR * spread)
 
 
 @cache

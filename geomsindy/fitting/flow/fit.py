@@ -12,8 +12,8 @@ from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.flow.estimate import Estimate, settle, stepping_of
 from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.flow.outliers import spikes
-from geomsindy.fitting.flow.review import review, systematic_misfit
-from geomsindy.fitting.flow.search import SPANS, best_stage, reselect, search
+from geomsindy.fitting.flow.review import review
+from geomsindy.fitting.flow.search import SPANS, best_stage, parsimonious_cost, reselect, search
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import smooth
 from geomsindy.fitting.flow.track import Track
@@ -64,9 +64,7 @@ def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "
                 "times and any fixed coefficients, or remove terms that are nearly singular on the data."
             )
-        chosen = best_stage(stages)
-        if systematic_misfit(chosen):
-            chosen = reselect(chosen, systematic_misfit)
+        chosen = reselect(best_stage(stages), parsimonious_cost)
         doubts = review(chosen, stages, sketch, by_threshold=settings.threshold is not None)
         final = _polish(chosen, settings)
         if settings.threshold is not None:

@@ -9,29 +9,11 @@ from geomsindy.fitting.derivatives.system import LinearSystem
 from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.flow.estimate import Estimate, stepping_of
 from geomsindy.fitting.flow.smoothing import Sketch
-from geomsindy.fitting.noise import difference_noise
+from geomsindy.fitting.flow.search import parsimonious_cost
 
 # A residual whose white part is under this share of it is model or solver error, and not noise.
 _SMOOTH = 0.25
 _ORBIT_SAMPLES = 2000
-
-
-def roughness(estimate: Estimate) -> np.ndarray:
-    """The share of each variable's residual that is white."""
-    track, segments = estimate.shooting.track, estimate.shooting.segments
-    labels = np.searchsorted(segments.first, np.arange(len(track.times)), side="right")
-    residuals = np.where(estimate.used, estimate.residuals, np.nan)
-    white = np.array([difference_noise(column, track.times, labels, order=4) for column in residuals.T])
-    return white / np.maximum(estimate.noise.level, np.finfo(float).tiny)
-
-
-def systematic_misfit(estimate: Estimate) -> float:
-    """The part of the misfit that is smooth. A term that explains less may only be soaking it up."""
-    if (estimate.noise.inflation < 2).all():
-        return 0.0
-    noise = estimate.noise
-    misfits = estimate.used.sum(axis=0) * (noise.level / noise.effective) ** 2
-    return float(misfits[roughness(estimate) < _SMOOTH].sum())
 
 
 def review(estimate: Estimate, stages: list[Estimate], sketch: Sketch, by_threshold: bool) -> Doubts:
@@ -39,7 +21,7 @@ def review(estimate: Estimate, stages: list[Estimate], sketch: Sketch, by_thresh
     doubts = Doubts(estimate.shooting.flow.library)
     _check_orbit(estimate, doubts)
     if not by_threshold and estimate.linear_model is not None:
-        doubts.check_margin(np.arange(len(estimate.support)), estimate.linear_model, estimate.costs, estimate.support)
+        doubts.check_margin(np.arange(len(estimate.support)), estimate.linear_model, parsimonious_cost(estimate), estimate.support)
     return doubts
 
 

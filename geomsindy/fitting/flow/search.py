@@ -1,13 +1,15 @@
 """Choose the terms on ever longer segments."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from geomsindy.fitting.flow.estimate import Estimate, initial_noise, settle, start_estimate
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import Sketch
+from geomsindy.fitting.flow.track import Segments
 from geomsindy.fitting.flow.weak_form import weak_form_start
 from geomsindy.regression.arrays import Floats, Mask
 from geomsindy.regression.moves import Neighbourhood
@@ -25,49 +27,90 @@ WORSE = 1.5
 # With fewer samples than this to a time scale, one start is not to be trusted.
 COARSE = 4.0
 _SMALL_SHARE = 0.05
+# Long segments are the better judge of terms, and are worth standard errors up to this much larger.
+_LESS_PRECISE = 3.0
+# A residual whose white part is above this share of it is noise, if correlated.
+_ROUGH = 0.5
+# Errors of sensors, rigs and solvers commonly move a few variables by this share of their spread.
+_MINOR_EFFECT, _MOVED_VARIABLES = 0.0025, 3
+_MINOR_SIGNIFICANCE, _MINOR_EXPLAINS = 6.0, 2.0
 
 
 def search(shooting: Shooting, sketch: Sketch, spikes: Mask, level: int | None, advance: Callable[[int], object]) -> list[Estimate]:
     """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
-    track, columns = shooting.track, 1 + shooting.track.dimension + shooting.flow.library.size
-    longest = _SEGMENT_SIZE // (columns * track.measured)
-    first = _first_stage(replace(shooting, segments=track.cut(sketch.time_scale, longest)), sketch, spikes, level)
-    stages = [first] if first else []
+    first = _first_stage(replace(shooting, segments=_cut(shooting, sketch.time_scale)), sketch, spikes, level)
     advance(1)
-    for span in SPANS[1:] if first else ():
-        last, segments = stages[-1], track.cut(span * sketch.time_scale, longest)
+    return [] if first is None else lengthen(first, sketch.time_scale, SPANS[1:], advance)
+
+
+def lengthen(first: Estimate, time_scale: float, spans: Sequence[float], advance: Callable[[int], object]) -> list[Estimate]:
+    """`first`, and the estimates on longer segments for as long as the model follows them."""
+    stages = [first]
+    for span in spans:
+        last, segments = stages[-1], _cut(first.shooting, span * time_scale)
         if len(segments.first) >= len(last.shooting.segments.first):
-            break
-        point = last.point
-        longer = start_estimate(replace(last.shooting, segments=segments), last.noise, last.level, point.coefficients, last.support, point.states)
+            continue
+        shooting, point = replace(last.shooting, segments=segments), last.point
+        states = first.point.states if shooting.pinned else point.states
+        longer = start_estimate(shooting, last.noise, last.level, point.coefficients, last.support, states)
         if longer is None:
             break
         stages.append(reselect(longer))
         advance(1)
-        if best_stage(stages) is not stages[-1]:
+        if not _follows(stages[-1], last):
             break
     return stages
 
 
 def best_stage(stages: list[Estimate]) -> Estimate:
-    """The longest segments that still improved on the shorter ones."""
+    """The longest segments that the model follows, unless shorter ones fix its coefficients far better."""
     best = stages[0]
-    for stage in stages[1:]:
-        if (stage.noise.level > WORSE * np.maximum(best.noise.level, best.noise.floor)).any():
-            # An imperfect model drifts off over long segments, which may still pin its coefficients down better.
-            common = best.support & stage.support
-            ratios = stage.standard_errors[common] / best.standard_errors[common]
-            if not (common.any() and stage.converged and stage.shares.max() < _SMALL_SHARE and np.log(ratios).mean() < 0):
-                break
-        best = stage
+    for before, stage in pairwise(stages):
+        common = best.support & stage.support
+        if not (_follows(stage, before) and common.any()):
+            break
+        if np.log(stage.standard_errors[common] / best.standard_errors[common]).mean() < np.log(_LESS_PRECISE):
+            best = stage
     return best
 
 
-def reselect(estimate: Estimate, least_cost: Callable[[Estimate], float] = lambda estimate: 0.0) -> Estimate:
+def _follows(stage: Estimate, before: Estimate) -> bool:
+    """Whether the residual on the longer segments is either no larger than on the shorter ones, or still small."""
+    steady = stage.noise.level <= WORSE * np.maximum(before.noise.level, before.noise.floor)
+    return bool((steady | (stage.shares < _SMALL_SHARE) & stage.converged).all())
+
+
+def _cut(shooting: Shooting, duration: float) -> Segments:
+    track = shooting.track
+    columns = 1 + track.dimension + shooting.flow.library.size
+    return track.cut(duration, _SEGMENT_SIZE // (columns * track.measured))
+
+
+def significant_cost(estimate: Estimate) -> Floats:
+    """The price of each term when the residual is taken for noise."""
+    return estimate.costs
+
+
+def parsimonious_cost(estimate: Estimate) -> Floats:
+    """The price of each term when the data may have errors that are not noise, which further terms would soak up.
+
+    A term must explain as much as the smooth part of the residual. One that hardly moves the trajectory must explain
+    more than all of the correlated part, and be significant several times over.
+    """
+    noise, counts = estimate.noise, estimate.used.sum(axis=0)
+    misfits = counts * (noise.level / noise.effective) ** 2
+    smooth = misfits @ np.maximum(1 - estimate.roughness / _ROUGH, 0)
+    minor = counts * (_MINOR_EFFECT * estimate.shooting.track.spread / noise.effective) ** 2
+    suspicion = np.maximum(_MINOR_SIGNIFICANCE * estimate.costs, _MINOR_EXPLAINS * (misfits @ noise.correlation))
+    extra = np.maximum(smooth, np.minimum(minor.mean() * min(len(minor), _MOVED_VARIABLES), suspicion))
+    return estimate.costs + np.maximum(extra - estimate.costs.min(initial=np.inf), 0)
+
+
+def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significant_cost) -> Estimate:
     """Change the terms for as long as the linearised problem proposes a set that is better when refitted."""
     tried = {estimate.support.tobytes()}
     for _ in range(_ROUNDS):
-        regression, costs = estimate.linear_model, np.maximum(estimate.costs, least_cost(estimate))
+        regression, costs = estimate.linear_model, cost(estimate)
         if regression is None:
             return replace(estimate, converged=False)
         for support in _proposals(regression, costs, estimate.support):
