@@ -1,6 +1,7 @@
 """A sparse model as text, as LaTeX and as a table."""
 
 import textwrap
+import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from sympy import Expr, Symbol
 
 from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.regression.arrays import Floats
+from geomsindy.symbolic.latex_names import latex_prose
 from geomsindy.symbolic.printing import format_number, format_sum, format_term, latex_name, latex_sum
 
 if TYPE_CHECKING:
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 
 Kind = Literal["rate", "energy", "force"]
 _TEXT_WIDTH = 110
+# Mathematics is not wrapped, and must fit a notebook's cell.
+_NOTEBOOK_WIDTH = 90
 
 
 class Sum(NamedTuple):
@@ -50,20 +54,52 @@ def text(sums: Sequence[Sum], diagnostics: Diagnostics) -> str:
     ]
     if rows:
         table = [("", "term", "coefficient", "standard error"), *rows]
-        a, b, c, _ = (max(map(len, column)) for column in zip(*table, strict=True))
-        lines += ["", *(f"{w:<{a}}  {x:<{b}}  {y:>{c}}  {z}".rstrip() for w, x, y, z in table)]
-    outliers = f", {diagnostics.outliers:,} outliers left out" if diagnostics.outliers else ""
-    lines += ["", f"Residual {100 * diagnostics.error:.2g}% on {diagnostics.samples_used:,} samples{outliers}."]
+        a, b, c, _ = (max(map(_width, column)) for column in zip(*table, strict=True))
+        lines += ["", *(f"{_padded(w, a)}  {_padded(x, b)}  {y:>{c}}  {z}".rstrip() for w, x, y, z in table)]
+    return "\n".join([*lines, "", *_remarks(diagnostics, _TEXT_WIDTH)])
+
+
+def _width(cell: str) -> int:
+    """The columns that `cell` takes in a terminal: none for an accent, as in θ̇, and two for a Chinese character."""
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in cell)
+
+
+def _padded(cell: str, width: int) -> str:
+    return cell + " " * (width - _width(cell))
+
+
+def _remarks(diagnostics: Diagnostics, width: int) -> list[str]:
+    """Lines on the quality of the fit, and the doubts."""
+    outliers = f", {diagnostics.outliers:,} outlier{'s' * (diagnostics.outliers > 1)} left out"
+    percent = 100 * diagnostics.error
+    share = f"{percent:.0f}" if 10 <= percent < 1e4 else f"{percent:.2g}"
+    lines = [f"Residual {share}% on {diagnostics.samples_used:,} samples{outliers * bool(diagnostics.outliers)}."]
     if diagnostics.unidentifiable and not diagnostics.warnings:
         lines.append("Some terms are dependent on this data, so this is the sparsest of several models that fit.")
-    lines += [textwrap.fill(f"Warning: {doubt}", _TEXT_WIDTH, break_on_hyphens=False) for doubt in diagnostics.warnings]
-    return "\n".join(lines)
+    return lines + doubt_lines(diagnostics.warnings, width)
+
+
+def doubt_lines(doubts: Sequence[str], width: int = _TEXT_WIDTH) -> list[str]:
+    """Each doubt as a wrapped paragraph."""
+    return [line for doubt in doubts for line in textwrap.wrap(f"Warning: {doubt}", width, break_on_hyphens=False)]
+
+
+def notebook(sums: Sequence[Sum], diagnostics: Diagnostics) -> str:
+    """Delimited LaTeX for a notebook: the equations, above the quality of the fit and any doubts."""
+    rows = [latex(sums), *(rf"{{\small {latex_prose(line)}}}" for line in _remarks(diagnostics, _NOTEBOOK_WIDTH))]
+    return (
+        "$\\displaystyle \\begin{array}{l}\n"
+        + " \\\\\n".join(rf"\displaystyle {row}" for row in rows)
+        + "\n\\end{array}$"
+    )
 
 
 def latex(sums: Sequence[Sum]) -> str:
     """The equations, aligned."""
     sides = {"rate": r"\frac{d%s}{dt}", "force": "F_{%s}", "energy": "%s"}
-    lines = [(sides[line.kind] % f"{{{latex_name(line.name)}}}", latex_sum(line.coefficients, line.terms)) for line in sums]
+    lines = [
+        (sides[line.kind] % f"{{{latex_name(line.name)}}}", latex_sum(line.coefficients, line.terms)) for line in sums
+    ]
     if len(lines) == 1:
         return " = ".join(lines[0])
     return "\\begin{aligned}\n" + " \\\\\n".join(" &= ".join(line) for line in lines) + "\n\\end{aligned}"

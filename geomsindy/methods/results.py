@@ -50,8 +50,8 @@ class SparseResult(Model):
     ) -> None:
         self.method, self.names, self.input_names, self.terms = method, names, input_names, list(terms)
         self.coefficients, self.standard_errors = coefficients, standard_errors
-        coefficients.flags.writeable = standard_errors.flags.writeable = False
         self.diagnostics, self._alternatives = diagnostics, alternatives
+        self._lock_arrays()
 
     @property
     def basis(self) -> Any:
@@ -92,7 +92,14 @@ class SparseResult(Model):
         return report.text(self.sums, self.diagnostics)
 
     def _repr_latex_(self) -> str:
-        return f"$\\displaystyle {self.latex()}$"
+        return report.notebook(self.sums, self.diagnostics)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._lock_arrays()  # NumPy unpickles them writable.
+
+    def _lock_arrays(self) -> None:
+        self.coefficients.flags.writeable = self.standard_errors.flags.writeable = False
 
     def __getstate__(self) -> dict[str, Any]:
         # The recipe for the alternatives holds the training data and compiled code.
@@ -134,9 +141,12 @@ class HamiltonianSINDyResult(SparseResult):
     """
 
     def __init__(self, *arguments: Any, forces: Forces) -> None:
-        super().__init__(*arguments)
         self.forces = forces
-        forces.coefficients.flags.writeable = forces.standard_errors.flags.writeable = False
+        super().__init__(*arguments)
+
+    def _lock_arrays(self) -> None:
+        super()._lock_arrays()
+        self.forces.coefficients.flags.writeable = self.forces.standard_errors.flags.writeable = False
 
     @property
     def degreesoffreedom(self) -> int:

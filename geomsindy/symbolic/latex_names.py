@@ -28,6 +28,12 @@ def latex_text(text: str) -> str:
     return r"\mathrm{" + "".join(map(_escaped, text)) + "}"
 
 
+def latex_prose(text: str) -> str:
+    """`latex_text` for a sentence, whose words and punctuation are set as text."""
+    pieces = re.split(r"([A-Za-z0-9 .,:;()'/-]+)", text)
+    return "".join(rf"\text{{{piece}}}" if i % 2 else latex_text(piece) for i, piece in enumerate(pieces) if piece)
+
+
 def latex_name(name: str) -> str:
     r"""LaTeX for a variable: ``q0`` is ``q_{0}``, ``θ`` is ``\theta``, ``x_dot`` and ``ẋ`` are ``\dot{x}``."""
     undotted = re.sub("(?<=^.)\u0307|_dot$", "", unicodedata.normalize("NFD", name), count=1)
