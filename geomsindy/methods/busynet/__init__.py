@@ -1,1 +1,6 @@
-"""BuSyNet."""
+"""BuSyNet: action-angle coordinates and a Hamiltonian with the units of an energy. Torch and Pint load on first use."""
+
+from geomsindy.methods.busynet.method import BuSyNet
+from geomsindy.methods.busynet.result import BuSyNetResult
+
+__all__ = ["BuSyNet", "BuSyNetResult"]

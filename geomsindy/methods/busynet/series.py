@@ -69,6 +69,11 @@ class Series:
         return np.sqrt(self.noise**2 / len(self.times) + self.misfit**2 + (_FLOOR * self.spread) ** 2)
 
     @property
+    def pointwise_error(self) -> np.ndarray:
+        """(C,) typical error of the series at one time."""
+        return np.sqrt(self.noise**2 * (1 + 2 * len(self.waves)) / len(self.times) + self.misfit**2)
+
+    @property
     def criterion(self) -> float:
         """The Bayesian information criterion."""
         count = len(self.times)

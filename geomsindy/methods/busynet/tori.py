@@ -50,6 +50,23 @@ class Torus:
         """The (len(times), 2n) states on the fitted orbit."""
         return self.gather(lambda series: series(times))
 
+    @property
+    def rates(self) -> np.ndarray:
+        """The unsigned frequencies at which the shape of the orbit repeats. Cyclic angles count only if alone."""
+        own = [mode for block in self.blocks for mode in block.modes]
+        return np.abs(self.frequencies[own or self.orbit.rotating])
+
+    @property
+    def closed(self) -> bool:
+        """Whether the run retraces one curve, apart from its cyclic angles."""
+        return bool(np.ptp(self.rates) * np.ptp(self.orbit.times) < 1)
+
+    @property
+    def harmonic(self) -> bool:
+        """Whether each mode is a pure sine, as in a linear system."""
+        overtones = (np.abs(b.series.amplitudes[len(b.modes) :]) / b.series.spread for b in self.blocks)
+        return all((lines < 1e-4).all() for lines in overtones)
+
     def gather(self, read: Callable[[Series], np.ndarray]) -> np.ndarray:
         """Join what `read` gives for each block's columns, in the order of the state."""
         order = np.argsort(np.concatenate([block.columns for block in self.blocks]))

@@ -1,0 +1,82 @@
+"""The Hamiltonian in symbols: actions, parameters and dimensionless coefficients."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+import sympy
+from sympy import Expr, Float, Rational, Symbol
+
+from geomsindy.methods.busynet.dimensions import UnitConstraint
+from geomsindy.methods.busynet.head import HeadFit
+from geomsindy.methods.busynet.quantities import Parameter
+from geomsindy.symbolic.functions import real_power
+from geomsindy.symbolic.printing import format_expression, format_sum, latex_expression, latex_sum
+
+
+def action_symbols(degrees: int) -> list[Symbol]:
+    """``I0, I1, …``."""
+    return [Symbol(f"I{pair}") for pair in range(degrees)]
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """``H = scale (Σ coefficientₖ termₖ)^outer``. If `outer` is 1, so is `scale`, and each term is an energy."""
+
+    parameters: tuple[Parameter, ...]
+    terms: tuple[Expr, ...]
+    coefficients: np.ndarray
+    standard_errors: np.ndarray
+    scale: Expr
+    outer: Fraction
+
+    @cached_property
+    def expression(self) -> Expr:
+        return self._assemble(self.scale, self.terms)
+
+    def numeric(self, actions: Sequence[Symbol], unit: float) -> Expr:
+        """H in joules, in the symbols `actions`, which count in multiples of `unit`.
+
+        The powers of `unit` meet those of the parameters inside SymPy, where they cannot overflow as float64 would.
+        """
+        size = sympy.Dummy(positive=True)
+        scaled = {old: size * new for old, new in zip(action_symbols(len(actions)), actions, strict=True)}
+        values: Mapping[Expr, Expr] = {size: Float(unit), **{Symbol(p.name): Float(p.value) for p in self.parameters}}
+        terms = [sympy.factor_terms(term.xreplace(scaled)).xreplace(values) for term in self.terms]
+        return self._assemble(self.scale.xreplace(values), terms)
+
+    def text(self) -> str:
+        return format_sum(self.coefficients, self.terms) if self.outer == 1 else format_expression(self.expression)
+
+    def latex(self) -> str:
+        return latex_sum(self.coefficients, self.terms) if self.outer == 1 else latex_expression(self.expression)
+
+    def _assemble(self, scale: Expr, terms: Sequence[Expr]) -> Expr:
+        inner = sympy.Add(*(Float(c) * term for c, term in zip(self.coefficients.tolist(), terms, strict=True)))
+        return scale * inner ** Rational(self.outer)
+
+
+def write_formula(fit: HeadFit, units: UnitConstraint) -> Formula:
+    """Give each term of `fit` the product of parameters that makes it an energy."""
+    form, spectrum = fit.form, fit.spectrum
+    symbols = action_symbols(spectrum.actions.shape[1])
+    # An angle that turns backwards has a negative action, and H depends on its size.
+    actions = [sympy.Abs(x) if min(signs) < 0 else x for x, signs in zip(symbols, spectrum.signs.T, strict=True)]
+    terms, factors = [], []
+    for powers in form.powers:
+        degree = sum(powers) * form.outer
+        size = math.log(spectrum.rate) + float(1 - degree) * math.log(spectrum.action)
+        scale, logarithm = units.scale(degree, size)
+        bases = [*actions, sympy.Add(*actions)]
+        monomial = sympy.Mul(*(real_power(base, Rational(power)) for base, power in zip(bases, powers, strict=True)))
+        terms.append(scale * monomial if form.outer == 1 else monomial)
+        factors.append(math.exp((size - logarithm) / form.outer))
+    # A sign goes into the coefficients wherever the outer power lets it.
+    signs = np.array([term.as_coeff_Mul()[0] for term in terms], float) * (fit.sign if form.outer == -1 else 1)
+    terms = [term.as_coeff_Mul()[1] for term in terms]
+    outside = sympy.S.One if form.outer == 1 else scale * (1 if form.outer == -1 else int(fit.sign))
+    coefficients = signs * fit.coefficients * factors
+    return Formula(tuple(units.parameters), tuple(terms), coefficients, fit.errors * factors, outside, form.outer)

@@ -1,0 +1,105 @@
+"""Parameters and the units of the data, read with Pint and reduced to SI."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geomsindy.data.names import checked_name
+
+Dimensions = tuple[tuple[str, Fraction], ...]
+ACTION: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)), ("time", Fraction(-1)))
+ENERGY: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)), ("time", Fraction(-2)))
+
+_LONGEST_TEXT = 200
+_NUMBER = re.compile(r"(?<![\w.])[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
+
+
+class Parameter(NamedTuple):
+    """A physical constant of the system: its value in the SI `unit`, and the powers of the base dimensions."""
+
+    name: str
+    value: float
+    unit: str
+    dimensions: Dimensions
+
+
+def read_parameters(given: Any) -> tuple[Parameter, ...]:
+    """The parameters in a mapping from names to Pint quantities or text."""
+    if not isinstance(given, Mapping):
+        raise TypeError(f'parameters must map names to quantities, as in {{"m": "2.5 kg"}}, not be {given!r:.80}.')
+    return tuple(_read_parameter(checked_name(name), value) for name, value in given.items())
+
+
+def require_free_name(name: str) -> None:
+    """Raise if `name` is taken by an action."""
+    if re.fullmatch(r"I[0-9]*", name):
+        raise ValueError(f"The names I, I0, I1, … stand for the actions. Give the parameter {name!r} another name.")
+
+
+def si_factors(units: Mapping[str, str], names: Sequence[str]) -> tuple[np.ndarray, float]:
+    """What turns each variable, and time, into SI units. A variable without a unit is in SI already."""
+    known = {name: _in_si(units[name], f"The unit of {name!r}") for name in (*names, "t") if name in units}
+    if "t" in known and "t" not in names and _dimensions(known["t"]) != (("time", 1),):
+        raise ValueError(f"The unit of t is {units['t']!r}, which is not a time.")
+    half = len(names) // 2
+    for q, p in zip(names[:half], names[half:], strict=True):
+        if q in known and p in known and _dimensions(known[q] * known[p]) != ACTION:
+            raise ValueError(
+                f"{q} is in {units[q]!r} and {p} in {units[p]!r}, whose product is not an action (J s). The state must "
+                "list the positions and then their canonical momenta. Multiply a velocity by its mass."
+            )
+    factors = {name: float(quantity.magnitude) for name, quantity in known.items()}
+    return np.array([factors.get(name, 1.0) for name in names]), 1.0 if "t" in names else factors.get("t", 1.0)
+
+
+def _read_parameter(name: str, value: Any) -> Parameter:
+    require_free_name(name)
+    if not isinstance(value, str) and not hasattr(value, "to_root_units"):
+        raise TypeError(
+            f"The parameter {name!r} is {value!r:.80}, which has no unit. Give a Pint quantity or text such as "
+            '"2.5 kg", or such as "0.3" if it is dimensionless.'
+        )
+    quantity = _in_si(value, f"The parameter {name!r}")
+    magnitude = quantity.magnitude
+    if np.ndim(magnitude) or np.iscomplexobj(magnitude) or not math.isfinite(magnitude) or magnitude == 0:
+        raise ValueError(
+            f"The parameter {name!r} is {quantity}, but must be one real, finite number other than zero. "
+            "Leave out a parameter that is zero."
+        )
+    return Parameter(name, float(magnitude), format(quantity.units, "~C"), _dimensions(quantity))
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry(system="SI")
+
+
+def _in_si(value: Any, label: str) -> Any:
+    try:
+        if not isinstance(value, str):
+            # The user's registry may have units or a system of its own.
+            root = value.to_root_units()
+            return _registry().Quantity(root.magnitude, format(root.units, "D")).to_base_units()
+        if not value.strip() or len(value) > _LONGEST_TEXT:
+            raise ValueError(f"it needs 1 to {_LONGEST_TEXT} characters")
+        # Pint would work out 9**9**9 in whole numbers, without end.
+        text = _NUMBER.sub(lambda number: number[0] + ".0" * number[0].isdigit(), value)
+        return (1.0 * _registry().Quantity(text)).to_base_units()
+    except Exception as error:  # Pint's parser lets errors of many types through.
+        raise ValueError(
+            f'{label} is {value!r:.80}, which Pint cannot read ({error}). Write it like "40 N/m" or "cm".'
+        ) from None
+
+
+def _dimensions(quantity: Any) -> Dimensions:
+    powers = {
+        name.strip("[]"): Fraction(power).limit_denominator(1000) for name, power in quantity.dimensionality.items()
+    }
+    return tuple(sorted((name, power) for name, power in powers.items() if power))
