@@ -35,7 +35,7 @@ class Sum(NamedTuple):
     def of(cls, kind: Kind, name: str, terms: Sequence[Expr], coefficients: Floats, errors: Floats) -> "Sum":
         """The line with only its nonzero terms."""
         kept = np.flatnonzero(coefficients)
-        return cls(kind, name, [terms[i] for i in kept], coefficients[kept].tolist(), errors[kept].tolist())
+        return cls(kind, name, [terms[i] for i in kept.tolist()], coefficients[kept].tolist(), errors[kept].tolist())
 
     @property
     def label(self) -> str:

@@ -47,7 +47,7 @@ def name_label(name: str) -> str:
 
 def dots(ax: "Axes", x: Any, y: Any, colour: Any, alpha: float = 0.45) -> Any:
     """Draw measurements, and return their artist."""
-    size = 2.0 if np.size(x) > 300 else 4.0
+    size = 2.5 if np.size(x) > 20 else 3.5
     rasterized = np.size(x) > _MOST_VECTOR_MARKERS
     return ax.plot(x, y, "o", ms=size, mew=0, color=colour, alpha=alpha, rasterized=rasterized)[0]
 
@@ -57,8 +57,9 @@ def legend_above(ax: "Axes", entries: dict[str, Any]) -> None:
     placing: dict[str, Any] = {
         "loc": "lower left",
         "bbox_to_anchor": (0, 1),
-        "ncols": min(len(entries), 5),
+        "ncols": min(len(entries), 7),
         "borderaxespad": 0,
+        "columnspacing": 1.2,
     }
     # Labels are set afterwards, since Matplotlib may drop one that starts with an underscore.
     legend = ax.legend(list(entries.values()), [""] * len(entries), frameon=False, fontsize="small", **placing)

@@ -23,6 +23,8 @@ _MOST_START_SAMPLES = 2000
 _MOST_EVALUATIONS = 15
 # Residuals, as a share of a variable's spread: where one counts as an outlier, and what a blow-up counts as.
 _OUTLIER, _FAILURE = 0.1, 1e3
+# In typical steps. Across a longer gap, the inputs are not known well enough to carry a forecast.
+_LONG_GAP = 10
 # A curve has at least this many points, so that it is smooth across gaps and between coarse samples.
 _CURVE_POINTS = 1500
 # More snapshots than this only blacken a plot.
@@ -100,14 +102,17 @@ def runs_of(model: Model, data: TrajectoryData, numbers: Sequence[int]) -> Itera
 
 
 def forecasts(model: Model, run: Run, horizon: float | None = None, start: Floats | None = None) -> Iterator[Forecast]:
-    """The forecast of `run`, begun afresh after each `horizon`. Only the first uses `start`."""
+    """The forecast of `run`, begun afresh after each `horizon` and each gap in the inputs. Only the first uses `start`."""
     stretches = np.floor((run.times - run.times[0]) / (horizon or np.inf))
-    breaks = [0, *np.flatnonzero(np.diff(stretches[:-1])) + 1, len(stretches)]
+    steps = np.diff(run.times)
+    unknown_drive = (steps > _LONG_GAP * np.median(steps)) & bool(run.inputs)
+    restarts = (np.diff(stretches) > 0) | unknown_drive
+    breaks = [0, *np.flatnonzero(restarts[:-1]) + 1, len(stretches)]
     scale = spread(run.states)
     for first, last in pairwise(breaks):
         piece = run.take(slice(first, last))
         measured = np.flatnonzero(~np.isnan(piece.states).all(axis=1))
-        if start is not None and first == 0:
+        if start is not None and first == 0 and last > 1:
             yield _forecast(model, piece, start, 0)
         elif len(measured) > 1:
             piece = piece.take(slice(measured[0], None))
@@ -141,26 +146,22 @@ def _fit_start(model: Model, run: Run, scale: Floats) -> tuple[Floats, int]:
     """The start that best follows the first samples, and their number. One sample would bring its whole noise."""
     from scipy.optimize import least_squares
 
-    start, steps = _guess_start(run, scale)
+    guess, sizes = _guess_start(run, scale)
     enough = np.flatnonzero(~np.isnan(run.states).all(axis=1))[:_FIRST_SAMPLES][-1] + 1
     goal = max(enough, min(int(_START_SHARE * len(run.times)), _MOST_START_SAMPLES))
 
-    def misfit(shift: Floats, window: Run) -> Floats:
-        residuals = (_simulate(model, start + shift * steps, window.times, window.inputs) - window.states) / scale
+    # The unknowns begin at 1, since the solver's first step is as long as the point it begins from.
+    origin, unknowns, count = guess - sizes, np.ones(len(guess)), 0
+
+    def misfit(trial: Floats, window: Run) -> Floats:
+        residuals = (_simulate(model, origin + trial * sizes, window.times, window.inputs) - window.states) / scale
         return np.nan_to_num(residuals[~np.isnan(window.states)], nan=_FAILURE).clip(-_FAILURE, _FAILURE)
 
-    shift, count = np.zeros(len(start)), 0
+    options = {"loss": "soft_l1", "f_scale": _OUTLIER, "max_nfev": _MOST_EVALUATIONS, "gtol": 1e-14}
     while count < goal:
         count = min(max(_GROWTH * count, enough), goal)
-        options = {"loss": "soft_l1", "f_scale": _OUTLIER, "max_nfev": _MOST_EVALUATIONS, "gtol": 1e-14}
-        # Shifts are kept near 1, since the solver's first step is as long as the point it starts from.
-        shift = (
-            least_squares(
-                lambda u, window: misfit(u - 1, window), shift + 1, args=(run.take(slice(count)),), **options
-            ).x
-            - 1
-        )
-    return start + shift * steps, int(count)
+        unknowns = least_squares(misfit, unknowns, args=(run.take(slice(count)),), **options).x
+    return origin + unknowns * sizes, int(count)
 
 
 def _guess_start(run: Run, scale: Floats) -> tuple[Floats, Floats]:
@@ -171,9 +172,7 @@ def _guess_start(run: Run, scale: Floats) -> tuple[Floats, Floats]:
         if len(rows):
             start[column] = run.states[rows[0], column]
         elif column >= half and len(rows := readings[column - half]) > 1:
-            duration = run.times[rows[-1]] - run.times[rows[0]]
-            start[column] = (run.states[rows[1], column - half] - run.states[rows[0], column - half]) / (
-                run.times[rows[1]] - run.times[rows[0]]
-            )
-            sizes[column] = scale[column - half] / duration
+            times, positions = run.times[rows], run.states[rows, column - half]
+            start[column] = (positions[1] - positions[0]) / (times[1] - times[0])
+            sizes[column] = scale[column - half] / np.ptp(times)
     return start, sizes

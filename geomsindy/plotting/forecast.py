@@ -54,7 +54,8 @@ def plot_forecast(
     """Draw the data, the model's forecast of it, and the residuals: data less forecast.
 
     The start of each run, with any velocity that was not measured, is fitted to its first tenth. The forecast is
-    dotted there, and a true prediction after. For `TrainingData`, the measured rates are drawn against the model's.
+    dotted there, and a true prediction after. It starts afresh after a long gap in the model's inputs.
+    For `TrainingData`, the measured rates are drawn against the model's.
 
     Parameters
     ----------
@@ -105,7 +106,7 @@ def plot_forecast(
         legend = _draw_paths(panels, paths)
         labels = [name_label(model.names[column]) for column in columns]
         along = "time" if count == 1 and not data.times[0] else "time since the start of the run"
-    _label(panels, labels, along, legend, notes)
+    _label(panels, labels, along, legend, notes, stacked=not np.ndim(axes))
     return axes
 
 
@@ -139,9 +140,12 @@ def _panels(ax: Any, columns: Sequence[int], share: bool) -> tuple[Any, list[_Pa
         grid = axes_grid(ax, (len(columns), 2), size, **layout)
         return grid, [_Panel(column, row[0], row[1], None) for column, row in zip(columns, grid, strict=True)]
     ax = single_axes(ax)
-    from mpl_toolkits.axes_grid1 import make_axes_locatable
-
-    strip = make_axes_locatable(ax).append_axes("bottom", "35%", pad=0.1, sharex=ax)
+    if (place := ax.get_subplotspec()) is None:
+        strip = ax.inset_axes((0, -0.4, 1, 0.35), sharex=ax)
+    else:
+        above, below = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0.08)
+        ax.set_subplotspec(above)
+        strip = ax.figure.add_subplot(below, sharex=ax)
     ax.tick_params(labelbottom=False)
     return ax, [_Panel(column, ax, strip, f"C{i}" if len(columns) > 1 else None) for i, column in enumerate(columns)]
 
@@ -191,8 +195,8 @@ def _keep_data_in_view(panel: _Panel, readings: Any) -> None:
             axes.set_ylim(np.clip(drawn, least, most) + 0.05 * reach * np.array([-1, 1]))
 
 
-def _label(panels: list[_Panel], labels: list[str], along: str, legend: dict[str, Any], notes: list[str]) -> None:
-    first, last, stacked = panels[0], panels[-1], panels[0].residuals.get_axes_locator() is not None
+def _label(panels: list[_Panel], labels: list[str], along: str, legend: dict[str, Any], notes: list[str], stacked: bool) -> None:
+    first, last = panels[0], panels[-1]
     if first.colour:
         from matplotlib.patches import Patch
 

@@ -72,11 +72,11 @@ def plot_phase_portrait(
     if model.hamiltonian is not None or len(model.names) == 2:
         _draw_field(axes, model, plane, box, held)
     for number, track in enumerate([states] if measured else tracks):
+        x, y = track[:, plane].T
         if measured:
-            dots(axes, *track[:, plane].T, "C3", alpha=0.7)
+            dots(axes, x, y, "C0", alpha=0.7)
         else:
-            label = "solution" if isinstance(data, Solution) else "forecast"
-            axes.plot(*track[:, plane].T, color="C3", lw=0.8, label=None if number else label)
+            axes.plot(x, y, color="C0", lw=0.8, label=None if number or isinstance(data, Solution) else "forecast")
     if tracks and not measured and not isinstance(data, Solution):
         axes.legend(loc="upper right", fontsize="small")
     axes.set(xlim=box[0], ylim=box[1])
@@ -144,8 +144,8 @@ def _draw_field(axes: "Axes", model: Model, plane: list[int], box: Floats, held:
         if energy.count() and np.ptp(energy) > 0:
             levels = np.unique(np.quantile(energy.compressed(), shares))
             contours = axes.contour(x, y, energy, levels, colors="0.55", linewidths=0.7, linestyles="solid")
-            digits = 2 + int(np.log10(abs(levels).max() / np.ptp(levels) + 1).round()) + 1 if np.ptp(levels) else 3
-            axes.clabel(contours, contours.levels[::2], fmt=f"%.{digits}g", fontsize="x-small")
+            digits = 3 + int(np.log10(1 + abs(levels).max() / np.ptp(energy)))  # More, if H has a large offset.
+            axes.clabel(contours, levels[::2], fmt=f"%.{digits}g", fontsize="x-small")
     where = [f"{name_label(name)} = {value:.3g}" for name, value in held.items()]
     where[4:] = ["…"] * (len(where) > 4)
     title = ("Flow" if model.hamiltonian is None else "Contours of H") + (f" at {', '.join(where)}" if where else "")

@@ -48,7 +48,7 @@ def plot_coefficients(result: SparseResult, *, ax: Any = None) -> "Axes":
         axes.errorbar(
             abs(values) if logarithmic else values, rows, xerr=bars, fmt="o", ms=4, capsize=3, color=f"C{number}"
         )
-        for row, value, error in zip(rows, values, errors, strict=True):
+        for row, value, error in zip(rows.tolist(), values, errors, strict=True):
             note = format_number(value) + (f" ± {error:.2g}" if error else "")
             axes.text(1.02, row, note, transform=axes.get_yaxis_transform(), va="center", fontsize="small")
     if logarithmic:
