@@ -13,6 +13,8 @@ from geomsindy.regression.problem import Regression
 # How near a rival's criterion must be for a close call. Chance alone often brings some further term near its price,
 # while a true term is seldom only just above it.
 _MARGINS = {"add": 1.5, "swap": 4.0, "drop": 5.0}
+# So many terms, each within a tenth of a combination of the others, are a series for something else.
+_SERIES_TERMS, _SERIES_AMPLIFICATION = 5, 10.0
 _MOST_LISTED = 8
 
 
@@ -33,6 +35,7 @@ class Doubts:
         self._dependent: list[tuple[str, ...]] = []
         self._rivals: list[str] = []
         self._close_calls: list[str] = []
+        self._cancelling: list[str] = []
         self._removed: list[str] = []
         self._messages: list[str] = []
 
@@ -50,6 +53,11 @@ class Doubts:
                 f"Some terms are not identifiable from this data, on which they are linearly dependent: "
                 f"{listed(self._rivals)}. Other models fit it just as well as this one. "
                 "Add runs from other starts, with other amplitudes or energies, or remove terms that you can rule out."
+            )
+        elif self._cancelling:
+            messages.append(
+                f"The library may not explain the data sparsely: the terms {listed(self._cancelling)} nearly cancel, "
+                "as they do when they imitate a missing term. Add other terms, or subtract large offsets from the data."
             )
         elif self._close_calls:
             messages.append(
@@ -82,6 +90,12 @@ class Doubts:
             self._close_calls.append(
                 " and ".join(f"{word} {listed(self._labels(members[mask]))}" for word, mask in differences if mask.any())
             )
+
+    def check_cancellation(self, members: Indices, amplification: Floats) -> None:
+        """Look for many terms that nearly cancel, given by what factor the others amplify each one's error."""
+        similar = members[amplification > _SERIES_AMPLIFICATION]
+        if len(similar) >= _SERIES_TERMS:
+            self._cancelling += self._labels(similar)
 
     def add_removed(self, members: Indices, coefficients: Floats) -> None:
         """Note significant terms that a threshold set to zero, with the coefficients that they should have."""

@@ -142,7 +142,10 @@ def _describe(system: LinearSystem, coefficients: Floats, converged: bool = True
     errors, levels = np.zeros(library.size), np.maximum(residuals, system.floor)
     for group, regression in system.regressions(levels):
         support = coefficients[group.members] != 0
-        errors[group.members] = regression.standard_errors(support) * (residuals / levels)[group.equations].max()
+        unit_errors, inexact = regression.standard_errors(support), (residuals / levels)[group.equations].max()
+        errors[group.members] = unit_errors * inexact
+        if doubts is not None and inexact == 1:
+            doubts.check_cancellation(group.members, unit_errors * regression.scale)
         if doubts is not None and not system.is_well_conditioned(group):
             doubts.check_dependence(group.members, regression, system.costs(group), coefficients[group.members])
     if doubts is not None and np.isnan(system.least_residuals[residuals > system.floor]).any():

@@ -11,8 +11,9 @@ from geomsindy.fitting.derivatives.reduction import Snapshots, require_finite_fe
 from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.flow.estimate import Estimate, settle, stepping_of
 from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
+from geomsindy.fitting.flow.free_run import free_run, mend
 from geomsindy.fitting.flow.outliers import spikes
-from geomsindy.fitting.flow.review import review
+from geomsindy.fitting.flow.review import check_orbit, check_residual, check_sampling
 from geomsindy.fitting.flow.search import SPANS, best_stage, parsimonious_cost, reselect, search
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import smooth
@@ -64,8 +65,8 @@ def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "
                 "times and any fixed coefficients, or remove terms that are nearly singular on the data."
             )
-        chosen = reselect(best_stage(stages), parsimonious_cost)
-        doubts = review(chosen, stages, sketch, by_threshold=settings.threshold is not None)
+        doubts = Doubts(library)
+        chosen = _choose(stages, sketch.time_scale, settings, doubts)
         final = _polish(chosen, settings)
         if settings.threshold is not None:
             final = _threshold(final, settings, doubts)
@@ -80,6 +81,26 @@ def _require_enough(track: Track) -> None:
             f"No run holds more than {track.dimension} measurements, which only fix its start, so the data says "
             "nothing about the motion. Give longer runs, or fewer missing values."
         )
+
+
+def _choose(stages: list[Estimate], time_scale: float, settings: Settings, doubts: Doubts) -> Estimate:
+    """The automatic choice of terms, with every doubt about it."""
+    chosen = reselect(best_stage(stages), parsimonious_cost)
+    run, automatic = free_run(chosen), settings.threshold is None
+    check_sampling(chosen, doubts)
+    check_residual(chosen, stages, time_scale, doubts)
+    if run.strays and automatic and (mended := mend(chosen, stages[0])):
+        dropped = chosen.shooting.flow.library.label(int((chosen.support & ~mended.support).argmax()))
+        doubts.add(
+            f"The data does not show how nearby states move: the model that fits short pieces best leaves it when it "
+            f"runs freely, so the term {dropped} was dropped. Add runs that start away from this motion."
+        )
+        chosen, run = mended, free_run(mended)
+    elif automatic and chosen.linear_model is not None:
+        members = np.arange(len(chosen.support))
+        doubts.check_margin(members, chosen.linear_model, parsimonious_cost(chosen), chosen.support)
+    check_orbit(chosen, run, doubts)
+    return chosen
 
 
 def _polish(estimate: Estimate, settings: Settings) -> Estimate:

@@ -1,45 +1,85 @@
 """Reasons to doubt a fit to trajectories."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from geomsindy.fitting.derivatives.reduction import Snapshots, reduce_snapshots
 from geomsindy.fitting.derivatives.system import LinearSystem
-from geomsindy.fitting.doubts import Doubts
-from geomsindy.fitting.flow.estimate import Estimate, stepping_of
-from geomsindy.fitting.flow.smoothing import Sketch
-from geomsindy.fitting.flow.search import parsimonious_cost
+from geomsindy.fitting.doubts import Doubts, listed
+from geomsindy.fitting.flow.estimate import Estimate
+from geomsindy.fitting.flow.free_run import FreeRun
+from geomsindy.fitting.flow.search import WORSE
+from geomsindy.fitting.noise import systematic_share
+from geomsindy.regression.arrays import Floats
 
-# A residual whose white part is under this share of it is model or solver error, and not noise.
-_SMOOTH = 0.25
-_ORBIT_SAMPLES = 2000
+_EXAMINED = 2000
+_ORBIT_SAMPLES = 500
+# A solver's error at default tolerances, and a good rig's, stay under the first share of the spread.
+_NOTABLE, _LARGE = 0.01, 0.03
+# Only a missing term recurs this faithfully whenever the state does.
+_PURELY_STATE = 0.97
+# Correlated noise is rougher than this, and about as correlated in every variable.
+_SMOOTH, _UNEVEN_CORRELATION = 0.15, 0.3
+# Changes between samples, in spreads: about nine samples to a period, and near the Nyquist limit.
+_COARSE_CHANGE, _ALIASED_CHANGE = 0.7, 1.8
+# On coarse samples a wrong model's residual looks like noise, so one this large is not to be trusted.
+_POOR = 0.12
 
 
-def review(estimate: Estimate, stages: list[Estimate], sketch: Sketch, by_threshold: bool) -> Doubts:
-    """Every doubt about the automatic choice of terms."""
-    doubts = Doubts(estimate.shooting.flow.library)
-    _check_orbit(estimate, doubts)
-    if not by_threshold and estimate.linear_model is not None:
-        doubts.check_margin(np.arange(len(estimate.support)), estimate.linear_model, parsimonious_cost(estimate), estimate.support)
-    return doubts
-
-
-def _check_orbit(estimate: Estimate, doubts: Doubts) -> None:
-    """Look for terms that are dependent along the model's own orbits, since noise hides that in the data."""
-    shooting, track, library = estimate.shooting, estimate.shooting.track, estimate.shooting.flow.library
-    first, length = track.stretches.take(slice(None, None, 1 + len(track.stretches.first) // _ORBIT_SAMPLES))
-    length = np.minimum(length, max(_ORBIT_SAMPLES, 4 * library.size) // len(first) + 2)
-    orbits = replace(shooting, segments=type(shooting.segments)(first, length), pinned=False)
-    if not shooting.pinned:
-        orbits = replace(orbits, stepping=stepping_of(True))
-    states = orbits.trace(estimate.point.coefficients, estimate.point.states)[orbits.covered]
-    snapshots = Snapshots(states.T, np.zeros_like(states.T), list(track.drives[orbits.covered, :, 0].T))
-    try:
-        factors = reduce_snapshots(library, snapshots)
-    except ValueError:
+def check_residual(estimate: Estimate, stages: list[Estimate], time_scale: float, doubts: Doubts) -> None:
+    """Look for a residual that is the model's error, and not noise."""
+    noise = estimate.noise
+    correlated = (noise.correlation > 0) & (noise.level > noise.floor)
+    if not correlated.any():
         return
-    system = LinearSystem(library, factors, len(states), lambda: shooting.scale)
+    systematic, recurs = estimate.shares * np.sqrt(noise.correlation), _state_dependence(estimate, time_scale)
+    grows = stages[-1].noise.level > WORSE * stages[0].noise.level
+    unlike_noise = grows | (estimate.roughness < _SMOOTH) | (np.ptp(noise.correlation) > _UNEVEN_CORRELATION)
+    rows = (recurs > _PURELY_STATE) | (systematic > _NOTABLE) & (recurs > 0) | (systematic > _LARGE) & unlike_noise
+    if (rows := rows & correlated).any():
+        also = "check the times, and any filter that the data went through"
+        doubts.add_unexplained(rows, estimate.shares, "is systematic, and not noise", also)
+
+
+def check_sampling(estimate: Estimate, doubts: Doubts) -> None:
+    """Look for variables that change too much between samples to be followed."""
+    track = estimate.shooting.track
+    usable = estimate.shooting.weights > 0
+    pairs = usable[1:] & usable[:-1] & (track.steps[:-1, None] > 0)
+    changes = np.where(pairs, np.diff(track.values, axis=0), 0.0) / track.spread
+    changes = np.sqrt((changes**2).sum(axis=0) / np.maximum(pairs.sum(axis=0), 1))
+    poor = estimate.shares.max() > _POOR or not estimate.converged
+    coarse = changes > (_COARSE_CHANGE if poor else _ALIASED_CHANGE)
+    if coarse.any():
+        names = estimate.shooting.flow.library.names
+        doubts.add(
+            f"The sampling is too coarse: {listed([names[column] for column in np.flatnonzero(coarse)])} changes by up "
+            f"to {changes.max():.2g} standard deviations from one sample to the next, so other motions fit as well. "
+            "Sample at least ten times a period, and leave out any variable that is only noise."
+        )
+
+
+def _state_dependence(estimate: Estimate, time_scale: float) -> Floats:
+    """The share of each residual that recurs when the trajectory comes back to the same state."""
+    rows = np.flatnonzero(estimate.used.any(axis=1))
+    rows = rows[:: (stride := 1 + len(rows) // _EXAMINED)]
+    apart = min(2 * time_scale / estimate.shooting.track.typical_step / stride + 2, len(rows) // 4)
+    residuals = np.where(estimate.used[rows], estimate.residuals[rows], 0.0)
+    return systematic_share(estimate.point.states[rows], residuals, int(apart))
+
+
+def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
+    """Look for terms that are dependent along the model's own orbits, since noise hides that in the data."""
+    shooting, library = estimate.shooting, estimate.shooting.flow.library
+    some = slice(None, None, 1 + len(run.states) // max(_ORBIT_SAMPLES, 4 * library.size))
+    states, drives = run.states[some].T, shooting.track.drives[run.rows][some, :, 0].T
+    try:
+        factors = reduce_snapshots(library, Snapshots(states, np.zeros_like(states), list(drives)))
+    except ValueError:  # The orbit blew up or met a singularity, so it says nothing about the data's.
+        return
+    system = LinearSystem(library, factors, states.shape[1], lambda: shooting.scale)
     for group, regression in system.regressions(shooting.scale):
+        coefficients = estimate.point.coefficients[group.members]
         if not system.is_well_conditioned(group):
-            doubts.check_dependence(group.members, regression, system.costs(group), estimate.point.coefficients[group.members])
+            doubts.check_dependence(group.members, regression, system.costs(group), coefficients)
+        if (estimate.noise.level > estimate.noise.floor).any():
+            doubts.check_cancellation(group.members, regression.standard_errors(coefficients != 0) * regression.scale)

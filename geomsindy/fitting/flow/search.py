@@ -1,6 +1,6 @@
 """Choose the terms on ever longer segments."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -40,22 +40,16 @@ def search(shooting: Shooting, sketch: Sketch, spikes: Mask, level: int | None, 
     """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
     first = _first_stage(replace(shooting, segments=_cut(shooting, sketch.time_scale)), sketch, spikes, level)
     advance(1)
-    return [] if first is None else lengthen(first, sketch.time_scale, SPANS[1:], advance)
-
-
-def lengthen(first: Estimate, time_scale: float, spans: Sequence[float], advance: Callable[[int], object]) -> list[Estimate]:
-    """`first`, and the estimates on longer segments for as long as the model follows them."""
-    stages = [first]
-    for span in spans:
-        last, segments = stages[-1], _cut(first.shooting, span * time_scale)
+    stages = [first] if first else []
+    for span in SPANS[1:] if first else ():
+        last, segments = stages[-1], _cut(shooting, span * sketch.time_scale)
         if len(segments.first) >= len(last.shooting.segments.first):
             continue
-        shooting, point = replace(last.shooting, segments=segments), last.point
-        states = first.point.states if shooting.pinned else point.states
-        longer = start_estimate(shooting, last.noise, last.level, point.coefficients, last.support, states)
-        if longer is None:
+        point, longer = last.point, replace(last.shooting, segments=segments)
+        begun = start_estimate(longer, last.noise, last.level, point.coefficients, last.support, point.states)
+        if begun is None:
             break
-        stages.append(reselect(longer))
+        stages.append(reselect(begun))
         advance(1)
         if not _follows(stages[-1], last):
             break
@@ -153,7 +147,7 @@ def _first_stage(shooting: Shooting, sketch: Sketch, spikes: Mask, level: int | 
         if begun is None:
             continue
         estimate = reselect(begun)
-        if best is None or _evidence(estimate, best) > 0:
+        if best is None or evidence(estimate, best) > 0:
             best = estimate
         seen.add(estimate.support.tobytes())
         exact = (best.noise.level <= best.noise.floor).all()
@@ -162,7 +156,7 @@ def _first_stage(shooting: Shooting, sketch: Sketch, spikes: Mask, level: int | 
     return best
 
 
-def _evidence(one: Estimate, other: Estimate) -> float:
+def evidence(one: Estimate, other: Estimate) -> float:
     """By how much the criterion favours `one`, when each has its own noise."""
     rows = np.minimum(one.used.sum(axis=0), other.used.sum(axis=0)) / np.minimum(one.noise.inflation, other.noise.inflation)
     levels = [np.maximum(estimate.noise.level, estimate.noise.floor) for estimate in (one, other)]
