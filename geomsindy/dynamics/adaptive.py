@@ -18,8 +18,11 @@ ELAPSED, STEP, STIFFNESS = range(3)
 SAVED, PIECE, STALLED = range(3)
 # A jump in the field is passed in some hundreds of tiny steps. This many in a row mean a singularity.
 MOST_STALLED = 20_000
-# The field's round-off changes slowly, so it is measured only every so many steps.
+# The field's round-off changes slowly, so it is measured only every so many steps, and after a bad miss.
 REFRESH = 8
+_BAD_MISS = 1e3
+# Each integration smooths round-off, and after this many it hardly shortens the step.
+_ROUNDOFF_PASSES = 3
 
 _STAGES, _FINAL = len(dormand_prince.STAGES), 12
 _TINY_STEP, _TINY_START = 1e-12, 1e-30  # Relative to the elapsed time, and to the whole span.
@@ -31,7 +34,7 @@ _STIFF_STEP = 1.5
 
 def scratch_rows(dimension: int, inputs: int) -> int:
     """The rows of scratch memory that a thread needs."""
-    return 2 * (dimension + inputs + 1) + (_STAGES + 8) * dimension + inputs * (DEGREE + 1)
+    return 4 * (dimension + inputs + 1) + (_STAGES + 8) * dimension + inputs * (DEGREE + 1)
 
 
 @lru_cache(maxsize=32)
@@ -49,10 +52,11 @@ class _Builder:
         self.all_counters, self.all_controls, self.memory, scratch, self.atol, *rest = rest
         self.times, self.breaks, self.coefficients, self.out = rest
 
-        arguments = dimension + inputs + 1
+        self.arguments = arguments = dimension + inputs + 1
         self.stages = Stages(kernel, Rows(kernel, scratch, width), dimension, arguments, _STAGES)
         self.new = self.stages.argument.at(self.stages.rows)
-        self.sizes = self.new.at(arguments)
+        self.probe = self.new.at(arguments)
+        self.sizes = self.probe.at(2 * arguments)
         self.dense = self.sizes.at(dimension)
         self.polynomials = self.dense.at(7 * dimension)
 
@@ -63,7 +67,7 @@ class _Builder:
             self.controls = Rows(kernel, self.all_controls, self.width).at(3 * self.block)
             self.state = Rows(kernel, self.memory, self.width).at(2 * dimension * self.block)
             self.peaks = self.state.at(dimension)
-            attempt = kernel.variable(0)
+            attempt, self.error = kernel.variable(0), kernel.variable(0.0, self.width)
             with kernel.repeat() as leave_if:
                 self.elapsed = self.controls[ELAPSED]
                 self.active = (self.elapsed < self.horizon) & (self.counters[STALLED] < MOST_STALLED)
@@ -73,18 +77,17 @@ class _Builder:
         return kernel.compile()
 
     def attempt_step(self, attempt: Value) -> None:
-        kernel, stages = self.kernel, self.stages
+        kernel = self.kernel
         self.plan_step()
-        refresh = (attempt % REFRESH).equals(0)
+        refresh = (attempt % REFRESH).equals(0) | (self.active & ~(self.error.value < _BAD_MISS)).any()
         # Unless a drive may have jumped, the slope that ended the last step begins this one.
         with kernel.when(refresh | bool(self.inputs)):
             self.evaluate_stage(0)
         with kernel.when(refresh):
-            kernel.call_kernel(self.magnitude, stages.argument.array, self.sizes.array)
+            self.measure_roundoff()
         for stage in range(1, _FINAL + 1):
             self.evaluate_stage(stage)
-        error, stiff = self.estimate()
-        self.error = kernel.variable(error)
+        self.error.value, stiff = self.estimate()
         with kernel.when(self.due().any()):
             self.prepare_dense_output()
             self.save_due_states()
@@ -120,6 +123,26 @@ class _Builder:
         argument[self.dimension + self.inputs] = self.origin + self.direction * (self.elapsed + node * self.step)
         self.kernel.call_kernel(self.function, argument.array, self.stages.slopes[stage].array)
 
+    def measure_roundoff(self) -> None:
+        """Find the round-off of the field. A variable that is itself mostly round-off passes it on to others."""
+        kernel, errors = self.kernel, self.probe.at(self.arguments)
+        for i in kernel.each(self.arguments, 1):
+            self.probe[i], errors[i] = self.stages.argument[i], 0.0
+        for index in kernel.each(self.inputs, 1):
+            terms = self.polynomials.at(index * (DEGREE + 1))
+            errors[self.dimension + index] = sum(abs(terms[power]) for power in range(DEGREE + 1))
+        passes = kernel.variable(0)
+        with kernel.repeat() as leave_if:
+            kernel.call_kernel(self.magnitude, self.probe.array, self.sizes.array)
+            any_noisy = kernel.variable(False)
+            for i in kernel.each(self.dimension, 1):
+                error = self.step * self.sizes[i]
+                noisy = EPSILON * error > self.rtol * abs(self.state[i])
+                errors[i] = noisy.select(error, 0.0)
+                any_noisy.value |= noisy.any()
+            passes.value += 1
+            leave_if(~any_noisy.value | (passes.value >= _ROUNDOFF_PASSES))
+
     def estimate(self) -> tuple[Value, Value]:
         """The error over the tolerance, which is NaN if anything is not finite, and whether stability limits the step."""
         kernel, stages = self.kernel, self.stages
@@ -128,7 +151,7 @@ class _Builder:
             old, new, peak, slope = self.state[i], self.new[i], self.peaks[i], stages.slopes[_FINAL][i]
             size = self.tiny.select(peak, abs(old)).maximum(abs(new))
             roundoff = 4 * EPSILON * self.step * self.sizes[i]
-            weight = 1.0 / (self.rtol * size + roundoff.isfinite().select(roundoff, 0.0) + (self.atol[i] + TINY))
+            weight = 1.0 / (self.rtol * size + roundoff + (self.atol[i] + TINY))
             weight = (self.tiny & peak.equals(0.0)).select(0.0, weight) + 0.0 * new + 0.0 * slope
             # The last two stages are at the same time, so their difference shows the field's fastest rate.
             rates = [*(stages.weighted(row, i) for row in dormand_prince.ERRORS), slope - stages.slopes[_FINAL - 1][i]]

@@ -17,6 +17,8 @@ _LEAST_PIECES = 256
 _MOST_PIECES = 500_000
 # A drive is followed in relative terms down to this share of its peak. Below that it may be round-off.
 _SMALL = 1e-2
+# The two highest Chebyshev coefficients of a jump are above this share of its height.
+_SHAPELESS = 1e-2
 
 _NODES = chebyshev.chebpts2(DEGREE + 1)
 _TO_POWERS = np.linalg.inv(polynomial.polyvander(_NODES, DEGREE)).T
@@ -65,7 +67,9 @@ def make_schedule(times: Floats, drives: Mapping[str, Any], uses_time: bool, tol
     if not drives:
         return schedule
     readers = {name: _reader(drive, f"Input {name!r}", times, schedule) for name, drive in drives.items()}
-    starts, coefficients = _bisect(readers, schedule, tolerance)
+    # A function sees the user's clock, and with it the rounding of large time stamps.
+    clock = abs(origin) if any(map(callable, drives.values())) else 0.0
+    starts, coefficients = _bisect(readers, breaks, clock, tolerance)
     order = np.argsort(starts)
     return schedule._replace(breaks=np.append(starts[order], breaks[-1]), coefficients=coefficients[order])
 
@@ -95,13 +99,13 @@ def _reader(drive: Any, label: str, times: Floats, schedule: Schedule) -> Callab
 
 
 def _bisect(
-    readers: Mapping[str, Callable[[Floats], Floats]], schedule: Schedule, tolerance: float
+    readers: Mapping[str, Callable[[Floats], Floats]], breaks: Floats, clock: float, tolerance: float
 ) -> tuple[Floats, Floats]:
     """The start and the coefficients of each piece, in no order."""
-    starts, ends = schedule.breaks[:-1], schedule.breaks[1:]
+    starts, ends = breaks[:-1], breaks[1:]
     peaks, accepted = np.zeros(len(readers)), []
     while len(starts):
-        widths, blur = ends - starts, 4 * np.spacing(abs(schedule.origin) + ends)
+        widths, blur = ends - starts, 4 * np.spacing(clock + ends)
         nodes = starts[:, None] + widths[:, None] * (_NODES + 1) / 2
         # Just inside the piece, a jump at its end is no jump.
         margin = np.minimum(blur, widths / 2)
@@ -111,13 +115,16 @@ def _bisect(
         peaks = np.maximum(peaks, sizes.max(axis=0))
         allowed = tolerance * np.maximum(sizes, _SMALL * peaks) + np.ptp(values, axis=2) * (blur / widths)[:, None]
         changes = values - values[..., :1]
-        missed = abs(changes @ _TO_TAIL).max(axis=2) > allowed
+        tails = abs(changes @ _TO_TAIL).max(axis=2)
+        missed = tails > allowed
         rough = missed.any(axis=1)
         if rough.sum() > _MOST_PIECES:
             raise ValueError(
                 f"Input {list(readers)[missed.sum(axis=0).argmax()]!r} is random, noisy or too fast to follow as a "
                 "function of time. Pass its samples at t instead, or raise rtol."
             )
+        # What no polynomial fits, and yet is accepted, is round-off or a jump within a few ticks of the clock.
+        changes[tails > _SHAPELESS * np.ptp(values, axis=2)] = 0.0
         coefficients = changes[~rough] @ _TO_POWERS
         coefficients[..., 0] += values[~rough, :, 0]
         accepted.append((starts[~rough], coefficients))

@@ -67,4 +67,4 @@ def _roundoff(field: VectorField, arguments: Floats, remaining: float) -> Floats
     sizes = np.empty(field.dimension)
     field.magnitude(1)(arguments, sizes)
     rates = np.maximum(abs(np.diag(field.jacobian_at(arguments))), 1 / remaining)
-    return np.nan_to_num(EPSILON * sizes / rates, posinf=0.0)
+    return EPSILON * sizes / rates

@@ -60,9 +60,9 @@ class VectorField:
         """f, from arguments of shape (states + inputs + 1, width) to values of shape (states, width)."""
         return self.built(_function, width)
 
-    def magnitude(self, width: int) -> CompiledKernel:
-        """Like `function`, for the size of f before any cancellation, which sets the level of its round-off."""
-        return self.built(_magnitude, width)
+    def magnitude(self, width: int, inexact: bool = False) -> CompiledKernel:
+        """Like `function`, for the round-off of f in units of epsilon. `inexact` arguments are followed by their own."""
+        return self.built(_magnitude, width, inexact)
 
     def jacobian(self, width: int) -> Jacobian:
         """Like `function`, for the nonzero entries of ∂f/∂x."""
@@ -95,8 +95,8 @@ def _function(field: VectorField, width: int) -> CompiledKernel:
     return compile_function(field.graph, field.nodes, width)
 
 
-def _magnitude(field: VectorField, width: int) -> CompiledKernel:
-    return compile_function(field.graph, field.graph.magnitudes(field.nodes), width, quickly=True)
+def _magnitude(field: VectorField, width: int, inexact: bool) -> CompiledKernel:
+    return compile_function(field.graph, field.graph.magnitudes(field.nodes, inexact), width, estimate=True)
 
 
 def _jacobian(field: VectorField, width: int) -> Jacobian:
@@ -107,7 +107,7 @@ def _jacobian(field: VectorField, width: int) -> Jacobian:
         if column < field.dimension
     }
     positions = np.array(list(entries), dtype=np.int64).reshape(-1, 2)
-    return Jacobian(compile_function(field.graph, list(entries.values()), width, quickly=True), positions)
+    return Jacobian(compile_function(field.graph, list(entries.values()), width, estimate=True), positions)
 
 
 def _evaluator(field: VectorField, expressions: tuple[Expr, ...] | None) -> Callable[[Floats], Floats]:

@@ -65,8 +65,11 @@ class Graph:
                 adjoints.setdefault(operand, []).append(self.multiply(adjoint, partial))
         return dict(sorted(gradient.items()))
 
-    def magnitudes(self, nodes: Sequence[int]) -> list[int]:
-        """For each of `nodes`, its size before any cancellation: its rounding error in units of the machine epsilon."""
+    def magnitudes(self, nodes: Sequence[int], inexact: bool = False) -> list[int]:
+        """For each of `nodes`, its size before any cancellation: its rounding error in units of the machine epsilon.
+
+        If the symbols are `inexact`, their own errors are read from as many further inputs, in the same units.
+        """
         sizes: dict[int, int] = {}
         for node in self._reach(nodes):
             name, arguments = self.operations[node]
@@ -75,10 +78,11 @@ class Graph:
             elif name == "mul":
                 pairs = [arguments] if arguments[0] in self._values else [arguments, arguments[::-1]]
                 parts = [self.multiply(self._absolute(a), sizes[b]) for a, b in pairs]
+            elif name == "input":
+                parts = [self._absolute(node), self._intern(name, len(self.symbols) + node) if inexact else self.zero]
             else:
-                partials = [] if name == "input" else self._partials(node)
-                parts = [self.multiply(self._absolute(slope), sizes[u]) for u, slope in partials if u not in self._values]
-                parts.append(self._absolute(node))
+                partials = [(u, slope) for u, slope in self._partials(node) if u not in self._values]
+                parts = [self._absolute(node), *(self.multiply(self._absolute(s), sizes[u]) for u, s in partials)]
             sizes[node] = self.sum(parts)
         return [sizes[node] for node in nodes]
 

@@ -9,9 +9,9 @@ from geomsindy.integrators.steppers.frame import Frame
 from geomsindy.symbolic.jit import Rows, Value
 
 _MOST_ITERATIONS = 20
-# Corrections that shrink more slowly may be on their way to a spurious root, such as one beyond a pole.
+# Residuals that shrink more slowly may be on their way to a spurious root, such as one beyond a pole.
 _CONTRACTION = 0.3
-# Below this relative size a correction leads to no other root, and may be round-off.
+# Below this relative size a residual leads to no other root, and may be round-off.
 _NEGLIGIBLE = 1e-6
 # A residual this small, relative to the terms that formed it, is round-off. One more correction follows.
 _TOLERANCE = 32 * EPSILON
@@ -30,9 +30,8 @@ class Newton:
         entries, unknowns = len(self._jacobian.positions), stages.dimension * stages.count
         self._entries = Rows(self._kernel, frame.scratch.at(stages.size), stages.lanes)
         self._known = self._entries.at(entries)
-        self._scales = self._known.at(stages.dimension)
-        self._system = LinearSystem(self._kernel, self._scales.at(stages.dimension).array, unknowns)
-        self.size = (entries + 2 * stages.dimension) * stages.lanes + self._system.size
+        self._system = LinearSystem(self._kernel, self._known.at(stages.dimension).array, unknowns)
+        self.size = (entries + stages.dimension) * stages.lanes + self._system.size
         self._iteration_cost = 1 + (unknowns**3 // 3 + 20 * unknowns**2) // step_cost
 
     def solve(self, state: Rows) -> Value:
@@ -72,42 +71,40 @@ class Newton:
         iteration, previous = kernel.variable(0), kernel.variable(np.inf)
         with kernel.repeat() as leave_if:
             self._frame.spend(self._iteration_cost)
-            small = self._linearise(state, step)
+            small, residual = self._linearise(state, step)
             self._system.solve()
-            size = self._correct()
-            sound = size <= (_CONTRACTION * previous.value).maximum(_NEGLIGIBLE)
-            converged = small & size.isfinite()
-            previous.value = size
+            finite = self._correct()
+            converged = small & finite
+            sound = finite & (residual <= (_CONTRACTION * previous.value).maximum(_NEGLIGIBLE))
+            previous.value = residual
             iteration.value += 1
             leave_if(small | ~sound | (iteration.value >= _MOST_ITERATIONS))
         return converged
 
     def _correct(self) -> Value:
-        """Apply the correction, and return its relative size. A variable that starts from zero has none."""
+        """Apply the correction. Returns whether the stages are still finite."""
         stages, kernel = self._stages, self._kernel
-        size = kernel.variable(0.0, stages.lanes)
+        finite = kernel.variable(True)
         for i in stages.components():
             unknowns = [i * stages.count + min(lane, stages.count - 1) for lane in range(stages.lanes)]
-            correction = kernel.vector([self._system.solution(unknown) for unknown in unknowns])
-            old, known = stages.points[i], self._known[i]
-            stages.points[i] = new = old + correction
-            scale = abs(known) + abs(old) + abs(new) + EPSILON**0.5 * self._scales[i]
-            size.value += known.equals(0.0).select(0.0, 1.0) * abs(correction) / scale
-        return size.value.sum()
+            stages.points[i] += kernel.vector([self._system.solution(unknown) for unknown in unknowns])
+            finite.value &= stages.points[i].isfinite().all()
+        return finite.value
 
-    def _linearise(self, state: Rows, step: Value) -> Value:
-        """Set up the equations for the correction. Returns whether the residual is round-off already."""
+    def _linearise(self, state: Rows, step: Value) -> tuple[Value, Value]:
+        """Set up the equations for the correction. Returns whether the residual is round-off, and its relative size."""
         stages, kernel, system, a = self._stages, self._kernel, self._system, self._stages.tableau.a
         stages.evaluate_slopes()
         stages.evaluate_sizes()
         kernel.call_kernel(kernel.value(self._jacobian.function.address), stages.points.array, self._entries.array)
         system.reset_to_identity()
-        small = kernel.variable(True)
+        small, size = kernel.variable(True), kernel.variable(0.0, stages.lanes)
         for i in stages.components():
             residual = state[i] - stages.points[i] + step * stages.mix(a, stages.slopes, i)
             scale = abs(state[i]) + abs(stages.points[i]) + abs(step) * stages.mix(abs(a), stages.sizes, i) + TINY
-            self._scales[i] = scale
             small.value &= (abs(residual) <= _TOLERANCE * scale).all()
+            # A variable that starts from zero is all residual until the others reach it, however short the step.
+            size.value += self._known[i].equals(0.0).select(0.0, abs(residual) / scale)
             for stage in range(stages.count):
                 system.set_right_side(i * stages.count + stage, residual.lane(stage), scale.lane(stage))
         positions, coefficients = kernel.table(self._jacobian.positions), kernel.table(a)
@@ -117,4 +114,4 @@ class Newton:
                 for j in kernel.each(stages.count, 1):
                     slope = self._entries.array[entry * stages.lanes + j]
                     system.row(row + i)[column + j] -= step * coefficients[i * stages.count + j] * slope
-        return small.value
+        return small.value, size.value.sum()

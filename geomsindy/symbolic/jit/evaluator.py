@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geomsindy.symbolic.graph import Graph
-from geomsindy.symbolic.jit.inlining import inline, inline_program
+from geomsindy.symbolic.jit.inlining import inline_program
 from geomsindy.symbolic.jit.kernel import Kernel, Rows
 from geomsindy.symbolic.jit.machine import FLOATS, INT, CompiledKernel, simd_width
 from geomsindy.symbolic.program import Program
@@ -72,10 +72,15 @@ def compile_evaluator(graph: Graph, nodes: Sequence[int]) -> Evaluator:
     return Evaluator(graph, nodes)
 
 
-def compile_function(graph: Graph, nodes: Sequence[int], width: int, quickly: bool = False) -> CompiledKernel:
-    """Compile ``(x, out)`` for arrays of shape (inputs, width) and (len(nodes), width), for other kernels to call."""
+def compile_function(graph: Graph, nodes: Sequence[int], width: int, estimate: bool = False) -> CompiledKernel:
+    """Compile ``(x, out)`` for arrays of shape (inputs, width) and (len(nodes), width), for other kernels to call.
+
+    An `estimate` only guides a solver. It is compiled quickly, and is 0 where it is not finite, as at the edge of a
+    function's domain.
+    """
     kernel = Kernel(FLOATS, FLOATS)
     x, out = (Rows(kernel, array, width) for array in kernel.arguments)
-    for row, value in enumerate(inline(kernel, graph, nodes, [x[i] for i in range(len(graph.symbols))])):
-        out[row] = value
-    return kernel.compile(quickly)
+    program, constants = graph.program(nodes)
+    for row, value in enumerate(inline_program(kernel, program, x.__getitem__, constants.tolist().__getitem__, width)):
+        out[row] = value.isfinite().select(value, 0.0) if estimate else value
+    return kernel.compile(quickly=estimate)
