@@ -14,7 +14,7 @@ from geomsindy.regression.problem import Regression
 # while a true term is seldom only just above it.
 _MARGINS = {"add": 1.5, "swap": 4.0, "drop": 5.0}
 # So many terms, each within a tenth of a combination of the others, are a series for something else.
-_SERIES_TERMS, _SERIES_AMPLIFICATION = 5, 10.0
+_SERIES_TERMS, _SERIES_AMPLIFICATION = 4, 10.0
 _MOST_LISTED = 8
 
 

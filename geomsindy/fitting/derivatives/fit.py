@@ -6,42 +6,39 @@ from functools import partial
 import numpy as np
 
 from geomsindy.data import TrainingData
-from geomsindy.fitting.derivatives.layout import field_values
 from geomsindy.fitting.derivatives.reduction import Snapshots, reduce_snapshots
+from geomsindy.fitting.derivatives.residual import ResidualCheck, examined
 from geomsindy.fitting.derivatives.system import LinearSystem
-from geomsindy.fitting.doubts import Doubts, listed
+from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.library import Library
-from geomsindy.fitting.noise import spread, systematic_share
+from geomsindy.fitting.noise import spread
 from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
-from geomsindy.regression.arrays import Floats, column_norms
+from geomsindy.regression.arrays import Floats
 from geomsindy.regression.selection import improve_support, neighbouring_supports
-from geomsindy.regression.solvers import LeastSquares
+from geomsindy.regression.solvers import LeastSquares, Solver
 from geomsindy.regression.thresholding import sequential_threshold
 
-# The residual is examined on this many samples, whatever the size of the data.
-_EXAMINED = 1000
 # Once a residual is systematic, a term that explains less than this share of a rate may only be soaking it up.
 _NEGLIGIBLE = 0.01
-# Finite differences that leave more than this share of a rate unexplained are mostly amplified noise.
-_NOISY_DIFFERENCES = 0.05
-_SAME_DIRECTION = 0.999
+# Terms that vanish on the true orbit can undo part of the effect of noise in the states, up to about this share.
+_SOAKED_UP = 0.4
 
 
 def fit_derivatives(library: Library, data: TrainingData, settings: Settings) -> Fit:
     """The sparse coefficients that best give `data.xdot` from `data.x`."""
     snapshots = Snapshots(data.x, data.xdot, [data.inputs[name] for name in library.drive_names])
     factors = reduce_snapshots(library, snapshots)
-    system = LinearSystem(library, factors, snapshots.count, lambda: spread(_examined(snapshots).x.T))
-    doubts, converged = Doubts(library), True
+    system = LinearSystem(library, factors, snapshots.count, lambda: spread(examined(snapshots).x.T))
+    check, doubts, converged = ResidualCheck(system, snapshots), Doubts(library), True
     if settings.threshold is None:
         coefficients, noise = system.select()
-        coefficients = _reselect(system, snapshots, coefficients, noise, settings, doubts)
+        coefficients = _reselect(system, check, coefficients, noise, settings.solver, doubts)
     else:
         coefficients, converged = _threshold(system, settings)
         if not converged:
             doubts.add_unsettled(settings.nloops)
-        _review_threshold(system, snapshots, coefficients, settings.threshold, doubts)
+        _review_threshold(system, check, coefficients, doubts)
     fit = _describe(system, coefficients, converged, doubts)
     return replace(fit, alternatives=partial(_alternatives, system, coefficients))
 
@@ -59,82 +56,51 @@ def _threshold(system: LinearSystem, settings: Settings) -> tuple[Floats, bool]:
     return coefficients, converged
 
 
-def _examined(snapshots: Snapshots) -> Snapshots:
-    return snapshots.take(slice(None, None, -(-snapshots.count // _EXAMINED)))
-
-
-def _systematic(system: LinearSystem, snapshots: Snapshots, coefficients: Floats, suspect: np.ndarray) -> Floats:
-    """The share of each suspect equation's residual that is a function of the state."""
-    if not suspect.any():
-        return np.zeros(len(suspect))
-    sample = _examined(snapshots)
-    arguments = sample.arguments(slice(None))
-    residuals = sample.rates - field_values(system.library, coefficients, arguments)
-    return systematic_share(arguments.T, residuals.T) * suspect
-
-
 def _reselect(
-    system: LinearSystem, snapshots: Snapshots, coefficients: Floats, noise: Floats, settings: Settings, doubts: Doubts
+    system: LinearSystem, check: ResidualCheck, coefficients: Floats, noise: Floats, solver: Solver, doubts: Doubts
 ) -> Floats:
-    """The automatic choice, less the terms that only soak up an error that is not noise."""
-    shares = _systematic(system, snapshots, coefficients, noise > system.floor)
-    tolerated = np.maximum(noise * np.sqrt(shares), _NEGLIGIBLE * system.rate_scale) * (shares > 0)
-    for group, regression in system.regressions(np.maximum(noise, tolerated)):
-        support, costs = coefficients[group.members] != 0, system.costs(group)
-        if shares[group.equations].any():
-            least_cost = system.count * (tolerated / np.maximum(noise, tolerated))[group.equations].max() ** 2
-            support = improve_support(regression, costs + least_cost, support)
-        elif (noise > system.floor)[group.equations].any():
+    """The automatic choice, less the terms that only soak up an error that is not noise in the derivatives."""
+    inexact = noise > system.floor
+    if not inexact.any() and solver == LeastSquares():
+        return coefficients
+    systematic, shaken = check.systematic(coefficients, inexact), check.state_noise_effect(coefficients) * inexact
+    # What a term must explain, as a standard deviation in each equation.
+    required = np.maximum(noise * np.sqrt(systematic), _NEGLIGIBLE * system.rate_scale) * (systematic > 0)
+    required = np.maximum(required, _SOAKED_UP * np.minimum(shaken, noise))
+    levels = np.maximum(noise, required)
+    for group, regression in system.regressions(levels):
+        support, own = coefficients[group.members] != 0, group.equations
+        costs = system.costs(group) + system.count * (required / levels)[own].max() ** 2
+        if required[own].any():
+            support = improve_support(regression, costs, support)
+        if inexact[own].any():
             doubts.check_margin(group.members, regression, costs, support)
-        if shares[group.equations].any() or settings.solver != LeastSquares():
-            coefficients[group.members] = regression.solve(support, settings.solver)
-    _report_residual(system, snapshots, system.residuals(coefficients), shares, doubts)
+        if required[own].any() or solver != LeastSquares():
+            coefficients[group.members] = regression.solve(support, solver)
+    residuals = system.residuals(coefficients)
+    check.report(residuals, systematic * (shaken < _SOAKED_UP * residuals), shaken, doubts)
     return coefficients
 
 
 def _review_threshold(
-    system: LinearSystem, snapshots: Snapshots, coefficients: Floats, threshold: float, doubts: Doubts
+    system: LinearSystem, check: ResidualCheck, coefficients: Floats, doubts: Doubts
 ) -> None:
     """Look for significant terms that the threshold removed, and for a residual that no term explains."""
     residuals = system.residuals(coefficients)
     if (residuals <= system.floor).all():
         return
-    least = np.fmax(system.least_residuals, system.floor)
-    explained = np.zeros(len(residuals), dtype=bool)
-    # Terms that the data calls for would have taken at least their price off the misfit.
-    gains = system.count * ((residuals / least) ** 2 - 1)
-    if (gains > np.log(system.count)).any():
+    suspect = residuals > _NEGLIGIBLE * system.rate_scale
+    # Terms that the data calls for would take at least their price off the misfit.
+    gains = system.count * ((residuals / np.fmax(system.least_residuals, system.floor)) ** 2 - 1)
+    if (gains > np.log(system.count) + 2 * np.log(system.library.size + 1)).any():
         automatic, noise = system.select(start=coefficients != 0)
-        noise_only = _systematic(system, snapshots, automatic, noise > system.floor) == 0
-        small = (automatic != 0) & (coefficients == 0) & (np.abs(automatic) < threshold)
-        for group in system.groups:
-            own = group.equations
-            large_gain = (residuals**2 - noise**2)[own] > (_NEGLIGIBLE * system.rate_scale[own]) ** 2
-            removed = group.members[small[group.members]]
-            if len(removed) and (noise_only[own].all() or large_gain.any()):
-                doubts.add_removed(removed, automatic[removed])
-                explained[own] = noise_only[own]
-    suspect = ~explained & (residuals > _NEGLIGIBLE * system.rate_scale)
-    _report_residual(system, snapshots, residuals, _systematic(system, snapshots, coefficients, suspect), doubts)
-
-
-def _report_residual(
-    system: LinearSystem, snapshots: Snapshots, residuals: Floats, shares: Floats, doubts: Doubts
-) -> None:
-    relative = residuals / system.rate_scale
-    if shares.any():
-        also = "if x is noisy or xdot was estimated from it, use TrajectoryData.from_series, which needs no derivatives"
-        doubts.add_unexplained(shares > 0, relative, "is a function of the state, and not noise", also)
-    elif (noisy := relative > _NOISY_DIFFERENCES).any() and snapshots.count > _EXAMINED // 20:
-        head = snapshots.take(slice(_EXAMINED // 4))
-        differences, rates = (head.x[:, 2:] - head.x[:, :-2]).T, head.rates[:, 1:-1].T
-        noisy &= (differences / column_norms(differences) * rates / column_norms(rates)).sum(axis=0) > _SAME_DIRECTION
-        if noisy.any():
-            doubts.add(
-                f"The derivatives of {listed([system.library.names[row] for row in np.flatnonzero(noisy)])} are finite "
-                "differences of noisy states, which can hide terms and bias the rest. "
-                "Use TrajectoryData.from_series(x, t), which needs no derivatives."
-            )
+        automatic = _reselect(system, check, automatic, noise, LeastSquares(), Doubts(system.library))
+        removed = (automatic != 0) & (coefficients == 0)
+        doubts.add_removed(np.flatnonzero(removed), automatic[removed])
+        if removed.any():
+            coefficients, residuals = automatic, system.residuals(automatic)
+            suspect = residuals > _NEGLIGIBLE * system.rate_scale
+    check.report(residuals, check.systematic(coefficients, suspect), 0.0, doubts)
 
 
 def _describe(system: LinearSystem, coefficients: Floats, converged: bool = True, doubts: Doubts | None = None) -> Fit:
