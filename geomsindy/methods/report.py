@@ -56,7 +56,7 @@ def text(sums: Sequence[Sum], diagnostics: Diagnostics) -> str:
         table = [("", "term", "coefficient", "standard error"), *rows]
         a, b, c, _ = (max(map(_width, column)) for column in zip(*table, strict=True))
         lines += ["", *(f"{_padded(w, a)}  {_padded(x, b)}  {y:>{c}}  {z}".rstrip() for w, x, y, z in table)]
-    return "\n".join([*lines, "", *_remarks(diagnostics, _TEXT_WIDTH)])
+    return "\n".join([*lines, "", *_wrapped(remarks(diagnostics), _TEXT_WIDTH)])
 
 
 def _width(cell: str) -> int:
@@ -68,30 +68,26 @@ def _padded(cell: str, width: int) -> str:
     return cell + " " * (width - _width(cell))
 
 
-def _remarks(diagnostics: Diagnostics, width: int) -> list[str]:
-    """Lines on the quality of the fit, and the doubts."""
-    outliers = f", {diagnostics.outliers:,} outlier{'s' * (diagnostics.outliers > 1)} left out"
-    percent = 100 * diagnostics.error
+def remarks(diagnostics: Diagnostics) -> list[str]:
+    """A paragraph on the quality of the fit, and one for each doubt."""
+    count, percent = diagnostics.outliers, 100 * diagnostics.error
+    outliers = f", {count:,} outlier{'s' * (count > 1)} left out" if count else ""
     share = f"{percent:.0f}" if 10 <= percent < 1e4 else f"{percent:.2g}"
-    lines = [f"Residual {share}% on {diagnostics.samples_used:,} samples{outliers * bool(diagnostics.outliers)}."]
+    paragraphs = [f"Residual {share}% on {diagnostics.samples_used:,} samples{outliers}."]
     if diagnostics.unidentifiable and not diagnostics.warnings:
-        lines.append("Some terms are dependent on this data, so this is the sparsest of several models that fit.")
-    return lines + doubt_lines(diagnostics.warnings, width)
+        paragraphs.append("Some terms are dependent on this data, so this is the sparsest of several models that fit.")
+    return paragraphs + [f"Warning: {doubt}" for doubt in diagnostics.warnings]
 
 
-def doubt_lines(doubts: Sequence[str], width: int = _TEXT_WIDTH) -> list[str]:
-    """Each doubt as a wrapped paragraph."""
-    return [line for doubt in doubts for line in textwrap.wrap(f"Warning: {doubt}", width, break_on_hyphens=False)]
+def _wrapped(paragraphs: Sequence[str], width: int) -> list[str]:
+    return [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, width, break_on_hyphens=False)]
 
 
-def notebook(sums: Sequence[Sum], diagnostics: Diagnostics) -> str:
-    """Delimited LaTeX for a notebook: the equations, above the quality of the fit and any doubts."""
-    rows = [latex(sums), *(rf"{{\small {latex_prose(line)}}}" for line in _remarks(diagnostics, _NOTEBOOK_WIDTH))]
-    return (
-        "$\\displaystyle \\begin{array}{l}\n"
-        + " \\\\\n".join(rf"\displaystyle {row}" for row in rows)
-        + "\n\\end{array}$"
-    )
+def notebook(formula: str, paragraphs: Sequence[str]) -> str:
+    """What a notebook shows: a LaTeX `formula`, above `paragraphs` of plain text."""
+    prose = (rf"{{\small {latex_prose(line)}}}" for line in _wrapped(paragraphs, _NOTEBOOK_WIDTH))
+    rows = " \\\\\n".join([rf"\displaystyle {formula}", *prose])
+    return f"$\\displaystyle \\begin{{array}}{{l}}\n{rows}\n\\end{{array}}$"
 
 
 def latex(sums: Sequence[Sum]) -> str:

@@ -92,7 +92,7 @@ class SparseResult(Model):
         return report.text(self.sums, self.diagnostics)
 
     def _repr_latex_(self) -> str:
-        return report.notebook(self.sums, self.diagnostics)
+        return report.notebook(self.latex(), report.remarks(self.diagnostics))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Beyond this many markers, a PDF or SVG holds them as a picture.
 _MOST_VECTOR_MARKERS = 5000
+# A legend that is wider than its axes would squeeze them.
+_LEGEND_ENTRY_INCHES = 1.05
 
 
 def axes_grid(ax: Any, shape: tuple[int, ...], size: tuple[float, float], **options: Any) -> Any:
@@ -53,15 +55,12 @@ def dots(ax: "Axes", x: Any, y: Any, colour: Any, alpha: float = 0.45) -> Any:
 
 
 def legend_above(ax: "Axes", entries: dict[str, Any]) -> None:
-    """Put the artists' labels in a row above `ax`, where they hide no data."""
-    placing: dict[str, Any] = {
-        "loc": "lower left",
-        "bbox_to_anchor": (0, 1),
-        "ncols": min(len(entries), 7),
-        "borderaxespad": 0,
-        "columnspacing": 1.2,
-    }
+    """Put the artists' labels above `ax`, where they hide no data."""
+    columns = max(1, int(ax.bbox.width / ax.figure.dpi / _LEGEND_ENTRY_INCHES))
+    placing: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns, "borderaxespad": 0}
     # Labels are set afterwards, since Matplotlib may drop one that starts with an underscore.
-    legend = ax.legend(list(entries.values()), [""] * len(entries), frameon=False, fontsize="small", **placing)
+    legend = ax.legend(
+        list(entries.values()), [""] * len(entries), frameon=False, fontsize="small", columnspacing=1, **placing
+    )
     for text, label in zip(legend.get_texts(), entries, strict=True):
         text.set(text=label, **LITERAL)

@@ -1,20 +1,23 @@
 """Data lined up with a model: which column is which variable, and the forecast of each run."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from geomsindy.bases.fields import as_tuple, whole_number
 from geomsindy.data import IdentificationProblem, TrainingData, TrajectoryData
 from geomsindy.data.names import column_of
 from geomsindy.dynamics import Model
 from geomsindy.dynamics.drives import drive_pieces
-from geomsindy.errors import IntegrationError
+from geomsindy.errors import IdentificationWarning, IntegrationError
 from geomsindy.fitting.noise import spread
-from geomsindy.models import vector_field
 from geomsindy.regression.arrays import Floats, Indices
 
+# More runs or variables than this cannot be told apart, so they are drawn only when asked for.
+MOST_SHOWN = 8
 # A forecast's start is fitted to this share of its samples, so that most of it is a true prediction.
 _START_SHARE = 0.1
 # The fit begins on so few samples that it cannot slip by a period, and is extended by this factor at a time.
@@ -91,9 +94,25 @@ def snapshots(model: Model, data: TrainingData) -> tuple[Floats, Floats, dict[st
     return states, rates, {name: np.asarray(drive[kept], dtype=float) for name, drive in data.inputs.items()}
 
 
+def run_numbers(data: TrajectoryData, runs: Any) -> list[int]:
+    """The runs that the user chose, or else the first few."""
+    count = len(data.run_starts) - 1
+    if runs is None:
+        return list(range(min(count, MOST_SHOWN)))
+    numbers = [whole_number(number, "The number of a run") for number in as_tuple(runs, "runs")]
+    if max(numbers) >= count:
+        raise ValueError(f"runs has {max(numbers)}, which is out of range. The data has the runs 0 to {count - 1}.")
+    return numbers
+
+
+def time_label(data: TrajectoryData) -> str:
+    """What the time axis shows."""
+    return "time since the start of the run" if data.times[data.run_starts[:-1]].any() else "time"
+
+
 def runs_of(model: Model, data: TrajectoryData, numbers: Sequence[int]) -> Iterator[Run]:
     """The runs with these `numbers`, timed by the data's clock if the equations read it, and else from their start."""
-    columns, clock = measured_columns(model, data), data.times if vector_field(model).uses_time else data.elapsed
+    columns, clock = measured_columns(model, data), data.times if model._field.uses_time else data.elapsed
     for number in numbers:
         rows = slice(*data.run_starts[number : number + 2])
         states = np.full((len(clock[rows]), len(model.names)), np.nan)
@@ -102,7 +121,7 @@ def runs_of(model: Model, data: TrajectoryData, numbers: Sequence[int]) -> Itera
 
 
 def forecasts(model: Model, run: Run, horizon: float | None = None, start: Floats | None = None) -> Iterator[Forecast]:
-    """The forecast of `run`, begun afresh after each `horizon` and each gap in the inputs. Only the first uses `start`."""
+    """The forecast of `run`, from any given `start`, begun afresh after each `horizon` and each gap in the inputs."""
     stretches = np.floor((run.times - run.times[0]) / (horizon or np.inf))
     steps = np.diff(run.times)
     unknown_drive = (steps > _LONG_GAP * np.median(steps)) & bool(run.inputs)
@@ -160,7 +179,9 @@ def _fit_start(model: Model, run: Run, scale: Floats) -> tuple[Floats, int]:
     options = {"loss": "soft_l1", "f_scale": _OUTLIER, "max_nfev": _MOST_EVALUATIONS, "gtol": 1e-14}
     while count < goal:
         count = min(max(_GROWTH * count, enough), goal)
-        unknowns = least_squares(misfit, unknowns, args=(run.take(slice(count)),), **options).x
+        # Only the start that is finally used can be outside what a model was trained on.
+        with warnings.catch_warnings(action="ignore", category=IdentificationWarning):
+            unknowns = least_squares(misfit, unknowns, args=(run.take(slice(count)),), **options).x
     return origin + unknowns * sizes, int(count)
 
 

@@ -1,44 +1,32 @@
 """Data against a model's forecast."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from geomsindy.bases.fields import as_tuple, whole_number
 from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.dynamics import Model
 from geomsindy.methods.library_method import finite_number
 from geomsindy.models.states import read_starts
-from geomsindy.plotting.axes import LITERAL, axes_grid, dots, legend_above, name_label, single_axes
+from geomsindy.plotting.axes import dots, name_label
 from geomsindy.plotting.comparison import (
+    MOST_SHOWN,
     Forecast,
     chosen_columns,
     forecasts,
     measured_columns,
     require_model,
+    run_numbers,
     runs_of,
     snapshots,
+    time_label,
 )
+from geomsindy.plotting.panels import Panel, label_panels, make_panels
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-# More runs or variables than this cannot be told apart, so they are drawn only when asked for.
-MOST_SHOWN = 8
 # Each restart fits a start, and more than this could not be seen.
 _MOST_RESTARTS = 1000
 # A forecast that leaves the data's range by this many times its width runs off the plot.
 _FARTHEST = 1.0
-
-
-class _Panel(NamedTuple):
-    """Where one variable goes. `colour` is None if each run has its own."""
-
-    column: int
-    values: "Axes"
-    residuals: "Axes"
-    colour: str | None
 
 
 def plot_forecast(
@@ -94,29 +82,22 @@ def plot_forecast(
         states, rates, inputs = snapshots(model, data)
         drives = {name: inputs[name] for name in model.input_names}
         predicted = model.predict(states.T, t=inputs.get("t"), inputs=drives).T
-        axes, panels = _panels(ax, columns, share=False)
+        axes, panels = make_panels(ax, columns, share=False)
         legend = _draw_rates(panels, predicted, rates)
         labels, along = [f"{name_label(model.names[column])}'" for column in columns], "the model's rate"
     else:
         count = len(data.run_starts) - 1
-        numbers = _run_numbers(runs, count)
+        numbers = run_numbers(data, runs)
         notes += [f"{len(numbers)} of {count} runs"] * (runs is None and count > MOST_SHOWN)
         paths = _paths(model, data, numbers, horizon, x0)
-        axes, panels = _panels(ax, columns, share=True)
+        axes, panels = make_panels(ax, columns, share=True)
         legend = _draw_paths(panels, paths)
         labels = [name_label(model.names[column]) for column in columns]
-        along = "time" if count == 1 and not data.times[0] else "time since the start of the run"
-    _label(panels, labels, along, legend, notes, stacked=not np.ndim(axes))
+        along = time_label(data)
+    for panel in panels:
+        panel.side.axhline(0, color="black", lw=0.5)
+    label_panels(panels, labels, "residual", along, legend, notes)
     return axes
-
-
-def _run_numbers(runs: Any, count: int) -> list[int]:
-    if runs is None:
-        return list(range(min(count, MOST_SHOWN)))
-    numbers = [whole_number(number, "The number of a run") for number in as_tuple(runs, "runs")]
-    if max(numbers) >= count:
-        raise ValueError(f"runs has {max(numbers)}, which is out of range. The data has the runs 0 to {count - 1}.")
-    return numbers
 
 
 def _paths(
@@ -134,23 +115,7 @@ def _paths(
     return [(run, list(forecasts(model, run, horizon, starts[i % len(starts)]))) for i, run in enumerate(runs)]
 
 
-def _panels(ax: Any, columns: Sequence[int], share: bool) -> tuple[Any, list[_Panel]]:
-    if ax is None or np.ndim(ax):
-        size, layout = (9.0, 1.0 + 1.7 * len(columns)), {"sharex": share, "width_ratios": (3, 2)}
-        grid = axes_grid(ax, (len(columns), 2), size, **layout)
-        return grid, [_Panel(column, row[0], row[1], None) for column, row in zip(columns, grid, strict=True)]
-    ax = single_axes(ax)
-    if (place := ax.get_subplotspec()) is None:
-        strip = ax.inset_axes((0, -0.4, 1, 0.35), sharex=ax)
-    else:
-        above, below = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0.08)
-        ax.set_subplotspec(above)
-        strip = ax.figure.add_subplot(below, sharex=ax)
-    ax.tick_params(labelbottom=False)
-    return ax, [_Panel(column, ax, strip, f"C{i}" if len(columns) > 1 else None) for i, column in enumerate(columns)]
-
-
-def _draw_rates(panels: list[_Panel], predicted: Any, rates: Any) -> dict[str, Any]:
+def _draw_rates(panels: list[Panel], predicted: Any, rates: Any) -> dict[str, Any]:
     for column, values, residuals, colour in panels:
         model = predicted[:, column]
         marks = dots(values, model, rates[:, column], colour or "C0")
@@ -160,7 +125,7 @@ def _draw_rates(panels: list[_Panel], predicted: Any, rates: Any) -> dict[str, A
     return {"data": marks, "model": line}
 
 
-def _draw_paths(panels: list[_Panel], paths: list[tuple[Any, list[Forecast]]]) -> dict[str, Any]:
+def _draw_paths(panels: list[Panel], paths: list[tuple[Any, list[Forecast]]]) -> dict[str, Any]:
     legend: dict[str, Any] = {}
     for column, values, residuals, own_colour in panels:
         for number, (run, pieces) in enumerate(paths):
@@ -180,34 +145,16 @@ def _draw_paths(panels: list[_Panel], paths: list[tuple[Any, list[Forecast]]]) -
                         "blow-up", values.axvline(times[np.isnan(curve).argmax()], color="red", ls="--", lw=1)
                     )
                 dots(residuals, piece.run.times - origin, piece.residuals[:, column], colour)
-    for values in dict.fromkeys(panel.values for panel in panels):
-        own = [panel for panel in panels if panel.values is values]
+    for values in dict.fromkeys(panel.main for panel in panels):
+        own = [panel for panel in panels if panel.main is values]
         _keep_data_in_view(own[0], np.concatenate([run.states[:, [p.column for p in own]] for run, _ in paths]))
     return legend
 
 
-def _keep_data_in_view(panel: _Panel, readings: Any) -> None:
+def _keep_data_in_view(panel: Panel, readings: Any) -> None:
     low, high = np.fmin.reduce(readings, axis=None), np.fmax.reduce(readings, axis=None)
     reach = _FARTHEST * (high - low)
-    for axes, least, most in ((panel.values, low - reach, high + reach), (panel.residuals, -2 * reach, 2 * reach)):
+    for axes, least, most in ((panel.main, low - reach, high + reach), (panel.side, -2 * reach, 2 * reach)):
         drawn = axes.dataLim.intervaly
         if reach > 0 and (drawn[0] < least or drawn[1] > most):
             axes.set_ylim(np.clip(drawn, least, most) + 0.05 * reach * np.array([-1, 1]))
-
-
-def _label(panels: list[_Panel], labels: list[str], along: str, legend: dict[str, Any], notes: list[str], stacked: bool) -> None:
-    first, last = panels[0], panels[-1]
-    if first.colour:
-        from matplotlib.patches import Patch
-
-        legend = legend | {label: Patch(color=panel.colour) for label, panel in zip(labels, panels, strict=True)}
-    for label, panel in zip(labels, panels, strict=True):
-        panel.values.set_ylabel("" if panel.colour else label, **LITERAL)
-        panel.residuals.axhline(0, color="black", lw=0.5)
-    if stacked:
-        last.residuals.set_ylabel("residual")
-    else:
-        first.residuals.set_title("residual", fontsize="medium")
-        last.values.set_xlabel(along)
-    last.residuals.set_xlabel(along + "".join(f" ({note})" for note in notes))
-    legend_above(first.values, legend)

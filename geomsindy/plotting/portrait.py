@@ -9,11 +9,17 @@ from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.dynamics import Model
 from geomsindy.integrators import Solution
 from geomsindy.methods.library_method import finite_number
-from geomsindy.models import vector_field
 from geomsindy.models.states import finite_array
 from geomsindy.plotting.axes import LITERAL, dots, name_label, single_axes
-from geomsindy.plotting.comparison import chosen_columns, forecasts, measured_columns, require_model, runs_of, snapshots
-from geomsindy.plotting.forecast import MOST_SHOWN
+from geomsindy.plotting.comparison import (
+    MOST_SHOWN,
+    chosen_columns,
+    forecasts,
+    measured_columns,
+    require_model,
+    runs_of,
+    snapshots,
+)
 from geomsindy.regression.arrays import Floats
 
 if TYPE_CHECKING:
@@ -122,7 +128,7 @@ def _held_values(model: Model, states: Floats, plane: list[int], at: Mapping[str
     """The value of everything outside the plane that the equations use."""
     others = {name: states[:, column] for column, name in enumerate(model.names) if column not in plane}
     held = {name: 0.0 if np.isnan(own).all() else float(np.nanmedian(own)) for name, own in others.items()}
-    held |= dict.fromkeys([*model.input_names, *["t"] * vector_field(model).uses_time], 0.0)
+    held |= dict.fromkeys([*model.input_names, *["t"] * model._field.uses_time], 0.0)
     if unknown := [name for name in at if name not in held]:
         raise ValueError(f"at names {unknown}, but outside the plane the model has only {list(held)}. Use those.")
     return held | {name: finite_number(value, f"at[{name!r}]") for name, value in at.items()}

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from geomsindy.methods.busynet import BuSyNetResult
+from geomsindy.methods.report import Sum
 from geomsindy.methods.results import SparseResult
 from geomsindy.plotting.axes import LITERAL, single_axes
 from geomsindy.symbolic.printing import format_number, format_term
@@ -19,7 +21,7 @@ _WIDEST_LINEAR = 100
 _MOST_ROWS = 400
 
 
-def plot_coefficients(result: SparseResult, *, ax: Any = None) -> "Axes":
+def plot_coefficients(result: SparseResult | BuSyNetResult, *, ax: Any = None) -> "Axes":
     """Draw each nonzero coefficient with its 95% interval, and write its value beside it.
 
     Coefficients that differ by over a factor of 100 are drawn by magnitude, on a logarithmic axis.
@@ -27,20 +29,23 @@ def plot_coefficients(result: SparseResult, *, ax: Any = None) -> "Axes":
     Parameters
     ----------
     result
-        What `SINDy` or `HamiltonianSINDy` found, with at most 400 nonzero terms.
+        What `identify` found, with at most 400 nonzero terms.
     ax
         The axes to draw on. By default, those of a new figure.
     """
-    _require_sparse(result)
-    if result.nterms > _MOST_ROWS:
-        raise ValueError(
-            f"The result has {result.nterms:,} terms, over the {_MOST_ROWS} that fit. Use result.to_frame()."
-        )
-    axes = single_axes(ax, (6.0, 1.2 + 0.26 * result.nterms))
-    sizes = np.abs([value for line in result.sums for value in line.coefficients])
+    if isinstance(result, BuSyNetResult):
+        sums = [Sum.of("energy", "H", result.terms, result.coefficients, result.standard_errors)]
+    elif isinstance(result, SparseResult):
+        sums = [line for line in result.sums if line.terms]
+    else:
+        raise TypeError(f"This plot takes a result of identify, not a {type(result).__name__}.")
+    sizes = np.abs([value for line in sums for value in line.coefficients])
+    if len(sizes) > _MOST_ROWS:
+        raise ValueError(f"The result has {len(sizes):,} terms, over the {_MOST_ROWS} that fit. Use result.to_frame().")
+    axes = single_axes(ax, (6.0, 1.2 + 0.26 * len(sizes)))
     logarithmic = bool(len(sizes)) and sizes.max() > _WIDEST_LINEAR * sizes.min()
     labels: list[str] = []
-    for number, line in enumerate(line for line in result.sums if line.terms):
+    for number, line in enumerate(sums):
         rows = len(labels) + np.arange(len(line.terms))
         labels += [f"{line.label}:  {format_term(term)}" for term in line.terms]
         values, errors = np.array(line.coefficients), _INTERVAL * np.array(line.standard_errors)
@@ -74,7 +79,8 @@ def plot_alternatives(result: SparseResult, *, ax: Any = None) -> "Axes":
     ax
         The axes to draw on. By default, those of a new figure.
     """
-    _require_sparse(result)
+    if not isinstance(result, SparseResult):
+        raise TypeError(f"This plot takes a result of SINDy or HamiltonianSINDy, not a {type(result).__name__}.")
     axes = single_axes(ax, (5.0, 3.4))
     counts, errors = np.transpose(sorted((model.nterms, model.error) for model in (result, *result.alternatives)))
     axes.plot(counts, errors, "o-", ms=5, lw=1, label="best of each size")
@@ -86,8 +92,3 @@ def plot_alternatives(result: SparseResult, *, ax: Any = None) -> "Axes":
     axes.set(xlabel="number of terms", ylabel="residual, as a share of the data")
     axes.legend(frameon=False)
     return axes
-
-
-def _require_sparse(result: Any) -> None:
-    if not isinstance(result, SparseResult):
-        raise TypeError(f"This plot takes a result of SINDy or HamiltonianSINDy, not a {type(result).__name__}.")

@@ -4,12 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+from geomsindy.methods.busynet import BuSyNetResult
 from geomsindy.methods.results import HamiltonianSINDyResult, SINDyResult
 from geomsindy.storage.entries import Entry
 from geomsindy.storage.files import from_json, read_bounded, to_json, write_atomically
 from geomsindy.storage.sparse import read_sparse, sparse_record
 
 FORMAT, VERSION = "geomsindy", 1
+_KINDS = {"SINDy": SINDyResult, "HamiltonianSINDy": HamiltonianSINDyResult, "BuSyNet": BuSyNetResult}
 
 
 def save(result: Any, path: str | os.PathLike[str]) -> None:
@@ -25,17 +27,18 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     path
         The file to create or replace, by convention ending in ``.json``.
     """
-    if not isinstance(result, SINDyResult | HamiltonianSINDyResult):
+    kind = next((name for name, own in _KINDS.items() if isinstance(result, own)), None)
+    if kind is None:
         raise TypeError(
             f"Only a result of identify can be saved, not a {type(result).__name__}. Call save(result, path)."
         )
     target = Path(path)
     try:
-        kind = "SINDy" if isinstance(result, SINDyResult) else "HamiltonianSINDy"
-        content = to_json({"format": FORMAT, "version": VERSION, "kind": kind, "result": sparse_record(result)})
+        record = result.to_record() if kind == "BuSyNet" else sparse_record(result)
+        content = to_json({"format": FORMAT, "version": VERSION, "kind": kind, "result": record})
         _read(content)
     except ValueError as error:
-        raise ValueError(f"Cannot save the result, since it would not load again: {error}.") from None
+        raise ValueError(f"Cannot save the result as a file that loads again: {error}.") from None
     write_atomically(target, content)
 
 
@@ -64,6 +67,8 @@ def _read(content: bytes) -> Any:
     if version.value != VERSION:
         raise version.wrong(str(VERSION))
     _, _, kind, record = Entry(document).fields("format", "version", "kind", "result").values()
-    if kind.value not in ("SINDy", "HamiltonianSINDy"):
-        raise kind.wrong("SINDy, HamiltonianSINDy or BuSyNet")
+    if kind.text() not in _KINDS:
+        raise kind.wrong(f"one of {list(_KINDS)}")
+    if kind.value == "BuSyNet":
+        return record.build(BuSyNetResult.from_record, record.value)
     return read_sparse(record, hamiltonian=kind.value == "HamiltonianSINDy")

@@ -2,7 +2,6 @@
 
 import math
 import reprlib
-import sys
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, TypeVar
 
@@ -62,7 +61,7 @@ class Entry(NamedTuple):
 
     def number(self) -> float:
         """A finite number."""
-        if type(self.value) not in (int, float) or abs(self.value) > sys.float_info.max:
+        if type(self.value) not in (int, float) or not math.isfinite(self.value):
             raise self.wrong("a finite number")
         return float(self.value)
 

@@ -1,6 +1,7 @@
 """Standard JSON of bounded size, and its way to and from the disk."""
 
 import json
+import math
 import os
 import shutil
 import uuid
@@ -25,7 +26,9 @@ def from_json(content: bytes) -> Any:
     if len(content) > MAX_BYTES:
         raise ValueError(f"it is too large, over the limit of {MAX_BYTES // 10**6} MB")
     try:
-        document = json.loads(content, parse_constant=_refuse_constant, object_pairs_hook=_distinct_keys)
+        document = json.loads(
+            content, parse_int=_integer, parse_constant=_refuse_constant, object_pairs_hook=_distinct_keys
+        )
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
@@ -67,6 +70,12 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def _integer(digits: str) -> int:
+    if math.isinf(float(digits)):
+        raise ValueError(f"it holds a number of {len(digits):,} digits, too large for float64")
+    return int(digits)
 
 
 def _refuse_constant(word: str) -> None:

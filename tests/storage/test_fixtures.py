@@ -1,0 +1,50 @@
+"""Files that every later release must open. Add to them, and never write them again."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import geomsindy as gs
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def test_sindy_in_format_1():
+    result = gs.load(FIXTURES / "sindy-1.json")
+    angle, rate, drive = 0.4, -1.5, 2.0
+    acceleration = -9.81 * np.sin(angle) + 0.5002797542326399 * drive - 0.20019298129484878 * rate * abs(rate)
+    expected = [1.0006179400450834 * rate, acceleration]
+    np.testing.assert_allclose(result.predict([angle, rate], inputs={"u": drive}), expected, rtol=1e-14)
+    assert (result.names, result.input_names, result.coefficients.shape) == (("θ", "θ rate"), ("u",), (9, 2))
+    assert result.standard_errors[1, 0] == pytest.approx(5.0e-4, rel=0.02)
+    assert result.diagnostics.samples_used == 400
+    assert [other.nterms for other in result.alternatives] == [1, 2, 3, 5, 6, 7]
+    assert result.method.fixed == {("θ rate", "sin(θ)"): -9.81}
+    assert result.basis["θ"] == gs.CompoundBasis(polyorder=1).without("1")
+
+
+def test_hamiltonian_sindy_in_format_1():
+    result = gs.load(FIXTURES / "hamiltonian-1.json")
+    q0, q1, p0, p1 = state = [0.3, -0.8, 1.1, 0.2]
+    bond = np.exp(q0 - q1)
+    assert result.energy(state) == pytest.approx(q0**2 + q1**2 + (p0**2 + p1**2) / 2 + bond, rel=1e-9)
+    np.testing.assert_allclose(result.predict(state), [p0, p1, -2 * q0 - bond - 0.1 * p0, bond - 2 * q1], rtol=1e-9)
+    method = result.method
+    assert (method.integrator, method.integrator_timestep, method.picard_iterations) == (gs.Gauss(3), 0.025, 20)
+    assert (method.threshold, method.forces) == (0.01, gs.PolynomialBasis(1, [2, 3]))
+    assert method.basis.bases[1] == gs.ExponentialBasis(gs.Differences([0, 1]), rates=(-1, Fraction(1, 3)))
+    assert not result.conservative
+
+
+def test_busynet_in_format_1():
+    result = gs.load(FIXTURES / "busynet-1.json")
+    assert result.parameters == {"m": 2.0, "l": 1.5, "g": 9.81}
+    # The pendulum's energy in its action begins as ω I − I²/(16 m l²).
+    np.testing.assert_allclose(result.coefficients[:2], [1, -1 / 16], rtol=1e-4)
+    end = result.simulate([0.7, 0.0], [0.0, 5.0])[-1]
+    np.testing.assert_allclose(end, [0.6900729401433252, 1.2972056100859588], rtol=1e-11)
+    truth = solve_ivp(lambda t, z: [z[1] / 4.5, -29.43 * np.sin(z[0])], (0, 5), [0.7, 0.0], rtol=1e-10, atol=1e-12)
+    np.testing.assert_allclose(end, truth.y[:, -1], atol=1e-4)

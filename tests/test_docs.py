@@ -1,0 +1,67 @@
+"""The README and the manual: their code runs, prints what they say, and builds into a site."""
+
+import re
+import subprocess
+import sys
+import textwrap
+import warnings
+from pathlib import Path
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+import geomsindy as gs
+
+matplotlib.use("Agg")
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(
+    r"^ *```python\n(?P<code>.*?)^ *```\n(?:\s*```text\n(?P<output>.*?)^ *```$)?", re.DOTALL | re.MULTILINE
+)
+
+
+def lines(text):
+    return [line.rstrip() for line in textwrap.dedent(text).rstrip().splitlines()]
+
+
+def run_page(page, capsys):
+    """Run the blocks in order, in one namespace. Only a block that speaks of a warning may raise one."""
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        line = text.count("\n", 0, block.start("code"))
+        with warnings.catch_warnings():
+            if "warning" in block[0].lower():
+                warnings.simplefilter("ignore", gs.IdentificationWarning)
+            exec(compile("\n" * line + textwrap.dedent(block["code"]), str(page), "exec"), namespace)
+        printed = capsys.readouterr().out
+        if block["output"] is not None:
+            assert lines(printed) == lines(block["output"]), f"The block at {page.name}:{line} printed:\n{printed}"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "```python" in page.read_text(encoding="utf-8")],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
+)
+def test_the_code_prints_what_the_page_says(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run_page(page, capsys)
+    pyplot.close("all")
+
+
+def test_a_wrong_output_is_noticed(tmp_path, capsys):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nx = 1\n```\n\nThen:\n\n```python\nprint(x + 1)\n```\n\n```text\n3\n```\n")
+    with pytest.raises(AssertionError, match=r"page\.md:7 printed"):
+        run_page(page, capsys)
+
+
+def test_the_site_builds_in_strict_mode_and_lists_every_public_name(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    build = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert build.returncode == 0, build.stderr
+    reference = (tmp_path / "api" / "index.html").read_text(encoding="utf-8")
+    documented = set(re.findall(r'id="geomsindy\.(?:\w+\.)*(\w+)"', reference))
+    names = {*gs.__all__, *gs.plotting.__all__, *gs.systems.__all__} - {"plotting", "systems"}
+    assert {name for name in names if not name.startswith("_")} <= documented
