@@ -1,17 +1,182 @@
-"""Find the governing equations of a dynamical system from data, and integrate them."""
+"""Find the governing equations of a dynamical system from data, and integrate them with their structure intact."""
 
-import importlib
+from geomsindy import plotting, systems
+from geomsindy.bases import (
+    AbstractBasis,
+    BasisArguments,
+    CompoundBasis,
+    CustomBasis,
+    Differences,
+    Distances,
+    ExponentialBasis,
+    LogarithmicBasis,
+    Norms,
+    PolynomialBasis,
+    PowerBasis,
+    RationalBasis,
+    StateComponents,
+    TrigonometricBasis,
+    basis_functions,
+    calculate_nparams,
+    evaluate,
+    hamiltonian_basis,
+    hamiltonian_poly,
+    strip_constants,
+)
+from geomsindy.data import IdentificationProblem, TrainingData, TrajectoryData
+from geomsindy.dynamics import HamiltonianSystem, Model, ODESystem
+from geomsindy.errors import IdentificationWarning, IntegrationError
+from geomsindy.fitting.outcome import Diagnostics
+from geomsindy.integrators import (
+    RK4,
+    ExplicitEuler,
+    ExplicitMidpoint,
+    Gauss,
+    HODEProblem,
+    ImplicitEuler,
+    ImplicitMidpoint,
+    IntegrationMethod,
+    ODEProblem,
+    Solution,
+    Splitting,
+    StormerVerlet,
+    SymplecticEulerA,
+    SymplecticEulerB,
+    compute_invariant_error,
+    integrate,
+)
+from geomsindy.julia.fields import (
+    HamiltonianFunctions,
+    HamiltonianSINDyVectorField,
+    SINDyVectorField,
+    functions,
+    hamilGrad_func_builder,
+    hamiltonian_functions,
+)
+from geomsindy.julia.readers import (
+    basis,
+    degreesoffreedom,
+    description,
+    isenergypreserving,
+    isexplicit,
+    isimplicit,
+    isstifflyaccurate,
+    issymmetric,
+    issymplectic,
+    name,
+    nloops,
+    nsamples,
+    nterms,
+    order,
+    parameters,
+    reference,
+    sparsity_threshold,
+    statedimension,
+    timestep,
+)
+from geomsindy.julia.sparsify import sparsify
+from geomsindy.methods import (
+    HamiltonianSINDy,
+    HamiltonianSINDyResult,
+    SINDy,
+    SINDyResult,
+    SparsificationMethod,
+    identify,
+)
+from geomsindy.methods.busynet import BuSyNet, BuSyNetResult
+from geomsindy.regression.solvers import LeastSquares, OptimizerSolver, minimize
+from geomsindy.storage import load, save
 
+__version__ = "0.1.0"
 
-def __getattr__(name):
-    for part in ("errors", "bases", "data", "models", "integrators", "dynamics", "methods", "methods.busynet", "julia", "storage"):
-        try:
-            module = importlib.import_module(f"geomsindy.{part}")
-        except ImportError:
-            continue
-        if hasattr(module, name):
-            return getattr(module, name)
-    try:
-        return importlib.import_module(f"geomsindy.{name}")
-    except ImportError:
-        raise AttributeError(name) from None
+JuliaLeastSquare = LeastSquares
+
+__all__ = [
+    "RK4",
+    "AbstractBasis",
+    "BasisArguments",
+    "BuSyNet",
+    "BuSyNetResult",
+    "CompoundBasis",
+    "CustomBasis",
+    "Diagnostics",
+    "Differences",
+    "Distances",
+    "ExplicitEuler",
+    "ExplicitMidpoint",
+    "ExponentialBasis",
+    "Gauss",
+    "HODEProblem",
+    "HamiltonianFunctions",
+    "HamiltonianSINDy",
+    "HamiltonianSINDyResult",
+    "HamiltonianSINDyVectorField",
+    "HamiltonianSystem",
+    "IdentificationProblem",
+    "IdentificationWarning",
+    "ImplicitEuler",
+    "ImplicitMidpoint",
+    "IntegrationError",
+    "IntegrationMethod",
+    "JuliaLeastSquare",
+    "LeastSquares",
+    "LogarithmicBasis",
+    "Model",
+    "Norms",
+    "ODEProblem",
+    "ODESystem",
+    "OptimizerSolver",
+    "PolynomialBasis",
+    "PowerBasis",
+    "RationalBasis",
+    "SINDy",
+    "SINDyResult",
+    "SINDyVectorField",
+    "Solution",
+    "SparsificationMethod",
+    "Splitting",
+    "StateComponents",
+    "StormerVerlet",
+    "SymplecticEulerA",
+    "SymplecticEulerB",
+    "TrainingData",
+    "TrajectoryData",
+    "TrigonometricBasis",
+    "basis",
+    "basis_functions",
+    "calculate_nparams",
+    "compute_invariant_error",
+    "degreesoffreedom",
+    "description",
+    "evaluate",
+    "functions",
+    "hamilGrad_func_builder",
+    "hamiltonian_basis",
+    "hamiltonian_functions",
+    "hamiltonian_poly",
+    "identify",
+    "integrate",
+    "isenergypreserving",
+    "isexplicit",
+    "isimplicit",
+    "isstifflyaccurate",
+    "issymmetric",
+    "issymplectic",
+    "load",
+    "minimize",
+    "name",
+    "nloops",
+    "nsamples",
+    "nterms",
+    "order",
+    "parameters",
+    "plotting",
+    "reference",
+    "save",
+    "sparsify",
+    "sparsity_threshold",
+    "statedimension",
+    "strip_constants",
+    "systems",
+    "timestep",
+]

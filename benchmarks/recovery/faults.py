@@ -105,3 +105,22 @@ def positions_only(case, rng):
 def coarse_sampling(case, rng, noise=NOISE):
     times = case.coarse_step * np.arange(201)
     return _series(case, noisy(case.solution(span=times[-1])(times), noise, rng), times)
+
+
+# Those that suit any system whose second half of variables are the velocities of the first.
+ALL = (
+    uneven_times,
+    dropped_frames,
+    long_gaps,
+    missing_entries,
+    short_runs,
+    unequal_runs,
+    large_stamps,
+    outliers,
+    correlated_noise,
+    quantised,
+    default_solver,
+    default_solver_clean,
+    positions_only,
+    coarse_sampling,
+)

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, Indices
+from geomsindy.regression.arrays import Floats, Indices, Mask
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import independent_columns
 
 # A column takes part in a relation among unit columns if its share is above this.
 _PART = 1e-3
 _MOST_RELATIONS = 20
+_ROUNDING = 1e-14
 
 
 class Relation(NamedTuple):
@@ -39,3 +40,12 @@ def relations(regression: Regression, costs: Floats, coefficients: Floats) -> li
         leaving = np.isclose(ratios[:, None], ratios, rtol=_PART, atol=0).sum(axis=0).max(initial=0)
         found.append(Relation(np.sort(columns), bool(leaving and (~support[columns]).sum() <= leaving + 1)))
     return sorted(found, key=lambda relation: (not relation.rival, len(relation.columns)))[:_MOST_RELATIONS]
+
+
+def unrepeated(regression: Regression, costs: Floats) -> Mask:
+    """The columns that are not a multiple of a cheaper or earlier one, as x·c is of x when c is constant."""
+    order = np.argsort(costs, kind="stable")
+    columns = regression.matrix[:, order]
+    kept = np.empty(regression.size, dtype=bool)
+    kept[order] = ~np.triu(np.abs(columns.T @ columns) > 1 - _ROUNDING, 1).any(axis=0)
+    return kept

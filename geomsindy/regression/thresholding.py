@@ -8,17 +8,17 @@ from geomsindy.regression.arrays import Floats, Mask
 
 
 def sequential_threshold(
-    refit: Callable[[Mask], Floats], size: int, threshold: float, nloops: int
+    refit: Callable[[Mask], Floats], candidates: Mask, threshold: float, nloops: int
 ) -> tuple[Floats, bool]:
-    """Fit all `size` coefficients, then drop those below `threshold` and refit, at most `nloops` times.
+    """Fit all `candidates`, then drop those below `threshold` and refit, at most `nloops` times.
 
     Returns the coefficients, and whether none is left below the threshold.
     """
-    coefficients = refit(np.ones(size, dtype=bool))
+    coefficients = refit(candidates)
     for loop in range(nloops + 1):
         small = np.abs(coefficients) < threshold
         settled = not coefficients[small].any()
         if settled or loop == nloops:
             break
-        coefficients = refit(~small)
+        coefficients = refit(candidates & ~small)
     return coefficients, settled

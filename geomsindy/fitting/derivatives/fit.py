@@ -15,6 +15,7 @@ from geomsindy.fitting.noise import spread
 from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
 from geomsindy.regression.arrays import Floats
+from geomsindy.regression.dependence import unrepeated
 from geomsindy.regression.selection import improve_support, neighbouring_supports
 from geomsindy.regression.solvers import LeastSquares, Solver
 from geomsindy.regression.thresholding import sequential_threshold
@@ -49,9 +50,11 @@ def _threshold(system: LinearSystem, settings: Settings) -> tuple[Floats, bool]:
     coefficients, converged = np.zeros(system.library.size), True
     for group, regression in system.regressions(np.ones(system.library.dimension)):
         refit = partial(regression.solve_shortest, solver=settings.solver)
-        coefficients[group.members], settled = sequential_threshold(
-            refit, regression.size, settings.threshold, settings.nloops
-        )
+        candidates = np.ones(regression.size, dtype=bool)
+        if not system.is_well_conditioned(group):
+            # A coefficient that was shared among repeats of one column could fall below the threshold in each.
+            candidates = unrepeated(regression, system.costs(group))
+        coefficients[group.members], settled = sequential_threshold(refit, candidates, settings.threshold, settings.nloops)
         converged &= settled
     return coefficients, converged
 

@@ -12,11 +12,10 @@ from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.flow.estimate import Estimate, settle, stepping_of
 from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.flow.free_run import free_run, mend
-from geomsindy.fitting.flow.outliers import spikes
 from geomsindy.fitting.flow.review import check_orbit, check_residual, check_sampling
 from geomsindy.fitting.flow.search import SPANS, best_stage, parsimonious_cost, reselect, search
 from geomsindy.fitting.flow.shooting import Shooting
-from geomsindy.fitting.flow.smoothing import smooth
+from geomsindy.fitting.flow.smoothing import Sketch, smooth
 from geomsindy.fitting.flow.track import Track
 from geomsindy.fitting.library import Library
 from geomsindy.fitting.outcome import Diagnostics, Fit
@@ -32,40 +31,20 @@ _POLISH = 1e-3
 _FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
 # The reference's loss has one minimiser, which is found to rounding.
 _PINNED_TOLERANCE = 1e-12
+_MOST_SUBSTEPS = 10_000
 
 
 def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
     """The sparse coefficients whose flow best follows `data`."""
-    require_solvable(library.size)
-    track, pinned = Track.of(data, library.drive_names), settings.tableau is not None
-    if pinned and data.second_order:
-        raise ValueError(
-            "With an integrator, each step starts from a measured state, but second_order data has no velocities. "
-            "Leave out integrator and picard_iterations."
-        )
-    _require_enough(track)
-    jumps = spikes(track)
-    sketch = smooth(track, track.observed & ~jumps)
-    states = sketch.states.copy()
-    np.copyto(states[:, : track.measured], track.values, where=track.observed)
-    require_finite_features(library, Snapshots(states.T, None, list(track.drives[:, :, 0].T)))
-    cap, stepping = settings.longest_substep or np.inf, stepping_of(False)
-    if settings.tableau is not None:
-        track = track.pairs()
-        _require_enough(track)
-        sketch, jumps = sketch._replace(states=track.values), np.zeros_like(track.observed)
-        sweeps = None if settings.picard_iterations is None else settings.picard_iterations + 1
-        stepping = Stepping(settings.tableau, sweeps)
-    shooting = Shooting(flow_map_of(library), track, sketch.scale, track.stretches, track.values, stepping, cap, cap, pinned)
-
+    shooting, sketch = _prepare(library, data, settings)
+    doubts = Doubts(library)
     with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
-        stages = search(shooting, sketch, jumps, None if pinned else 0, advance)
+        stages = search(shooting, sketch, None if shooting.pinned else 0, advance)
         if not stages:
             raise ValueError(
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "
                 "times and any fixed coefficients, or remove terms that are nearly singular on the data."
             )
-        doubts = Doubts(library)
         chosen = _choose(stages, sketch.time_scale, settings, doubts)
         final = _polish(chosen, settings)
         if settings.threshold is not None:
@@ -73,6 +52,33 @@ def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
         if not (final.converged and chosen.converged):
             doubts.add_unconverged("Try a smaller basis, finer sampling or shorter runs.")
     return replace(_describe(final, doubts), alternatives=partial(_alternatives, final))
+
+
+def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tuple[Shooting, Sketch]:
+    """The shooting problem, as yet with no weights and no cuts, and a first estimate of the states."""
+    require_solvable(library.size)
+    track, cap = Track.of(data, library.drive_names), settings.longest_substep or np.inf
+    _require_enough(track)
+    if track.typical_step > _MOST_SUBSTEPS * cap:
+        raise ValueError(
+            f"integrator_timestep={cap:g} cuts a step of {track.typical_step:g} into more than {_MOST_SUBSTEPS:,} "
+            "substeps. Raise it, or leave it out to have the substeps chosen."
+        )
+    sketch, stepping = smooth(track), stepping_of(False)
+    states = sketch.states.copy()
+    np.copyto(states[:, : track.measured], track.values, where=track.observed)
+    require_finite_features(library, Snapshots(states.T, None, list(track.drives[:, :, 0].T)))
+    if pinned := settings.tableau is not None:
+        if data.second_order:
+            raise ValueError(
+                "With an integrator, each step starts from a measured state, but second_order data has no velocities. "
+                "Leave out integrator and picard_iterations."
+            )
+        _require_enough(track := track.pairs())
+        sketch = sketch._replace(states=track.values)
+        stepping = Stepping(settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1)
+    flow = flow_map_of(library)
+    return Shooting(flow, track, sketch.scale, track.stretches, track.values, stepping, cap, cap, pinned), sketch
 
 
 def _require_enough(track: Track) -> None:
@@ -138,7 +144,8 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
         latest = _converge(begun, settings)
         return latest.point.coefficients
 
-    coefficients, settled = sequential_threshold(refit, len(automatic.support), settings.threshold, settings.nloops)
+    everything = np.ones_like(automatic.support)
+    coefficients, settled = sequential_threshold(refit, everything, settings.threshold, settings.nloops)
     if not settled:
         doubts.add_unsettled(settings.nloops)
     removed = np.flatnonzero(automatic.support & (coefficients == 0))

@@ -36,9 +36,9 @@ _MINOR_EFFECT, _MOVED_VARIABLES = 0.0025, 3
 _MINOR_SIGNIFICANCE, _MINOR_EXPLAINS = 6.0, 2.0
 
 
-def search(shooting: Shooting, sketch: Sketch, spikes: Mask, level: int | None, advance: Callable[[int], object]) -> list[Estimate]:
+def search(shooting: Shooting, sketch: Sketch, level: int | None, advance: Callable[[int], object]) -> list[Estimate]:
     """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
-    first = _first_stage(replace(shooting, segments=_cut(shooting, sketch.time_scale)), sketch, spikes, level)
+    first = _first_stage(replace(shooting, segments=_cut(shooting, sketch.time_scale)), sketch, level)
     advance(1)
     stages = [first] if first else []
     for span in SPANS[1:] if first else ():
@@ -132,7 +132,7 @@ def _proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator
     yield from (move.support for move in moves if move.change < 0)
 
 
-def _first_stage(shooting: Shooting, sketch: Sketch, spikes: Mask, level: int | None) -> Estimate | None:
+def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estimate | None:
     """The best of several starts; the first alone if it explains well-sampled data down to its noise."""
     track, library = shooting.track, shooting.flow.library
     samples = min(sketch.time_scale / track.typical_step, float(track.stretches.length.max()))
@@ -143,7 +143,7 @@ def _first_stage(shooting: Shooting, sketch: Sketch, spikes: Mask, level: int | 
         if (support := coefficients != 0).tobytes() in seen:
             continue
         seen.add(support.tobytes())
-        begun = start_estimate(shooting, initial_noise(shooting, spikes), level, coefficients, support, sketch.states)
+        begun = start_estimate(shooting, initial_noise(shooting, track.spikes), level, coefficients, support, sketch.states)
         if begun is None:
             continue
         estimate = reselect(begun)

@@ -48,9 +48,9 @@ class _Windows(NamedTuple):
     freedom: float
 
 
-def smooth(track: Track, usable: Mask) -> Sketch:
-    """Smooth the `usable` readings of each variable as much as its noise calls for."""
-    order = track.dimension // track.measured
+def smooth(track: Track) -> Sketch:
+    """Smooth each variable as much as its noise calls for."""
+    order, usable = track.dimension // track.measured, track.observed & ~track.spikes
     curves = np.stack([_smooth_variable(track, column, usable[:, column], order) for column in range(track.measured)], 2)
     states, rates = np.hstack(curves[:-1]), np.hstack(curves[1:])
     return Sketch(states, rates, spread(states))

@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from geomsindy.data import TrajectoryData
 from geomsindy.dynamics.drives import drive_pieces
+from geomsindy.fitting.flow.outliers import running_median, spikes
 from geomsindy.fitting.noise import difference_noise, spread
 from geomsindy.regression.arrays import Floats, Indices, Mask
 
@@ -114,7 +114,13 @@ class Track:
     @cached_property
     def spread(self) -> Floats:
         """The size of each measured variable."""
-        return spread(self.values)
+        return spread(np.where(self.spikes, np.nan, self.values))
+
+    @cached_property
+    def spikes(self) -> Mask:
+        """The readings that are plainly outliers, whatever the model."""
+        columns = zip(self.values.T, self.white_noise, strict=True)
+        return np.column_stack([spikes(column, self.labels, noise) for column, noise in columns])
 
     @cached_property
     def white_noise(self) -> Floats:
@@ -143,9 +149,3 @@ class Track:
         lengths = self.stretches.length
         pieces = np.clip(np.round(lengths / length), 1, np.maximum(lengths // shortest, 1)).astype(np.intp)
         return self.informative(self.stretches.divide(pieces))
-
-
-def running_median(values: Floats, reach: int) -> Floats:
-    """The median of each of `values` and its `reach` neighbours on either side, mirrored at the ends."""
-    windows = sliding_window_view(np.pad(values, reach, mode="reflect"), 2 * reach + 1)
-    return np.sort(windows, axis=1)[:, reach]

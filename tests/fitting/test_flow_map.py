@@ -1,0 +1,45 @@
+"""The compiled loop against SciPy and finite differences."""
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import geomsindy as gs
+from geomsindy.fitting.flow.estimate import stepping_of
+from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
+from geomsindy.fitting.flow.track import Track
+from geomsindy.methods.library_method import Variables
+
+TIMES = np.array([0.0, 0.1, 0.25, 0.3, 0.5, 0.6])
+START, COEFFICIENTS = np.array([0.7, -0.4]), np.array([0.5, -1.2, 0.3, -0.2, 0.8])
+METHOD = gs.HamiltonianSINDy(gs.CustomBasis(["p**2", "cos(q)", "q**2*p"]), forces=gs.CustomBasis(["p**3", "u*sin(t)"]))
+
+
+def follow(stepping, start, coefficients, substep):
+    data = gs.TrajectoryData.from_series(np.zeros((6, 2)), TIMES, names=["q", "p"], inputs={"u": 1 + TIMES**3})
+    library = METHOD.plan(Variables(("q", "p"), ("u", "t"), False)).library
+    track, states = Track.of(data, library.drive_names), np.zeros((6, 2))
+    tangents = (np.ones((6, 2)), 2, np.arange(5))
+    follower = flow_map_of(library).follower(track, np.ones(2), stepping, substep, coefficients, tangents)
+    return states, follower(track.stretches, start[None], states)[0].reshape(6, 2, 8)
+
+
+@pytest.mark.parametrize("stepping", [stepping_of(True), Stepping(gs.Gauss(4).tableau)])
+def test_states_agree_with_scipy(stepping):
+    def field(t, z):
+        q, p = z
+        return [p + 0.3 * q**2, -1.2 * np.sin(q) - 0.6 * q * p - 0.2 * p**3 + 0.8 * (1 + t**3) * np.sin(t)]
+
+    exact = solve_ivp(field, (0, 0.6), START, "DOP853", t_eval=TIMES, rtol=1e-13, atol=1e-14).y.T
+    states, tangents = follow(stepping, START, COEFFICIENTS, 0.06)
+    np.testing.assert_allclose(states, exact, atol=1e-11)
+    np.testing.assert_allclose(tangents[:, :, 0], -exact, atol=1e-11)
+
+
+@pytest.mark.parametrize("method", [gs.RK4(), gs.ImplicitMidpoint(), gs.StormerVerlet(), gs.ExplicitEuler()])
+def test_tangents_agree_with_finite_differences(method):
+    stepping, unknowns = Stepping(method.tableau), np.concatenate([START, COEFFICIENTS])
+    tangents = follow(stepping, START, COEFFICIENTS, np.inf)[1]
+    for column, shift in enumerate(1e-6 * np.eye(7), 1):
+        up, down = (follow(stepping, *np.split(unknowns + sign * shift, [2]), np.inf)[0] for sign in (1, -1))
+        np.testing.assert_allclose(tangents[:, :, column], (up - down) / 2e-6, atol=1e-8)

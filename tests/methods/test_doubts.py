@@ -1,0 +1,127 @@
+"""Warnings, and alternatives. That a good fit raises none is held by every other test, where a warning is an error."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import geomsindy as gs
+from benchmarks.recovery import faults
+from benchmarks.recovery.cases import DUFFING, LORENZ, PENDULUM, VAN_DER_POL, noisy
+
+CUBIC = gs.CompoundBasis(polyorder=3)
+
+
+def series(case, noise):
+    states = noisy(case.solution()(case.times), noise, np.random.default_rng(1))
+    return gs.TrajectoryData.from_series(states, case.times, names=case.names)
+
+
+def derivatives(case, noise):
+    states = case.solution()(case.times)
+    rates = noisy(np.array([case.field(0, state) for state in states]), noise, np.random.default_rng(1))
+    return gs.TrainingData(states, rates, axis=0, names=case.names)
+
+
+def doubted(data, method, phrase):
+    """The result, and its warning with `phrase`, which must be raised, stored and printed."""
+    with warnings.catch_warnings(record=True, action="always") as raised:
+        result = gs.identify(data, method)
+    assert [str(warning.message) for warning in raised] == list(result.diagnostics.warnings)
+    assert {warning.category for warning in raised} == {gs.IdentificationWarning}
+    assert phrase in " ".join(str(result).split())
+    return result, next(message for message in result.diagnostics.warnings if phrase in message)
+
+
+@pytest.mark.parametrize("make", [series, derivatives])
+@pytest.mark.parametrize("noise", [0.0, 0.01])
+@pytest.mark.parametrize(
+    ("case", "method"),
+    [
+        (DUFFING, gs.HamiltonianSINDy(polyorder=3)),
+        (VAN_DER_POL, gs.HamiltonianSINDy(polyorder=4)),
+        (LORENZ, gs.SINDy(gs.CompoundBasis(polyorder=2).without("x*z"))),
+        (PENDULUM, gs.SINDy(gs.CompoundBasis(polyorder=2))),
+    ],
+)
+def test_a_missing_term(make, noise, case, method):
+    doubted(make(case, noise), method, "library cannot explain")
+
+
+def test_a_series_that_imitates_a_missing_term_on_clean_data():
+    doubted(series(PENDULUM, 0.0), gs.SINDy(CUBIC), "library cannot explain")
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.02])
+def test_one_circular_orbit(noise):
+    t = np.linspace(0, 30, 600)
+    states = noisy(np.column_stack([np.cos(t), -np.sin(t)]), noise, np.random.default_rng(1))
+    result, message = doubted(gs.TrajectoryData.from_series(states, t, names=["x", "y"]), gs.SINDy(CUBIC), "not identifiable")
+    assert "{y in x', x² y in x', y³ in x'}" in message
+    np.testing.assert_allclose(result.coefficients[1:3], [[0, -1], [1, 0]], rtol=0.01)
+    assert result.nterms == 2
+
+
+def test_a_circular_orbit_cannot_tell_force_laws_apart():
+    t = np.linspace(0, 20, 400)
+    x = np.array([np.cos(t), np.sin(t), -np.sin(t), np.cos(t)])
+    basis = gs.PowerBasis(gs.Norms([[2, 3]])) + gs.RationalBasis(gs.Norms([[0, 1]]), powers=(1, 2))
+    for data in (gs.TrajectoryData.from_series(x, t), gs.TrainingData(x, np.vstack([x[2:], -x[:2]]))):
+        assert "1/‖q0, q1‖" in doubted(data, gs.HamiltonianSINDy(basis), "not identifiable")[1]
+
+
+def test_two_orbits_remove_the_doubt():
+    t = np.linspace(0, 10, 200)
+    runs = [radius * np.array([np.cos(t), -np.sin(t)]) for radius in (1.0, 1.7)]
+    assert gs.identify(gs.TrajectoryData.from_series(runs, [t, t]), gs.SINDy(CUBIC)).nterms == 2
+
+
+def test_coarse_sampling():
+    data = faults.coarse_sampling(replace(LORENZ, coarse_step=0.5), np.random.default_rng(0))
+    doubted(data, gs.SINDy(gs.CompoundBasis(polyorder=2)), "sampling is too coarse")
+
+
+@pytest.mark.parametrize("make", [series, derivatives])
+def test_a_threshold_that_removes_a_true_term(make):
+    result, message = doubted(make(LORENZ, 0.01), gs.SINDy(gs.CompoundBasis(polyorder=2), threshold=1.5), "threshold removed")
+    assert "x y in z' (about " in message
+    assert np.abs(result.coefficients[result.coefficients != 0]).min() >= 1.5
+
+
+def test_thresholding_that_is_cut_short():
+    result, _ = doubted(derivatives(LORENZ, 0.01), gs.SINDy(CUBIC, threshold=0.1, nloops=0), "did not converge")
+    assert not result.diagnostics.converged
+
+
+def test_too_few_noisy_samples():
+    x, xdot = np.random.default_rng(0).standard_normal((2, 2, 8))
+    doubted(gs.TrainingData(x, xdot), gs.SINDy(CUBIC), "too few samples")
+
+
+def test_very_noisy_states():
+    clean = derivatives(LORENZ, 0.0)
+    data = gs.TrainingData(noisy(clean.x.T, 0.1, np.random.default_rng(0)).T, clean.xdot)
+    assert "from_series" in doubted(data, gs.SINDy(CUBIC), "Noise in x")[1]
+
+
+def test_a_model_that_leaves_a_slow_manifold_is_mended():
+    # A growing oscillation, with a third variable that follows its energy but for a term that the library lacks.
+    t = np.arange(0, 200, 0.1)
+    field = lambda t, z: [0.08 * z[0] * (1 - z[0] ** 2), 1.0]  # noqa: E731
+    radius, phase = solve_ivp(field, (0, 200), [1e-3, 0], t_eval=t, rtol=1e-10, atol=1e-13).y
+    x = np.array([radius * np.cos(phase), radius * np.sin(phase), 1 - np.exp(-1.5 * radius**2)])
+    result, _ = doubted(gs.TrajectoryData.from_series(x, t), gs.SINDy(gs.CompoundBasis(polyorder=2)), "runs freely")
+    final = result.simulate(x[:, 0], 2 * t)[-1]
+    assert np.hypot(*final[:2]) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("make", [series, derivatives])
+def test_alternatives_bracket_the_chosen_model(make):
+    result = gs.identify(make(VAN_DER_POL, 0.01), VAN_DER_POL.method())
+    sizes, errors = zip(*((other.nterms, other.error) for other in result.alternatives), strict=True)
+    assert sizes == (1, 2, 3, 5, 6, 7)
+    assert min(errors[:3]) > 5 * result.error
+    assert errors[3:] == pytest.approx([result.error] * 3, rel=0.01)
+    np.testing.assert_allclose(result.alternatives[3].predict([1.0, 1.0]), result.predict([1.0, 1.0]), atol=0.02)

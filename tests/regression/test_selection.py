@@ -1,0 +1,48 @@
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+
+from geomsindy.regression.dependence import relations
+from geomsindy.regression.moves import Neighbourhood
+from geomsindy.regression.problem import Regression
+from geomsindy.regression.selection import select_support
+
+
+def problem(seed, size=9):
+    rng = np.random.default_rng(seed)
+    matrix = rng.standard_normal((40, size)) + 1.5 * rng.standard_normal((40, 1))
+    truth = rng.standard_normal(size) * (rng.random(size) < 0.4)
+    return matrix, matrix @ truth + rng.standard_normal(40), rng.uniform(4, 8, size)
+
+
+def criterion(matrix, target, costs, support):
+    residual = target - matrix[:, support] @ np.linalg.lstsq(matrix[:, support], target)[0]
+    return residual @ residual + costs[support].sum()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_selection_finds_the_best_of_all_subsets(seed):
+    matrix, target, costs = problem(seed)
+    best = min(criterion(matrix, target, costs, np.array(mask)) for mask in product([False, True], repeat=9))
+    found = select_support(Regression.of(matrix, target), costs)
+    assert criterion(matrix, target, costs, found) == pytest.approx(best)
+
+
+@pytest.mark.parametrize(("kind", "added", "dropped"), [("add", 1, 0), ("drop", 0, 1), ("swap", 1, 1), ("merge", 1, 2)])
+def test_each_move_is_the_best_of_its_kind(kind, added, dropped):
+    matrix, target, costs = problem(3)
+    support = np.arange(9) < 4
+    changes = []
+    for leaving, entering in product(combinations(range(4), dropped), combinations(range(4, 9), added)):
+        other = support ^ np.isin(np.arange(9), leaving + entering)
+        changes.append(criterion(matrix, target, costs, other) - criterion(matrix, target, costs, support))
+    move = getattr(Neighbourhood(Regression.of(matrix, target), support, costs), kind)()
+    assert move.change == pytest.approx(min(changes))
+
+
+def test_a_relation_is_a_rival_only_if_it_replaces_chosen_columns():
+    a, b, c, d, e = np.random.default_rng(0).standard_normal((5, 30))
+    regression = Regression.of(np.column_stack([a, b, a + b, c, d, c - d, e]), a)
+    found = relations(regression, np.ones(7), np.array([1.0, 0, 0, 0, 0, 0, 0]))
+    assert [(columns.tolist(), rival) for columns, rival in found] == [([0, 1, 2], True), ([3, 4, 5], False)]
