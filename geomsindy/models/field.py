@@ -115,11 +115,11 @@ def _evaluator(field: VectorField, expressions: tuple[Expr, ...] | None) -> Call
     return compile_evaluator(field.graph, nodes)
 
 
-_cached_field = lru_cache(maxsize=64)(VectorField)
+cached_field = lru_cache(maxsize=64)(VectorField)
 
 
 def vector_field(model: Description) -> VectorField:
     """The field of `model`. Models with equal equations share one, and with it their machine code."""
     # The graph differentiates a Hamiltonian far faster than SymPy, and shares more of the work.
     source = model.hamiltonian if model.conservative else tuple(map(model.equations.__getitem__, model.names))
-    return _cached_field(tuple(model.names), tuple(model.input_names), source)
+    return cached_field(tuple(model.names), tuple(model.input_names), source)

@@ -56,6 +56,8 @@ def test_vector_functions_are_accurate(name):
     found = evaluator(getattr(sympy, name)(x), symbols=[x])(points[None])[0]
     with np.errstate(all="ignore"):
         truth = getattr(np, name)(points)
+    if name == "exp":
+        truth[points < -1021.5 * np.log(2)] = 0  # What would be subnormal, or nearly, is flushed.
     finite = np.isfinite(truth)
     np.testing.assert_array_equal(found[~finite], truth[~finite])
     np.testing.assert_array_max_ulp(found[finite], truth[finite], 2)

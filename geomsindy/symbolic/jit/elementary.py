@@ -14,6 +14,11 @@ _ROUNDER = 1.5 * 2.0**52
 _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
 _HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 _REDUCIBLE_ANGLE = 1e6
+# The Chebyshev fit of (exp(r) − 1 − r)/r² for |r| ≤ ln(2)/2, which needs two terms fewer than Taylor's series.
+_EXP_TAIL = (
+    *(0.5000000000000001, 0.16666666666666669, 0.041666666666624136, 0.008333333333330063, 0.001388888891720967),
+    *(1.9841269863050506e-4, 2.4801521302241082e-5, 2.7557268464831627e-6, 2.7620085455018414e-7, 2.510038319586702e-8),
+)
 # Each expansion is some fifty instructions to compile, so later uses in a kernel call one shared copy.
 _EXPANSIONS = 24
 
@@ -26,28 +31,24 @@ def _polynomial(coefficients: Sequence[Operand], x: Value) -> Value:
     return _polynomial([*pairs, *coefficients[2 * len(pairs) :]], x * x)
 
 
-def _reduce(x: Value, period: Sequence[float]) -> tuple[Value, Value]:
-    """The integer nearest to ``x / sum(period)``, and the remainder."""
-    shifted = x * (1 / sum(period)) + _ROUNDER
-    quotient = shifted - _ROUNDER
+def _reduce(x: Value, period: Sequence[float], offset: int = 0) -> tuple[Value, Value]:
+    """Bits that end in `offset` plus the integer nearest to ``x / sum(period)``, and the remainder."""
+    shifted = x * (1 / sum(period)) + (_ROUNDER + offset)
+    quotient = shifted - (_ROUNDER + offset)
     for part in period:
         x = x - quotient * part
-    return shifted.reinterpret(INT) << 32 >> 32, x
+    return shifted.reinterpret(INT), x
 
 
 def _exp(kernel: Kernel, x: Value) -> Value:
-    exponent, r = _reduce(x.maximum(-746.0).minimum(710.0), _LN2)
-    series = 1.0 + (r + r * r * _polynomial([1 / math.factorial(k) for k in range(2, 14)], r))
-    # In two halves, the power of two reaches subnormal numbers and infinity.
-    half = exponent >> 1
-    first, second = (((part + 1023) << 52).reinterpret(FLOAT) for part in (half, exponent - half))
-    return series * first * second
+    """Twice the series times half the power of two, which reaches infinity at one end and flushes to 0 at the other."""
+    exponent, r = _reduce(x.maximum(-708.4).minimum(710.5), _LN2, offset=1022)
+    doubled = 2.0 + r * 2.0 + r * r * _polynomial([2 * coefficient for coefficient in _EXP_TAIL], r)
+    return doubled * (exponent << 52).reinterpret(FLOAT)
 
 
 def _wave(kernel: Kernel, x: Value, name: str) -> Value:
-    quadrant, r = _reduce(x, _HALF_PI)
-    if name == "cos":
-        quadrant = quadrant + 1
+    quadrant, r = _reduce(x, _HALF_PI, offset=int(name == "cos"))
     square = r * r
     sine = r + r * square * _polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(1, 9)], square)
     cosine = 1.0 + square * (
