@@ -62,6 +62,6 @@ def test_the_site_builds_in_strict_mode_and_lists_every_public_name(tmp_path):
     build = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert build.returncode == 0, build.stderr
     reference = (tmp_path / "api" / "index.html").read_text(encoding="utf-8")
-    documented = set(re.findall(r'id="geomsindy\.(?:\w+\.)*(\w+)"', reference))
+    documented = re.findall(r'(?:id="geomsindy\.(?:\w+\.)*|<p><code>(?=\w+</code> is another name))(\w+)', reference)
     names = {*gs.__all__, *gs.plotting.__all__, *gs.systems.__all__} - {"plotting", "systems"}
-    assert {name for name in names if not name.startswith("_")} <= documented
+    assert sorted(name for name in names - set(documented) if not name.startswith("_")) == []

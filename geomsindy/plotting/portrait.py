@@ -69,13 +69,18 @@ def plot_phase_portrait(
     plane = [0, partner] if variables is None else chosen_columns(model, variables)
     if len(plane) != 2 or plane[0] == plane[1]:
         raise ValueError(f"variables is {variables!r}, but must be two different ones of {list(model.names)}.")
+    has_field = model.hamiltonian is not None or len(model.names) == 2
+    if data is None and not has_field:
+        raise ValueError(
+            "The model has no energy contours, and no flow within a plane. Pass data or a Solution to draw."
+        )
     tracks, measured = _tracks(model, data, plane)
     states = np.concatenate(tracks) if tracks else np.empty((0, len(model.names)))
     box = _box(limits, states[:, plane])
     held = _held_values(model, states, plane, at or {})
 
     axes = single_axes(ax, (6.0, 4.6))
-    if model.hamiltonian is not None or len(model.names) == 2:
+    if has_field:
         _draw_field(axes, model, plane, box, held)
     for number, track in enumerate([states] if measured else tracks):
         x, y = track[:, plane].T

@@ -8,6 +8,7 @@ _GREEK_NAMES = (
     "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
 _GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK_NAMES.split(), strict=True))
+_ACCENT = "[\u0300-\u036f]"
 # Math-mode escapes, which LaTeX and MathJax read, as does Matplotlib but for # and &. Braces disarm HTML's < and &.
 _ESCAPES = {
     **{character: "\\" + character for character in "#$%_{} "},
@@ -25,12 +26,12 @@ _ESCAPES = {
 
 def latex_text(text: str) -> str:
     """Upright math-mode LaTeX that shows `text` literally."""
-    return r"\mathrm{" + "".join(map(_escaped, text)) + "}"
+    return r"\mathrm{" + "".join(map(_escaped, re.findall(f"(?s).{_ACCENT}*", text))) + "}"
 
 
 def latex_prose(text: str) -> str:
     """`latex_text` for a sentence, whose words and punctuation are set as text."""
-    pieces = re.split(r"([A-Za-z0-9 .,:;()'/-]+)", text)
+    pieces = re.split(f"([A-Za-z0-9 .,:;()'/-]+)(?!{_ACCENT})", text)
     return "".join(rf"\text{{{piece}}}" if i % 2 else latex_text(piece) for i, piece in enumerate(pieces) if piece)
 
 
@@ -52,6 +53,13 @@ def latex_name(name: str) -> str:
 
 
 def _escaped(character: str) -> str:
+    """One character with its accents, which KaTeX refuses on their own."""
+    if re.search(_ACCENT, character):
+        return (
+            rf"\text{{{character}}}"
+            if character[0].isalpha()
+            else "".join(map(_escaped, re.sub(_ACCENT, "", character)))
+        )
     if character in _ESCAPES:
         return _ESCAPES[character]
     if not character.isprintable():

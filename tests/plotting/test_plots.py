@@ -199,6 +199,7 @@ def test_actions_are_level_and_angles_advance_uniformly():
         (lambda: plotting.plot_phase_portrait(SPRING, ax=pyplot.figure()), TypeError, "Matplotlib axes"),
         (lambda: plotting.plot_phase_portrait(SPRING, limits=(0, 1)), ValueError, "left, right"),
         (lambda: plotting.plot_phase_portrait(SPRING, at={"q": 1}), ValueError, "outside the plane"),
+        (lambda: plotting.plot_phase_portrait(gs.systems.lorenz()), ValueError, "Pass data or a Solution"),
         (lambda: plotting.plot_coefficients(SPRING), TypeError, "result of identify"),
         (lambda: plotting.plot_actions_and_angles(SPRING, DATA), TypeError, "result of BuSyNet"),
     ],

@@ -111,6 +111,12 @@ def test_text_and_notebook_show_the_doubts_as_text(pendulum):
     assert_inert(shown[1:-1])
 
 
+def test_an_accent_stays_on_its_letter_in_latex(pendulum):
+    shown = with_report(pendulum, warnings=("See θ\u0308, q\u0302 and $\u0308.",))._repr_latex_()
+    assert "\\text{θ\u0308}" in shown and "\\text{q\u0302}" in shown and shown.count("\u0308") == 1
+    assert_inert(shown[1:-1])
+
+
 def test_a_model_without_terms():
     result = gs.identify(gs.TrainingData(np.linspace(0, 1, 20), np.zeros(20)), gs.SINDy(gs.PolynomialBasis(1)))
     assert str(result).startswith("x0' = 0\n") and result.latex().endswith("= 0") and result.to_frame().empty
