@@ -10,9 +10,9 @@ from geomsindy.regression.dependence import relations
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
 
-# How near a rival's criterion must be for a close call. Chance alone often brings some further term near its price,
-# while a true term is seldom only just above it.
-_MARGINS = {"add": 1.5, "swap": 4.0, "drop": 5.0}
+# How near the criterion of a simpler (−1), equal or more complex (1) rival must be for a close call. Chance alone often
+# brings some further term near its price, while a true term is seldom only just above it.
+_MARGINS = {-1: 5.0, 0: 4.0, 1: 1.5}
 # So many terms, each within a tenth of a combination of the others, are a series for something else.
 _SERIES_TERMS, _SERIES_AMPLIFICATION = 4, 10.0
 _MOST_LISTED = 8
@@ -83,8 +83,9 @@ class Doubts:
         if not regression.size:
             return
         here = Neighbourhood(regression, support, costs)
-        moves = ((getattr(here, kind)(), margin) for kind, margin in _MARGINS.items())
-        (change, rival), margin = min(moves, key=lambda pair: pair[0].change - pair[1])
+        moves = [here.add(), here.swap(), here.drop()]
+        margins = [_MARGINS[int(np.sign(np.round(costs[move.support].sum() - costs[support].sum(), 9)))] for move in moves]
+        (change, rival), margin = min(zip(moves, margins, strict=True), key=lambda pair: pair[0].change - pair[1])
         if change < margin:
             differences = (("with", rival & ~support), ("without", support & ~rival))
             self._close_calls.append(

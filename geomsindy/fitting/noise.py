@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from geomsindy.regression.arrays import Floats, Indices, column_norms
+from geomsindy.regression.arrays import Floats, Indices, column_lengths, column_norms
 
 MEDIAN_TO_DEVIATION = 1.4826
 # Enough differences to fix a noise level to a percent.
@@ -19,15 +19,18 @@ _SIGNIFICANT = 4.5
 
 def root_mean_square(values: Floats) -> Floats:
     """Of each column, without overflow; 0 for a zero column."""
-    return column_norms(values) * values.any(axis=0) / np.sqrt(max(len(values), 1))
+    return column_lengths(values) / np.sqrt(max(len(values), 1))
 
 
 def spread(values: Floats) -> Floats:
     """A positive size for each column: its standard deviation, or if it is constant its magnitude, or else 1."""
-    present = ~np.isnan(values)
-    count = np.maximum(present.sum(axis=0), 1)
-    mean = np.where(present, values, 0.0).sum(axis=0) / count
-    deviation = root_mean_square(np.where(present, values - mean, 0.0)) * np.sqrt(len(values) / count)
+    centred = np.array(values, order="F")
+    missing = np.isnan(centred)
+    centred[missing] = 0.0
+    count = np.maximum(len(values) - missing.sum(axis=0), 1)
+    centred -= (mean := centred.sum(axis=0) / count)
+    centred[missing] = 0.0
+    deviation = column_lengths(centred) / np.sqrt(count)
     varies = deviation > 1e3 * np.finfo(float).eps * np.abs(mean)
     return np.where(varies, deviation, np.where(mean != 0, np.abs(mean), 1.0))
 
@@ -77,20 +80,22 @@ def systematic_share(states: Floats, residuals: Floats, apart: int = 0) -> Float
     """The share of each residual's variance that its nearest neighbour in state space has too; 0 if it could be chance.
 
     Both arrays have a row for each sample. Noise differs between neighbours, and a missing term does not.
-    Rows less than `apart` from each other may share their noise, and do not count as neighbours.
+    Rows up to `apart` from each other may share their noise, and do not count as neighbours.
     """
-    points = (states - states.mean(axis=0)) / spread(states)
+    points = np.array(states, order="F")
+    points -= points.mean(axis=0)
+    points = (points / column_norms(points)).astype(np.float32)
     probes = np.arange(0, len(points), 1 + len(points) // _PROBES)
-    lengths = np.einsum("ij,ij->i", points, points)
-    distances = points[probes] @ (-2 * points.T)
-    distances += lengths
-    # A probe and its exact copies are at the distance −length, and share its noise.
-    distances[distances <= (1e-12 - lengths[probes])[:, None]] = np.inf
-    if apart:
-        distances[np.abs(probes[:, None] - np.arange(len(points))) < apart] = np.inf
+    # The squared distances, less the probe's own squared length.
+    lengths, ones = np.einsum("ij,ij->i", points, points), np.ones(len(probes), dtype=np.float32)
+    distances = np.column_stack([-2 * points[probes], ones]) @ np.vstack([points.T, lengths])
+    for shift in range(-apart, apart + 1):
+        distances[np.arange(len(probes)), (probes + shift) % len(points)] = np.inf
     near = distances.argmin(axis=1)
-    own = residuals[probes]
+    own, others = residuals[probes], residuals[near]
+    # A repeated sample repeats its noise.
+    others[(states[probes] == states[near]).all(axis=1) & (own == others).all(axis=1)] = 0.0
     limit = _CLIP_DEVIATIONS * MEDIAN_TO_DEVIATION * np.sort(np.abs(own), axis=0)[len(own) // 2]
-    own, others = (np.clip(part, -limit, limit) for part in (own, residuals[near]))
+    own, others = (np.clip(part, -limit, limit) for part in (own, others))
     shares = np.einsum("ij,ij->j", own / column_norms(own), others / column_norms(others))
     return np.where(shares * np.sqrt(len(probes)) > _SIGNIFICANT, shares, 0.0)

@@ -6,7 +6,6 @@ import numpy as np
 
 from geomsindy.regression.arrays import Floats, Indices, Mask
 from geomsindy.regression.problem import Regression
-from geomsindy.regression.selection import independent_columns
 
 # A column takes part in a relation among unit columns if its share is above this.
 _PART = 1e-3
@@ -25,8 +24,8 @@ def relations(regression: Regression, costs: Floats, coefficients: Floats) -> li
     """Some linear relations among the columns: first those that offer a rival to `coefficients`, then the simplest."""
     support, fitted = coefficients != 0, coefficients * regression.scale
     order = np.lexsort((costs, ~support))
-    order = order[regression.matrix.any(axis=0)[order]]
-    independent = independent_columns(regression, order)
+    order = order[regression.design.nonzero[order]]
+    independent = regression.design.independent(order)
     if len(independent) == len(order):
         return []
     dependent = order[~np.isin(order, independent)]
@@ -45,7 +44,6 @@ def relations(regression: Regression, costs: Floats, coefficients: Floats) -> li
 def unrepeated(regression: Regression, costs: Floats) -> Mask:
     """The columns that are not a multiple of a cheaper or earlier one, as x·c is of x when c is constant."""
     order = np.argsort(costs, kind="stable")
-    columns = regression.matrix[:, order]
     kept = np.empty(regression.size, dtype=bool)
-    kept[order] = ~np.triu(np.abs(columns.T @ columns) > 1 - _ROUNDING, 1).any(axis=0)
+    kept[order] = ~np.triu(np.abs(regression.design.gram[order][:, order]) > 1 - _ROUNDING, 1).any(axis=0)
     return kept

@@ -1,4 +1,4 @@
-"""Reduce a tall matrix A, read in blocks, to a small factor R with RᵀR = AᵀA.
+"""Reduce a tall matrix A, read in blocks, to a small triangular factor R with RᵀR = AᵀA.
 
 Every least-squares problem on the columns of A has the same solution and residual on the columns of R.
 """
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, column_norms, triangular_factor, triangular_inverse
+from geomsindy.regression.arrays import Floats, column_norms, lapack, triangular_factor, triangular_inverse
 from geomsindy.regression.threads import map_threads, thread_count
 
 # ``read(rows, out)`` fills `out`, of shape (columns, number of rows), with the transpose of ``A[rows]``.
@@ -19,6 +19,8 @@ _BLOCKS_PER_TASK = 64
 # Below this many multiplications, starting threads costs more than it saves.
 _THREADED_WORK = 3e7
 _PILOT_ROWS_PER_COLUMN = 4
+# Up to this many rows, QR of them all is faster than a pilot and a Gram matrix.
+_DIRECT_ROWS = 1500
 # A Gram matrix loses the square of the condition number. This limit keeps nine digits.
 _GRAM_CONDITION = 3e3
 # Columns outside this range would overflow or vanish when squared.
@@ -27,7 +29,7 @@ _SAFE_MAGNITUDE = 1e100
 _WHITENING_RIDGE = 1e-8
 # A whitened column this much longer than predicted holds rows unlike any in the pilot.
 _PILOT_SURPRISE = 1e3
-_WHITENING_PANEL = 64
+_WHITENING_PANEL = 32
 
 
 def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Floats:
@@ -43,7 +45,7 @@ def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Flo
         If the matrix is not finite.
     """
     pilot_rows = max(_PILOT_ROWS_PER_COLUMN * width, _BLOCK_ROWS // 4)
-    stride = count // pilot_rows if count > max(2 * pilot_rows, _BLOCK_ROWS // 2) else 1
+    stride = count // pilot_rows if count > max(2 * pilot_rows, _DIRECT_ROWS) else 1
     pilot = np.empty((width, len(range(0, count, stride))))
     read(slice(0, count, stride), pilot)
     factor = _finite(triangular_factor(pilot.T))
@@ -53,11 +55,6 @@ def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Flo
     if surprise > _PILOT_SURPRISE:
         factor, _ = _refine(read, count, factor, targets)
     return factor
-
-
-def reduce_matrix(matrix: Floats) -> Floats:
-    """The factor of a matrix that is in memory, whose last column is the right-hand side."""
-    return reduce_rows(lambda rows, out: np.copyto(out, matrix[rows].T), *matrix.shape)
 
 
 def merge_factors(factors: Iterable[Floats]) -> Floats:
@@ -71,13 +68,11 @@ def merge_factors(factors: Iterable[Floats]) -> Floats:
 
 def _refine(read: ReadRows, count: int, estimate: Floats, targets: int) -> tuple[Floats, float]:
     """The factor from one pass over the rows, and by what ratio the longest whitened column exceeded `estimate`."""
-    from scipy.linalg.lapack import dtrcon
-
     width = estimate.shape[1]
     scale = column_norms(estimate)
     unit = estimate / scale
     in_range = scale.max() < _SAFE_MAGNITUDE and scale.min() > 1 / _SAFE_MAGNITUDE
-    if in_range and dtrcon(unit[: width - targets, : width - targets])[0] * _GRAM_CONDITION > 1:
+    if in_range and lapack().dtrcon(unit[: width - targets, : width - targets])[0] * _GRAM_CONDITION > 1:
         return _gram_root(_gram(read, count, width, None)), 1.0
     unit = merge_factors([unit, _WHITENING_RIDGE * np.eye(width)])
     gram = _gram(read, count, width, np.ascontiguousarray(triangular_inverse(unit).T / scale))
@@ -117,14 +112,16 @@ def _triangular_product(lower: Floats, block: Floats, out: Floats) -> Floats:
 
 
 def _gram_root(gram: Floats) -> Floats:
-    from scipy.linalg.lapack import dpstrf
-
     scale = np.sqrt(gram.diagonal())
     scale[scale == 0] = 1.0
-    triangle, pivots, rank, _ = dpstrf(gram / scale / scale[:, None], tol=np.finfo(float).eps)
+    unit = gram / scale / scale[:, None]
+    triangle, failed = lapack().dpotrf(unit)
+    if not failed and triangle.diagonal().min() > 1 / _GRAM_CONDITION:
+        return triangle * scale
+    triangle, pivots, rank, _ = lapack().dpstrf(unit, tol=np.finfo(float).eps)
     root = np.zeros_like(gram)
     root[:rank, pivots - 1] = np.triu(triangle[:rank])
-    return root * scale
+    return triangular_factor(root) * scale
 
 
 def _finite(matrix: Floats) -> Floats:

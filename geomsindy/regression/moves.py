@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, Mask, triangular_inverse
+from geomsindy.regression.arrays import Floats, Mask, orthonormal_factors, triangular_inverse
 from geomsindy.regression.problem import Regression
 
 # The squared distance of a unit column from the support's span, below which it is only rounding.
@@ -26,9 +26,9 @@ class Neighbourhood:
 
     def __init__(self, regression: Regression, support: Mask, costs: Floats) -> None:
         self.support, self._costs = support, costs
-        self._members = np.flatnonzero(support)
-        self._matrix = regression.matrix
-        self._span, self._triangle = np.linalg.qr(regression.matrix[:, self._members])
+        self._members = support.nonzero()[0]
+        self._matrix, self._nonzero = regression.matrix, regression.design.nonzero
+        self._span, self._triangle = orthonormal_factors(regression.matrix[:, self._members])
         self._explained = regression.target @ self._span
         residual = regression.target - self._span @ self._explained
         # On exact data the first projection's rounding is as large as the residual.
@@ -80,6 +80,10 @@ class Neighbourhood:
         pair, added = divmod(int(changes.argmin()), changes.shape[1])
         return self._move(changes[pair, added], added, first[pair], second[pair])
 
+    def is_decisive(self, margin: float) -> bool:
+        """Whether losing any member, even for another column, costs more than `margin`."""
+        return min(self.drop().change, self.swap().change) > margin
+
     @cached_property
     def _inside(self) -> Floats:
         return self._span.T @ self._matrix
@@ -110,7 +114,7 @@ class Neighbourhood:
 
     @cached_property
     def _entry_costs(self) -> Floats:
-        return np.where(self.support | ~self._matrix.any(axis=0), np.inf, self._costs)
+        return np.where(self.support | ~self._nonzero, np.inf, self._costs)
 
     def _entry_changes(self, overlap: Floats, remainder: Floats) -> Floats:
         changes = self._entry_costs - overlap**2 / np.maximum(remainder, _DEPENDENT)

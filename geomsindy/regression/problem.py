@@ -5,18 +5,74 @@ from functools import cached_property
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, Indices, Mask, column_norms, triangular_factor, triangular_inverse
-from geomsindy.regression.solvers import RANK_TOLERANCE, Solver
+from geomsindy.regression.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    column_lengths,
+    column_norms,
+    lapack,
+    orthonormal_factors,
+    triangular_factor,
+    triangular_inverse,
+)
+from geomsindy.regression.solvers import RANK_TOLERANCE, LeastSquares, Solver
+
+# A unit column nearer than this to the span of simpler ones adds nothing to them.
+INDEPENDENT = 1e-6
+# From this many columns on, Cholesky's method with refinement is faster than pivoted QR.
+_MANY_COLUMNS = 12
+_REFINEMENTS = 4
+_REFINED = 1e-9
+
+
+class Design:
+    """A `matrix` of unit or zero columns, and what can be worked out once for all the targets that share it."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix = matrix
+        self._bases: dict[bytes, tuple[Indices, Floats, Floats]] = {}
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The inner products of the columns."""
+        return self.matrix.T @ self.matrix
+
+    @cached_property
+    def nonzero(self) -> Mask:
+        """The columns that are not zero."""
+        return self.matrix.any(axis=0)
+
+    @cached_property
+    def is_triangular(self) -> bool:
+        """Whether the matrix is zero below its diagonal."""
+        return not np.tril(self.matrix, -1).any()
+
+    def independent(self, order: Indices) -> Indices:
+        """Those of the columns `order` that do not depend on the ones before them."""
+        columns = self.matrix[:, order]
+        if len(order) <= len(columns) and (np.abs(triangular_factor(columns).diagonal()) > INDEPENDENT).all():
+            return order
+        # The ridge keeps a dependent column's rounding from passing for a direction that later columns lie in.
+        distances = np.abs(triangular_factor(np.vstack([columns, INDEPENDENT**2 * np.eye(len(order))])).diagonal())
+        return order[distances > INDEPENDENT][: len(columns)]
+
+    def basis(self, order: Indices) -> tuple[Indices, Floats, Floats]:
+        """The independent columns of `order`, and their factors Q and R."""
+        if (key := order.tobytes()) not in self._bases:
+            members = self.independent(order)
+            self._bases[key] = (members, *orthonormal_factors(self.matrix[:, members]))
+        return self._bases[key]
 
 
 @dataclass(frozen=True)
 class Regression:
-    """The misfit ``‖(matrix * scale) @ coefficients − target‖²``, where `matrix` has unit or zero columns.
+    """The misfit ``‖(matrix * scale) @ coefficients − target‖²``, where `matrix` is that of `design`.
 
     A support is a mask of the columns that may have a nonzero coefficient.
     """
 
-    matrix: Floats
+    design: Design
     scale: Floats
     target: Floats
 
@@ -24,12 +80,17 @@ class Regression:
     def of(cls, matrix: Floats, target: Floats) -> "Regression":
         """The problem for columns of any length."""
         scale = column_norms(matrix)
-        return cls(matrix / scale, scale, target)
+        return cls(Design(np.divide(matrix, scale, order="F")), scale, target)
 
-    @cached_property
+    @property
+    def matrix(self) -> Floats:
+        """The unit or zero columns."""
+        return self.design.matrix
+
+    @property
     def size(self) -> int:
         """The number of columns."""
-        return self.matrix.shape[1]
+        return len(self.scale)
 
     def solve(self, support: Mask, solver: Solver, tolerance: float = RANK_TOLERANCE) -> Floats:
         """The best coefficients on `support`; of several, the shortest in unit columns."""
@@ -38,32 +99,47 @@ class Regression:
             coefficients[support] = solver.solve(self.matrix[:, support], self.target, tolerance)[0]
         return coefficients / self.scale
 
-    def solve_shortest(self, support: Mask, solver: Solver) -> Floats:
-        """The best coefficients on `support`; of several, the shortest as they stand, like Julia's backslash."""
-        coefficients = np.zeros(self.size)
-        if support.any():
-            matrix, scale = self.matrix[:, support], self.scale[support]
+    def solve_shortest(self, support: Mask, solver: Solver, independent: bool = False) -> Floats:
+        """The best coefficients on `support`; of several, the shortest as they stand, like Julia's backslash.
+
+        It is faster if the columns are known to be `independent`.
+        """
+        coefficients, members = np.zeros(self.size), support.nonzero()[0]
+        if not len(members):
+            return coefficients
+        matrix, scale = self.matrix[:, members], self.scale[members]
+        quick = independent and len(members) >= _MANY_COLUMNS and isinstance(solver, LeastSquares)
+        solution = self._solve_quickly(members, matrix) if quick else None
+        if solution is None:
             solution, rank = solver.solve(matrix, self.target)
             if rank < len(solution):
                 null = np.linalg.svd(matrix)[2][rank:].T
                 # Rounding in the entry of a short column would otherwise outweigh the real dependence.
                 null[np.abs(null) < np.sqrt(RANK_TOLERANCE) / 100] = 0.0
                 solution -= null @ np.linalg.lstsq(null / scale[:, None], solution / scale)[0]
-            coefficients[support] = solution / scale
+        coefficients[members] = solution / scale
         return coefficients
 
     def residual_length(self, coefficients: Floats) -> float:
         """The root of the misfit, without overflow."""
-        return float(np.hypot.reduce(self.matrix @ (coefficients * self.scale) - self.target, initial=0.0))
-
-    def inverse_factor(self, support: Mask | Indices) -> Floats:
-        """X with X Xᵀ the covariance of the unit-column coefficients on `support`, for unit noise."""
-        columns = self.matrix[:, support]
-        return triangular_inverse(triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])])))
+        return float(column_lengths((self.matrix @ (coefficients * self.scale) - self.target)[:, None])[0])
 
     def standard_errors(self, support: Mask) -> Floats:
         """The standard error of each coefficient for unit noise; zero off `support`."""
-        errors = np.zeros(self.size)
-        inverse = self.inverse_factor(support)
+        errors, columns = np.zeros(self.size), self.matrix[:, support]
+        inverse = triangular_inverse(triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])])))
         errors[support] = np.sqrt(np.einsum("ij,ij->i", inverse, inverse))
         return errors / self.scale
+
+    def _solve_quickly(self, members: Indices, matrix: Floats) -> Floats | None:
+        """Substitution, or else the normal equations refined to the accuracy of QR. None if they do not get there."""
+        if len(members) == self.size and self.design.is_triangular:
+            return lapack().dtrtrs(matrix[: self.size], self.target[: self.size])[0]
+        root, failed = lapack().dpotrf(self.design.gram[members][:, members], overwrite_a=True, clean=False)
+        solution = np.zeros(len(members))
+        for _ in range(0 if failed else _REFINEMENTS):
+            change = lapack().dpotrs(root, (self.target - matrix @ solution) @ matrix)[0]
+            solution += change
+            if np.abs(change).max() <= _REFINED * np.abs(solution).max():
+                return solution
+        return None

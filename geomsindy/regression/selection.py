@@ -6,11 +6,11 @@ from geomsindy.regression.arrays import Floats, Indices, Mask, triangular_factor
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
 
-# A unit column nearer than this to the span of simpler ones adds nothing to them.
-INDEPENDENT = 1e-6
 # Backward elimination drops columns one at a time from this size down, and a share of them at a time above it.
 _CAREFUL_SIZE = 64
 _BULK_SHARE = 0.3
+# A member that is worth this many times its price, against any replacement, is not an imitation.
+_DECISIVE = 3.0
 # Of two terms that fit alike, the simpler wins: each operation in a term adds this much to its cost.
 _COST_PER_OPERATION = 0.5
 
@@ -21,28 +21,33 @@ def column_costs(rows: int, operations: Floats) -> Floats:
 
 
 def select_support(regression: Regression, costs: Floats, start: Mask | None = None) -> Mask:
-    """The best support that local search finds from nothing, from `start`, and from backward elimination."""
-    starts = [np.zeros(regression.size, dtype=bool), _eliminate(regression, costs)]
+    """The best support that local search finds from `start`, from nothing, and from backward elimination."""
+    nothing = np.zeros(regression.size, dtype=bool)
     if not regression.size:
-        return starts[0]
-    if start is not None:
-        starts.append(start)
+        return nothing
     visited: set[bytes] = set()
-    ends = [_descend(regression, costs, support, visited) for support in reversed(starts)]
-    return min(ends, key=lambda end: end.criterion).support
+    first = _descend(regression, costs, nothing if start is None else start, visited)
+    members, span, triangle = regression.design.basis(np.argsort(costs, kind="stable"))
+    explained = regression.target @ span
+    if len(members) == regression.size < len(span):
+        # Another start can only matter if more is left to explain than noise, or if some member has a near rival.
+        left = first.misfit - float(np.sum((regression.target - span @ explained) ** 2))
+        if left < noise_gain(regression.size) and first.is_decisive(_DECISIVE * costs.max()):
+            return first.support
+    pruned = nothing.copy()
+    pruned[members[_eliminate(np.column_stack([triangle, explained]), costs[members])]] = True
+    others = [_descend(regression, costs, support, visited) for support in (pruned, nothing)]
+    return min((first, *others), key=lambda end: end.criterion).support
+
+
+def noise_gain(columns: int) -> float:
+    """The most that so many useless columns take off the misfit: three standard deviations above the mean of χ²."""
+    return columns + 3 * (2 * columns) ** 0.5
 
 
 def improve_support(regression: Regression, costs: Floats, start: Mask) -> Mask:
     """The support that local search reaches from `start`."""
     return _descend(regression, costs, start, set()).support if regression.size else start
-
-
-def independent_columns(regression: Regression, order: Indices) -> Indices:
-    """Those of the columns `order` that do not depend on the ones before them."""
-    # The ridge keeps a dependent column's rounding from passing for a direction that later columns lie in.
-    ridge = INDEPENDENT**2 * np.eye(len(order))
-    distances = np.abs(triangular_factor(np.vstack([regression.matrix[:, order], ridge])).diagonal())
-    return order[distances > INDEPENDENT]
 
 
 def neighbouring_supports(regression: Regression, costs: Floats, support: Mask, reach: int) -> list[Mask]:
@@ -67,7 +72,7 @@ def neighbouring_supports(regression: Regression, costs: Floats, support: Mask, 
 def _descend(regression: Regression, costs: Floats, start: Mask, visited: set[bytes]) -> Neighbourhood:
     members = np.flatnonzero(start)
     support = np.zeros_like(start)
-    support[independent_columns(regression, members[np.argsort(costs[members], kind="stable")])] = True
+    support[regression.design.independent(members[np.argsort(costs[members], kind="stable")])] = True
     here = Neighbourhood(regression, support, costs)
     while here.support.tobytes() not in visited:
         visited.add(here.support.tobytes())
@@ -86,19 +91,17 @@ def _better_neighbour(regression: Regression, costs: Floats, here: Neighbourhood
     return None
 
 
-def _eliminate(regression: Regression, costs: Floats) -> Mask:
-    """Start from every independent column, and drop the least useful for as long as that pays."""
-    members = independent_columns(regression, np.argsort(costs, kind="stable"))
-    factor = np.column_stack([regression.matrix[:, members], regression.target])
+def _eliminate(factor: Floats, costs: Floats) -> Indices:
+    """Drop the least useful columns of the triangular [matrix | target] for as long as that pays; return the rest."""
+    members = np.arange(len(costs))
     while True:
-        factor = triangular_factor(factor)[: len(members)]
         inverse, explained = triangular_inverse(factor[:, :-1]), factor[:, -1]
         losses = (inverse @ explained) ** 2 / np.einsum("ij,ij->i", inverse, inverse) - costs[members]
         bulk = min(int(_BULK_SHARE * len(members)), len(members) - _CAREFUL_SIZE, int((losses < 0).sum()))
         if bulk < 2:
             break
         kept = np.sort(np.argsort(losses)[bulk:])
-        members, factor = members[kept], factor[:, [*kept, -1]]
+        members, factor = members[kept], triangular_factor(factor[:, np.append(kept, -1)])[: len(kept)]
     prices = costs[members]
     for _ in members:
         variances = np.einsum("ij,ij->i", inverse, inverse)
@@ -108,6 +111,4 @@ def _eliminate(regression: Regression, costs: Floats) -> Mask:
             break
         inverse -= np.outer(inverse @ inverse[weakest], inverse[weakest] / variances[weakest])
         inverse[weakest], prices[weakest] = 0.0, -np.inf
-    support = np.zeros(regression.size, dtype=bool)
-    support[members[np.isfinite(prices)]] = True
-    return support
+    return members[np.isfinite(prices)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geomsindy.regression.arrays import Floats
+from geomsindy.regression.arrays import Floats, lapack
 
 # Unit columns that are independent by less than this differ only by rounding.
 RANK_TOLERANCE = 1e-13
@@ -18,12 +18,10 @@ class LeastSquares:
 
     def solve(self, matrix: Floats, target: Floats, tolerance: float = RANK_TOLERANCE) -> tuple[Floats, int]:
         """The shortest minimiser of ``‖matrix @ x − target‖``, and the rank of `matrix` to `tolerance`."""
-        from scipy.linalg.lapack import dgelsy
-
         rows, columns = matrix.shape
         padded = np.zeros((max(rows, columns), 1))
         padded[:rows, 0] = target
-        _, solution, _, rank, _ = dgelsy(matrix, padded, np.zeros(columns, np.int32), tolerance, 64 * (columns + 1))
+        _, solution, _, rank, _ = lapack().dgelsy(matrix, padded, np.zeros(columns, np.int32), tolerance, 64 * (columns + 1))
         return solution[:columns, 0], rank
 
 

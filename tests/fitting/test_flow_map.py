@@ -6,7 +6,7 @@ from scipy.integrate import solve_ivp
 
 import geomsindy as gs
 from geomsindy.fitting.flow.estimate import stepping_of
-from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
+from geomsindy.fitting.flow.flow_map import Stepping, Tangents, flow_map_of
 from geomsindy.fitting.flow.track import Track
 from geomsindy.methods.library_method import Variables
 
@@ -19,7 +19,7 @@ def follow(stepping, start, coefficients, substep):
     data = gs.TrajectoryData.from_series(np.zeros((6, 2)), TIMES, names=["q", "p"], inputs={"u": 1 + TIMES**3})
     library = METHOD.plan(Variables(("q", "p"), ("u", "t"), False)).library
     track, states = Track.of(data, library.drive_names), np.zeros((6, 2))
-    tangents = (np.ones((6, 2)), 2, np.arange(5))
+    tangents = Tangents(np.ones((6, 2)), 2, np.arange(5))
     follower = flow_map_of(library).follower(track, np.ones(2), stepping, substep, coefficients, tangents)
     return states, follower(track.stretches, start[None], states)[0].reshape(6, 2, 8)
 

@@ -106,15 +106,27 @@ def test_very_noisy_states():
     assert "from_series" in doubted(data, gs.SINDy(CUBIC), "Noise in x")[1]
 
 
-def test_a_model_that_leaves_a_slow_manifold_is_mended():
-    # A growing oscillation, with a third variable that follows its energy but for a term that the library lacks.
-    t = np.arange(0, 200, 0.1)
-    field = lambda t, z: [0.08 * z[0] * (1 - z[0] ** 2), 1.0]  # noqa: E731
-    radius, phase = solve_ivp(field, (0, 200), [1e-3, 0], t_eval=t, rtol=1e-10, atol=1e-13).y
-    x = np.array([radius * np.cos(phase), radius * np.sin(phase), 1 - np.exp(-1.5 * radius**2)])
+def growing_oscillation(harmonic):
+    """An orbit that grows onto a cycle of radius 2 which repels its neighbours, so it is traced backwards."""
+
+    def field(t, state):
+        radius, z = state
+        return [radius * (0.08 - 0.04 * z), 0.4 * z - 0.08 * radius**2 - 0.12 * z**2]
+
+    t = np.arange(0, 130, 0.1)
+    radius, z = solve_ivp(field, (130, 0), [2 - 1e-6, 2 - 1e-6], "DOP853", t_eval=t[::-1], rtol=1e-12, atol=1e-16).y[:, ::-1]
+    return np.array([radius * np.cos(t), radius * np.sin(t), z]) + harmonic * z * np.cos(3 * t + [[0], [1], [2]]), t
+
+
+def test_a_model_that_leaves_imperfect_data_is_mended():
+    x, t = growing_oscillation(harmonic=0.001)
     result, _ = doubted(gs.TrajectoryData.from_series(x, t), gs.SINDy(gs.CompoundBasis(polyorder=2)), "runs freely")
-    final = result.simulate(x[:, 0], 2 * t)[-1]
-    assert np.hypot(*final[:2]) == pytest.approx(1, abs=0.05)
+    assert np.hypot(*result.simulate(x[:, 0], 3 * t)[-1, :2]) == pytest.approx(2, rel=0.05)
+
+
+def test_a_truly_unstable_model_is_left_alone():
+    result = gs.identify(gs.TrajectoryData.from_series(*growing_oscillation(0.0)), gs.SINDy(gs.CompoundBasis(polyorder=2)))
+    np.testing.assert_allclose(result.coefficients[[3, 4, 7, 9], 2], [0.4, -0.08, -0.08, -0.12], rtol=1e-5)
 
 
 @pytest.mark.parametrize("make", [series, derivatives])

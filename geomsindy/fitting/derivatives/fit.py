@@ -16,7 +16,7 @@ from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
 from geomsindy.regression.arrays import Floats
 from geomsindy.regression.dependence import unrepeated
-from geomsindy.regression.selection import improve_support, neighbouring_supports
+from geomsindy.regression.selection import improve_support, neighbouring_supports, noise_gain
 from geomsindy.regression.solvers import LeastSquares, Solver
 from geomsindy.regression.thresholding import sequential_threshold
 
@@ -49,9 +49,10 @@ def _threshold(system: LinearSystem, settings: Settings) -> tuple[Floats, bool]:
     assert settings.threshold is not None
     coefficients, converged = np.zeros(system.library.size), True
     for group, regression in system.regressions(np.ones(system.library.dimension)):
-        refit = partial(regression.solve_shortest, solver=settings.solver)
+        independent = system.is_well_conditioned(group)
+        refit = partial(regression.solve_shortest, solver=settings.solver, independent=independent)
         candidates = np.ones(regression.size, dtype=bool)
-        if not system.is_well_conditioned(group):
+        if not independent:
             # A coefficient that was shared among repeats of one column could fall below the threshold in each.
             candidates = unrepeated(regression, system.costs(group))
         coefficients[group.members], settled = sequential_threshold(refit, candidates, settings.threshold, settings.nloops)
@@ -95,7 +96,7 @@ def _review_threshold(
     suspect = residuals > _NEGLIGIBLE * system.rate_scale
     # Terms that the data calls for would take at least their price off the misfit.
     gains = system.count * ((residuals / np.fmax(system.least_residuals, system.floor)) ** 2 - 1)
-    if (gains > np.log(system.count) + 2 * np.log(system.library.size + 1)).any():
+    if gains.max() > noise_gain(max(len(group.members) for group in system.groups)) + np.log(system.count):
         automatic, noise = system.select(start=coefficients != 0)
         automatic = _reselect(system, check, automatic, noise, LeastSquares(), Doubts(system.library))
         removed = (automatic != 0) & (coefficients == 0)

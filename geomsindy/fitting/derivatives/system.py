@@ -7,9 +7,9 @@ import numpy as np
 
 from geomsindy.fitting.derivatives.layout import Group, layout_of
 from geomsindy.fitting.library import Library
-from geomsindy.regression.arrays import Floats, Mask, column_norms, triangular_factor
-from geomsindy.regression.problem import Regression
-from geomsindy.regression.selection import INDEPENDENT, column_costs, improve_support, select_support
+from geomsindy.regression.arrays import Floats, Mask, column_lengths, column_norms, triangular_factor
+from geomsindy.regression.problem import INDEPENDENT, Regression
+from geomsindy.regression.selection import column_costs, improve_support, select_support
 from geomsindy.regression.solvers import LeastSquares
 
 # Exact data has no noise to compare a term with, so each rate is taken to have this share of its size.
@@ -30,7 +30,7 @@ class LinearSystem:
         self.groups = self._layout.groups
         self._parts: list[Regression] = []
         shared: dict[int, Regression] = {}
-        lengths = [np.hypot.reduce(factor[:, len(b.nodes) :]) for factor, b in zip(factors, self._layout.blocks, strict=True)]
+        lengths = [column_lengths(factor[:, len(b.nodes) :]) for factor, b in zip(factors, self._layout.blocks, strict=True)]
         for block, column, free, fixed, kind in self._layout.equations:
             factor = factors[block]
             target = factor[:, column]
@@ -39,7 +39,7 @@ class LinearSystem:
                 target = target - factor[:, fixed.node] @ known
             if kind not in shared:
                 shared[kind] = Regression.of(factor[:, free.node] * free.scale, target)
-            self._parts.append(Regression(shared[kind].matrix, shared[kind].scale, target))
+            self._parts.append(Regression(shared[kind].design, shared[kind].scale, target))
         self.rate_scale = np.concatenate(lengths) / np.sqrt(count)
         if not self.rate_scale.all():
             # A rate that is always zero borrows the others' time scale, which keeps its weight free of units.
@@ -52,7 +52,7 @@ class LinearSystem:
         """The problem of one group, with each equation divided by its `noise`."""
         if len(group.equations) == 1:
             part, level = self._parts[group.equations[0]], noise[group.equations[0]]
-            return Regression(part.matrix, part.scale / level, part.target / level)
+            return Regression(part.design, part.scale / level, part.target / level)
         stack = []
         for row in group.equations:
             part = self._parts[row]
@@ -89,10 +89,10 @@ class LinearSystem:
     def least_residuals(self) -> Floats:
         """The residual that each equation keeps with every feature of its block; NaN if samples are too few."""
         levels = np.full(self.library.dimension, np.nan)
-        for block, triangle in zip(self._layout.blocks, self._triangles, strict=True):
+        for block, triangle in zip(self._layout.blocks, self._factors, strict=True):
             nfeatures = len(block.nodes)
             if self.count >= nfeatures + _FEW_SPARE_SAMPLES:
-                rest = np.hypot.reduce(triangle[nfeatures:, nfeatures:], initial=0.0)
+                rest = column_lengths(triangle[nfeatures:, nfeatures:])
                 levels[block.equations] = rest / np.sqrt(self.count - nfeatures)
         return levels
 
@@ -120,13 +120,9 @@ class LinearSystem:
         return np.maximum(self.residuals(coefficients, group), self.floor[group.equations])
 
     @cached_property
-    def _triangles(self) -> list[Floats]:
-        return [triangular_factor(factor) for factor in self._factors]
-
-    @cached_property
     def _independent(self) -> list[bool]:
         found = []
-        for block, triangle in zip(self._layout.blocks, self._triangles, strict=True):
+        for block, triangle in zip(self._layout.blocks, self._factors, strict=True):
             features = triangle[:, : len(block.nodes)]
             tall = len(features) >= len(block.nodes)
             found.append(tall and bool((np.abs(features.diagonal()) > INDEPENDENT * column_norms(features)).all()))

@@ -21,8 +21,11 @@ from geomsindy.regression.selection import column_costs
 _LEVELS = ((False, 1), (False, 2), (True, 1), (True, 2), (True, 4), (True, 8), (True, 16), (True, 32))
 # A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
 _LOST = 3.0
+# Derivatives change little in a fifth of the time scale, so samples closer than that are pooled for the selection.
+_ROWS_PER_TIME_SCALE = 5
 _NOISE_ROUNDS = 12
-_NOISE_SETTLED = 0.15
+# A change of the noise under the first share needs no new fit, and under the second no new weights.
+_NOISE_SETTLED, _SAME_WEIGHTS = 0.15, 0.04
 SEARCH_TOLERANCE, SEARCH_ITERATIONS = 0.5, 12
 
 
@@ -80,6 +83,11 @@ class Estimate:
         """Each measured variable's residual as a share of its spread."""
         return self.noise.level / self.shooting.track.spread
 
+    @property
+    def imperfect(self) -> Mask:
+        """The measured variables whose residual is neither white noise nor negligible."""
+        return (self.noise.correlation > 0) & (self.noise.level > self.noise.floor)
+
     @cached_property
     def standard_errors(self) -> Floats:
         """Of every free coefficient, with the noise no lower than its floor."""
@@ -91,11 +99,13 @@ class Estimate:
     def linear_model(self) -> Regression | None:
         """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
         coefficients = self.point.coefficients
-        full = self.shooting.linearise(coefficients, self.point.states, np.arange(len(coefficients)), steps=False)
+        shooting, everything = self.shooting, np.arange(len(coefficients))
+        samples = min(shooting.time_scale / shooting.track.typical_step, shooting.segments.length.mean())
+        full = shooting.linearise(coefficients, self.point.states, everything, max(int(samples / _ROWS_PER_TIME_SCALE), 1))
         if full is None:
             return None
-        matrix, scale, residual = full.regression.matrix, full.regression.scale, full.regression.target
-        return Regression(matrix, scale, residual + matrix @ (scale * coefficients))
+        change = full.regression
+        return replace(change, target=change.target + change.matrix @ (change.scale * coefficients))
 
     @cached_property
     def roughness(self) -> Floats:
@@ -147,13 +157,17 @@ def settle(estimate: Estimate, tolerance: float = SEARCH_TOLERANCE) -> Estimate:
         point, converged = estimate.shooting.minimise(estimate.point, tolerance, SEARCH_ITERATIONS)
         estimate = replace(estimate, point=point, converged=converged)
         before, noise = estimate.noise, estimate.measure_noise()
-        shooting, level = _resolve(_weigh(estimate.shooting, noise), estimate.level, point.coefficients, point.states)
+        changes, moved = np.log(noise.effective / before.effective), (noise.outliers != before.outliers).sum()
+        if np.abs(changes).max() < _SAME_WEIGHTS and not moved:
+            return replace(estimate, noise=noise)
+        shooting, level = _weigh(estimate.shooting, noise), estimate.level
+        if changes.min() < -_NOISE_SETTLED:
+            shooting, level = _resolve(shooting, level, point.coefficients, point.states)
         reweighted = shooting.linearise(point.coefficients, point.states, point.members)
         if reweighted is None:
             break
-        same = np.abs(np.log(noise.effective / before.effective)).max() < _NOISE_SETTLED and level == estimate.level
         estimate = Estimate(shooting, reweighted, noise, level, converged)
-        if same and (noise.outliers != before.outliers).sum() <= 0.02 * noise.outliers.sum():
+        if np.abs(changes).max() < _NOISE_SETTLED and moved <= 0.02 * noise.outliers.sum():
             break
     return estimate
 

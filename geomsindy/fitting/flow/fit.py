@@ -12,7 +12,7 @@ from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.flow.estimate import Estimate, settle, stepping_of
 from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.flow.free_run import free_run, mend
-from geomsindy.fitting.flow.review import check_orbit, check_residual, check_sampling
+from geomsindy.fitting.flow.review import check_orbit, check_residual, check_sampling, report_straying
 from geomsindy.fitting.flow.search import SPANS, best_stage, parsimonious_cost, reselect, search
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import Sketch, smooth
@@ -45,7 +45,7 @@ def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "
                 "times and any fixed coefficients, or remove terms that are nearly singular on the data."
             )
-        chosen = _choose(stages, sketch.time_scale, settings, doubts)
+        chosen = _choose(stages, settings, doubts)
         final = _polish(chosen, settings)
         if settings.threshold is not None:
             final = _threshold(final, settings, doubts)
@@ -78,7 +78,7 @@ def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tupl
         sketch = sketch._replace(states=track.values)
         stepping = Stepping(settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1)
     flow = flow_map_of(library)
-    return Shooting(flow, track, sketch.scale, track.stretches, track.values, stepping, cap, cap, pinned), sketch
+    return Shooting(flow, track, sketch.scale, track.stretches, track.values, stepping, cap, cap, sketch.time_scale, pinned), sketch
 
 
 def _require_enough(track: Track) -> None:
@@ -89,18 +89,16 @@ def _require_enough(track: Track) -> None:
         )
 
 
-def _choose(stages: list[Estimate], time_scale: float, settings: Settings, doubts: Doubts) -> Estimate:
+def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estimate:
     """The automatic choice of terms, with every doubt about it."""
     chosen = reselect(best_stage(stages), parsimonious_cost)
     run, automatic = free_run(chosen), settings.threshold is None
     check_sampling(chosen, doubts)
-    check_residual(chosen, stages, time_scale, doubts)
-    if run.strays and automatic and (mended := mend(chosen, stages[0])):
-        dropped = chosen.shooting.flow.library.label(int((chosen.support & ~mended.support).argmax()))
-        doubts.add(
-            f"The data does not show how nearby states move: the model that fits short pieces best leaves it when it "
-            f"runs freely, so the term {dropped} was dropped. Add runs that start away from this motion."
-        )
+    check_residual(chosen, stages, doubts)
+    mended = mend(chosen, stages[0]) if run.strays and automatic else None
+    if mended or (run.strays and chosen.imperfect.any()):
+        report_straying(chosen, mended, doubts)
+    if mended:
         chosen, run = mended, free_run(mended)
     elif automatic and chosen.linear_model is not None:
         members = np.arange(len(chosen.support))
@@ -177,8 +175,10 @@ def _alternatives(estimate: Estimate) -> list[Fit]:
         return []
     found = []
     for support in neighbouring_supports(regression, estimate.costs, estimate.support, ALTERNATIVE_REACH):
-        starts = (regression.solve(support, LeastSquares()), estimate.point.coefficients)
-        rival = next(filter(None, (estimate.refit(start, support) for start in starts)), None)
-        if rival is not None:
-            found.append(_describe(rival))
+        # A model that lacks a true term is far from this one, where no single start is reliable.
+        further = [estimate.point.coefficients, np.zeros(len(support))] if (estimate.support & ~support).any() else []
+        starts = [regression.solve(support, LeastSquares()), *further]
+        rivals = list(filter(None, (estimate.refit(start, support) for start in starts)))
+        if rivals:
+            found.append(_describe(min(rivals, key=lambda rival: rival.point.misfit)))
     return found

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,18 @@ _MOST_SWEEPS = 200
 
 # ``follow(segments, starts, states)`` writes the states at the samples, and returns the weighted tangents.
 Follow = Callable[[Segments, Floats, Floats], Floats]
+
+
+class Tangents(NamedTuple):
+    """Derivatives by the first `nfree` components of the start and by the coefficients `members`.
+
+    Each row is one measured variable, times its `weights`, summed over `pooled` consecutive samples.
+    """
+
+    weights: Floats
+    nfree: int
+    members: Indices
+    pooled: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +90,14 @@ class FlowMap:
         stepping: Stepping,
         longest_substep: float,
         coefficients: Floats,
-        tangents: tuple[Floats, int, Indices] | None = None,
+        tangents: Tangents | None = None,
     ) -> Follow:
         """A function that follows segments with the given free `coefficients`. Several threads may call it at once.
 
-        With ``tangents = (weights, nfree, members)`` it returns an array of shape (segments, samples × measured,
-        1 + nfree + len(members)): the weighted residual, and the weighted state's derivatives by the first `nfree`
-        components of the start, in units of `scale`, and by the coefficients `members`.
+        With `tangents` it returns an array of shape (segments, rows, 1 + nfree + len(members)): the weighted residual,
+        and the weighted state's derivatives by the start, in units of `scale`, and by the coefficients.
         """
-        weights, nfree, members = tangents or (track.values, 0, np.empty(0, dtype=np.intp))
+        weights, nfree, members, pooled = tangents or (track.values, 0, np.empty(0, dtype=np.intp), 1)
         width = _COLUMNS_AT_ONCE if tangents else 1
         columns = 1 + nfree + len(members) if tangents else 0
         dimension, padded = track.dimension, max(-(-columns // width) * width, 1)
@@ -107,10 +118,11 @@ class FlowMap:
             "measured": track.measured,
             "values": track.values,
             "weights": weights,
+            "pooled": pooled,
         }
 
         def follow(segments: Segments, starts: Floats, states: Floats) -> Floats:
-            count, rows = len(segments.first), int(segments.length.max()) * track.measured
+            count, rows = len(segments.first), -(-int(segments.length.max()) // pooled) * track.measured
             out = np.zeros(count * rows * columns + width)
             given = shared | {
                 "point": np.empty(dimension + track.drives.shape[1]),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.fitting.flow.estimate import Estimate, initial_noise, start_estimate, stepping_of
-from geomsindy.fitting.flow.search import WORSE, evidence
+from geomsindy.fitting.flow.search import WORSE
 from geomsindy.fitting.flow.track import Segments
 from geomsindy.regression.arrays import Floats, Mask
 from geomsindy.regression.solvers import LeastSquares
@@ -18,17 +18,23 @@ from geomsindy.regression.solvers import LeastSquares
 _MOST_SAMPLES = 20_000
 # A run has strayed if it leaves the data's range by this many spreads, or shrinks to this share of its spread.
 _ESCAPE, _COLLAPSE = 1.0, 0.25
+# Distributions within the first distance are alike. Data whose last two quarters are within the second has settled.
+_ALIKE, _SETTLED = 0.25, 0.06
 _MOST_TERMS = 40
 # A mended model may miss by this share of the spread, if the best one was imperfect too.
 _TOLERATED_SHARE = 0.05
 
 
 class FreeRun(NamedTuple):
-    """The (n, d) states of a model's own orbits at the samples `rows`, and whether they left the data."""
+    """The (n, d) states of a model's own orbits at the samples `rows`, and whether they left the data.
+
+    `distance` is the earth mover's distance between their second half and the data's, in spreads.
+    """
 
     states: Floats
     rows: Mask
     strays: bool
+    distance: float
 
 
 def free_run(estimate: Estimate) -> FreeRun:
@@ -42,25 +48,34 @@ def free_run(estimate: Estimate) -> FreeRun:
     states = orbits.trace(estimate.point.coefficients, estimate.point.states)[rows]
     run, fitted = states[:, : track.measured] / track.spread, estimate.point.states[rows, : track.measured] / track.spread
     inside = (run >= fitted.min(axis=0) - _ESCAPE) & (run <= fitted.max(axis=0) + _ESCAPE)
-    strays = not inside.all() or (run.std(axis=0) < _COLLAPSE * fitted.std(axis=0) - 1e-6).any()
-    return FreeRun(states, rows, bool(strays))
+    if not inside.all() or (run.std(axis=0) < _COLLAPSE * fitted.std(axis=0) - 1e-6).any():
+        return FreeRun(states, rows, True, np.inf)
+    lengths = orbits.segments.length
+    progress = (np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1) / np.repeat(lengths, lengths)
+    late = progress > 0.5
+    distance = _distance(run[late], fitted[late])
+    last = np.flatnonzero(progress > 0.75)
+    settled = _distance(fitted[last], fitted[last - len(last) // len(lengths)]) < _SETTLED
+    return FreeRun(states, rows, bool(settled and distance > _ALIKE), distance)
+
+
+def _distance(one: Floats, other: Floats) -> float:
+    return float(np.abs(np.sort(one, axis=0) - np.sort(other, axis=0)).mean(axis=0).max())
 
 
 def mend(estimate: Estimate, short: Estimate) -> Estimate | None:
-    """The best model with one term fewer whose free run stays with the data, fitted on the segments of `short`."""
+    """The model with one term fewer whose free run is most like the data, fitted on the segments of `short`."""
     regression, members = short.linear_model, np.flatnonzero(estimate.support)
     if regression is None or len(members) > _MOST_TERMS:
         return None
-    tolerated = WORSE * estimate.shares
-    if estimate.noise.correlation.any():
-        tolerated = np.maximum(tolerated, _TOLERATED_SHARE)
-    best, noise = None, initial_noise(short.shooting, short.noise.outliers)
+    tolerated = np.maximum(WORSE * estimate.shares, _TOLERATED_SHARE * estimate.imperfect)
+    best, least, noise = None, _ALIKE, initial_noise(short.shooting, short.noise.outliers)
     for member in members:
         support = estimate.support & (np.arange(regression.size) != member)
         coefficients = regression.solve(support, LeastSquares())
         rival = start_estimate(short.shooting, noise, short.level, coefficients, support, short.point.states)
-        if rival is None or (rival.shares > tolerated).any() or (best and evidence(rival, best) <= 0):
-            continue
-        if not free_run(rival).strays:
-            best = rival
+        if rival is not None and (rival.shares <= tolerated).all():
+            run = free_run(rival)
+            if not run.strays and run.distance < least:
+                best, least = rival, run.distance
     return best

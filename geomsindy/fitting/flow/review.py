@@ -25,17 +25,16 @@ _COARSE_CHANGE, _ALIASED_CHANGE = 0.7, 1.8
 _POOR = 0.12
 
 
-def check_residual(estimate: Estimate, stages: list[Estimate], time_scale: float, doubts: Doubts) -> None:
+def check_residual(estimate: Estimate, stages: list[Estimate], doubts: Doubts) -> None:
     """Look for a residual that is the model's error, and not noise."""
     noise = estimate.noise
-    correlated = (noise.correlation > 0) & (noise.level > noise.floor)
-    if not correlated.any():
+    if not estimate.imperfect.any():
         return
-    systematic, recurs = estimate.shares * np.sqrt(noise.correlation), _state_dependence(estimate, time_scale)
+    systematic, recurs = estimate.shares * np.sqrt(noise.correlation), _state_dependence(estimate)
     grows = stages[-1].noise.level > WORSE * stages[0].noise.level
     unlike_noise = grows | (estimate.roughness < _SMOOTH) | (np.ptp(noise.correlation) > _UNEVEN_CORRELATION)
     rows = (recurs > _PURELY_STATE) | (systematic > _NOTABLE) & (recurs > 0) | (systematic > _LARGE) & unlike_noise
-    if (rows := rows & correlated).any():
+    if (rows := rows & estimate.imperfect).any():
         also = "check the times, and any filter that the data went through"
         doubts.add_unexplained(rows, estimate.shares, "is systematic, and not noise", also)
 
@@ -58,11 +57,23 @@ def check_sampling(estimate: Estimate, doubts: Doubts) -> None:
         )
 
 
-def _state_dependence(estimate: Estimate, time_scale: float) -> Floats:
+def report_straying(estimate: Estimate, mended: Estimate | None, doubts: Doubts) -> None:
+    """Note that the free run of `estimate` leaves the data, and what was done about it."""
+    action = ""
+    if mended is not None:
+        dropped = int((estimate.support & ~mended.support).argmax())
+        action = f", so the term {estimate.shooting.flow.library.label(dropped)} was dropped"
+    doubts.add(
+        f"The model that fits short pieces of the data best leaves it when it runs freely{action}. "
+        "Add runs that start away from this motion, which show whether it attracts them."
+    )
+
+
+def _state_dependence(estimate: Estimate) -> Floats:
     """The share of each residual that recurs when the trajectory comes back to the same state."""
     rows = np.flatnonzero(estimate.used.any(axis=1))
     rows = rows[:: (stride := 1 + len(rows) // _EXAMINED)]
-    apart = min(2 * time_scale / estimate.shooting.track.typical_step / stride + 2, len(rows) // 4)
+    apart = min(2 * estimate.shooting.time_scale / estimate.shooting.track.typical_step / stride + 2, len(rows) // 4)
     residuals = np.where(estimate.used[rows], estimate.residuals[rows], 0.0)
     return systematic_share(estimate.point.states[rows], residuals, int(apart))
 

@@ -38,18 +38,19 @@ _MINOR_SIGNIFICANCE, _MINOR_EXPLAINS = 6.0, 2.0
 
 def search(shooting: Shooting, sketch: Sketch, level: int | None, advance: Callable[[int], object]) -> list[Estimate]:
     """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
-    first = _first_stage(replace(shooting, segments=_cut(shooting, sketch.time_scale)), sketch, level)
+    first = _first_stage(replace(shooting, segments=_cut(shooting, shooting.time_scale)), sketch, level)
     advance(1)
     stages = [first] if first else []
     for span in SPANS[1:] if first else ():
-        last, segments = stages[-1], _cut(shooting, span * sketch.time_scale)
+        last, segments = stages[-1], _cut(shooting, span * shooting.time_scale)
         if len(segments.first) >= len(last.shooting.segments.first):
             continue
         point, longer = last.point, replace(last.shooting, segments=segments)
         begun = start_estimate(longer, last.noise, last.level, point.coefficients, last.support, point.states)
         if begun is None:
             break
-        stages.append(reselect(begun))
+        # The longest segments judge the terms, so a model that leaves only noise goes on to them as it is.
+        stages.append(begun if _leaves_noise(begun) else reselect(begun))
         advance(1)
         if not _follows(stages[-1], last):
             break
@@ -72,6 +73,12 @@ def _follows(stage: Estimate, before: Estimate) -> bool:
     """Whether the residual on the longer segments is either no larger than on the shorter ones, or still small."""
     steady = stage.noise.level <= WORSE * np.maximum(before.noise.level, before.noise.floor)
     return bool((steady | (stage.shares < _SMALL_SHARE) & stage.converged).all())
+
+
+def _leaves_noise(estimate: Estimate) -> bool:
+    """Whether the residual is white, on samples so close that a wrong model's would not be."""
+    shooting = estimate.shooting
+    return estimate.converged and not estimate.imperfect.any() and shooting.time_scale > COARSE * shooting.track.typical_step
 
 
 def _cut(shooting: Shooting, duration: float) -> Segments:
@@ -135,7 +142,7 @@ def _proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator
 def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estimate | None:
     """The best of several starts; the first alone if it explains well-sampled data down to its noise."""
     track, library = shooting.track, shooting.flow.library
-    samples = min(sketch.time_scale / track.typical_step, float(track.stretches.length.max()))
+    samples = min(shooting.time_scale / track.typical_step, float(track.stretches.length.max()))
     widths = [max(round(share * samples), least) for share, least in ((1.0, 1), (0.0, 1), (3.0, 4), (6.0, 8))]
     best, seen = None, set()
     for width in dict.fromkeys(min(width, int(track.stretches.length.max()) - 1) for width in widths):
@@ -146,7 +153,7 @@ def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estim
         begun = start_estimate(shooting, initial_noise(shooting, track.spikes), level, coefficients, support, sketch.states)
         if begun is None:
             continue
-        estimate = reselect(begun)
+        estimate = begun if _leaves_noise(begun) else reselect(begun)
         if best is None or evidence(estimate, best) > 0:
             best = estimate
         seen.add(estimate.support.tobytes())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.fitting.flow.flow_map import FlowMap, Follow, Stepping
+from geomsindy.fitting.flow.flow_map import FlowMap, Follow, Stepping, Tangents
 from geomsindy.fitting.flow.track import Segments, Track
 from geomsindy.regression.arrays import Floats, Indices, Mask
 from geomsindy.regression.factor import merge_factors, reduce_rows
@@ -67,6 +67,7 @@ class Shooting:
     stepping: Stepping
     longest_substep: float
     substep_cap: float
+    time_scale: float
     pinned: bool = False
 
     @cached_property
@@ -83,10 +84,14 @@ class Shooting:
         self._follower(coefficients)(self.segments, states[self.segments.first], traced)
         return traced
 
-    def linearise(self, coefficients: Floats, states: Floats, members: Indices, steps: bool = True) -> Linearisation | None:
-        """Follow the model from the starts in `states`. None if it blows up. Without `steps`, only for selection."""
-        nfree = 0 if self.pinned else self.track.dimension
-        follow, traced = self._follower(coefficients, (self.weights, nfree, members)), states.copy()
+    def linearise(self, coefficients: Floats, states: Floats, members: Indices, pooled: int | None = None) -> Linearisation | None:
+        """Follow the model from the starts in `states`. None if it blows up.
+
+        With `pooled`, so many samples share a row. That is cheaper, but only the `regression` is of use.
+        """
+        nfree, steps = 0 if self.pinned else self.track.dimension, pooled is None
+        tangents = Tangents(self._pooled_weights(pooled or 1), nfree, members, pooled or 1)
+        follow, traced = self._follower(coefficients, tangents), states.copy()
 
         def reduce(segments: Segments) -> _Batch | None:
             with np.errstate(all="ignore"):
@@ -96,7 +101,7 @@ class Shooting:
                     return None
 
         misfit, factor, changes, leverage = 0.0, np.empty((0, len(members) + 1)), [], np.zeros(self.track.measured)
-        for batch in map_threads(reduce, self._batches(1 + nfree + len(members))):
+        for batch in map_threads(reduce, self._batches(tangents)):
             if batch is None:
                 return None
             misfit, leverage = misfit + batch.misfit, leverage + batch.leverage
@@ -142,13 +147,23 @@ class Shooting:
             states[self.segments.first] += share * self.scale * (here.start_changes @ np.append(1.0, -change))
         return self.linearise(coefficients, states, here.members)
 
-    def _follower(self, coefficients: Floats, tangents: tuple[Floats, int, Indices] | None = None) -> Follow:
+    def _follower(self, coefficients: Floats, tangents: Tangents | None = None) -> Follow:
         return self.flow.follower(self.track, self.scale, self.stepping, self.longest_substep, coefficients, tangents)
 
-    def _batches(self, columns: int) -> list[Segments]:
-        count = len(self.segments.first)
+    def _pooled_weights(self, pooled: int) -> Floats:
+        """The weights that give each sum of `pooled` residuals unit variance."""
+        if pooled == 1:
+            return self.weights
+        samples = np.arange(len(self.weights))
+        firsts = self.segments.first[np.maximum(np.searchsorted(self.segments.first, samples, side="right") - 1, 0)]
+        begins = ((samples - firsts) % pooled == 0) | (samples == 0)
+        counts = np.add.reduceat((self.weights > 0) & self.covered[:, None], begins.nonzero()[0], dtype=np.intp)
+        return self.weights / np.sqrt(np.maximum(counts, 1))[np.cumsum(begins) - 1]
+
+    def _batches(self, tangents: Tangents) -> list[Segments]:
+        count, columns = len(self.segments.first), 1 + tangents.nfree + len(tangents.members)
         size = count * int(self.segments.length.max()) * self.track.measured * columns
-        parts = min(max(-(-size // _BATCH_SIZE), thread_count() if size > _THREADED_SIZE else 1), count)
+        parts = min(max(-(-size // (_BATCH_SIZE * tangents.pooled)), thread_count() if size > _THREADED_SIZE else 1), count)
         return [self.segments.take(slice(count * i // parts, count * (i + 1) // parts)) for i in range(parts)]
 
     def _reduce(self, tangents: Floats, nfree: int, steps: bool) -> _Batch:

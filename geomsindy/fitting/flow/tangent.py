@@ -59,6 +59,8 @@ ARGUMENTS = {
     "states": FLOATS,
     "out": FLOATS,
     "out_stride": INT,
+    # So many consecutive samples are summed into one row of `out`.
+    "pooled": INT,
 }
 # A sweep that moves no stage by more than this share of the state has converged.
 _ROUND_OFF = 1e-15
@@ -83,7 +85,7 @@ class _Writer:
             self._begin(given.starts.at(segment * given.dimension))
             first, length = given.first[segment], given.length[segment]
             with kernel.loop(0, length) as position:
-                self._record(first + position, given.out.at(segment * given.out_stride + position * given.measured * given.columns))
+                self._record(first + position, given.out.at(segment * given.out_stride + position // given.pooled * given.measured * given.columns))
                 with kernel.when((position + 1 < length) & self.current[0].isfinite()):
                     self._advance(first + position)
         return kernel
@@ -107,10 +109,11 @@ class _Writer:
         with kernel.when(given.columns > 0), kernel.loop(0, given.measured) as row:
             place = sample * given.measured + row
             weight, source, target = given.weights[place], self.current.at(row * given.padded), out.at(row * given.columns)
-            # The padding is zero and spills into the next row, which is written later.
+            residual = target[0] + (weight > 0.0).select(weight * (given.values[place] - source[0]), 0.0)
+            # The padding is zero, so it can spill into the next row.
             with kernel.loop(0, given.padded, self.width) as column:
-                target[column] = weight * source.load(column, self.width)
-            target[0] = (weight > 0.0).select(weight * (given.values[place] - source[0]), 0.0)
+                target[column] = target.load(column, self.width) + weight * source.load(column, self.width)
+            target[0] = residual
 
     def _advance(self, sample: Value) -> None:
         kernel, given = self.kernel, self.given
