@@ -29,8 +29,10 @@ def drive_pieces(times: Floats, samples: Floats) -> Floats:
 
 
 def _is_piecewise_constant(samples: Floats) -> bool:
-    """Whether most intervals are level, and most changes are single jumps between levels rather than ramps."""
+    """Whether it switches between two values, or is mostly level and mostly changes by jumps rather than ramps."""
     changes = np.diff(samples) != 0
+    if len(samples) > 3 and ((samples == samples.min()) | (samples == samples.max())).all():
+        return True
     in_ramps = np.count_nonzero(changes[1:] & changes[:-1])
     return bool(2 * changes.sum() <= len(changes) and 2 * in_ramps <= changes.sum())
 

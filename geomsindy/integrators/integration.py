@@ -94,8 +94,9 @@ def _stepper(problem: InitialValueProblem, method: IntegrationMethod, members: i
     field = vector_field(problem.model)
     if method.isimplicit:
         return field.built(implicit_stepper, method)
-    width = block_width(members, field.cost)
-    return field.built(splitting_stepper if isinstance(method, SplittingMethod) else explicit_stepper, method, width)
+    if isinstance(method, SplittingMethod):
+        return field.built(splitting_stepper, method, block_width(members, field.cost, most_registers=4))
+    return field.built(explicit_stepper, method, block_width(members, field.cost))
 
 
 class _Run:

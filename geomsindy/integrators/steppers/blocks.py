@@ -14,16 +14,19 @@ EPSILON = 2.0**-52
 TINY = 1e-290
 # Kernels return to Python after about this many operations, some 50 ms, so that Ctrl-C and progress bars work.
 _OPERATIONS_PER_CALL = 200_000_000
-# A small field leaves the processor waiting on its results, and a second register of members fills the gaps.
-_SMALL_FIELD = 100
+# A small field leaves the processor waiting on its results, and further registers of members fill the gaps until
+# there are about this many operations to choose from.
+_BUSY_OPERATIONS = 60
 # Members differ in cost, so each thread takes several shares.
 _SHARES_PER_THREAD = 4
 
 
-def block_width(members: int, cost: int) -> int:
+def block_width(members: int, cost: int, most_registers: int = 2) -> int:
     """How many members advance together, for a field of `cost` operations."""
-    width = simd_width()
-    return 1 if members == 1 else 2 * width if cost < _SMALL_FIELD and members > 2 * width else width
+    registers = 1
+    while registers < most_registers and registers * cost < _BUSY_OPERATIONS and members > 2 * registers * simd_width():
+        registers *= 2
+    return 1 if members == 1 else registers * simd_width()
 
 
 def interleaved(values: Floats, width: int) -> Floats:

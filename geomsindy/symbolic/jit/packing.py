@@ -31,13 +31,18 @@ def _filled(positions: Sequence[int], lanes: int) -> list[int]:
 def _packs(program: Program) -> dict[int, list[int]]:
     """For each costly operation, those that are computed with it. Equal depth means that none needs another."""
     depths: list[int] = []
+    latest_inputs: list[int] = []
     groups = defaultdict(list)
     for position, operation in enumerate(program.operations):
         depths.append(max((depths[operand] for operand in operands(operation)), default=0) + (operation[0] in _COSTLY))
+        own = operation[1][0] if operation[0] == "input" else 0
+        latest_inputs.append(max((latest_inputs[operand] for operand in operands(operation)), default=own))
         if operation[0] in _COSTLY:
             groups[operation[0], depths[-1]].append(position)
     width = simd_width()
-    packs = [group[start : start + width] for group in groups.values() for start in range(0, len(group), width)]
+    # In the order of their inputs, the operands of a lattice need few shuffles.
+    ordered = [sorted(group, key=latest_inputs.__getitem__) for group in groups.values()]
+    packs = [group[start : start + width] for group in ordered for start in range(0, len(group), width)]
     return {position: pack for pack in packs for position in pack}
 
 
