@@ -134,7 +134,6 @@ SIX = (LORENZ, VAN_DER_POL, DUFFING, PENDULUM, HENON_HEILES, TODA)
 
 _WAVES = gs.TrigonometricBasis(2)
 _POLYNOMIAL = gs.CompoundBasis(polyorder=2)
-# Systems that played no part in setting any constant of the method.
 OTHERS = (
     Case("Rössler", ("x", "y", "z"), ("-y - z", "x + y/5", "1/5 + x*z - 57*z/10"), (1, -6, 0.1), 0.025, 50, _CUBIC),
     Case("Lotka–Volterra", ("x", "y"), ("11*x/10 - 2*x*y/5", "x*y/10 - 2*y/5"), (10, 4), 0.04, 40, _CUBIC),

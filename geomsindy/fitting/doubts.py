@@ -13,8 +13,8 @@ from geomsindy.regression.problem import Regression
 # How near the criterion of a simpler (−1), equal or more complex (1) rival must be for a close call. Chance alone often
 # brings some further term near its price, while a true term is seldom only just above it.
 _MARGINS = {-1: 5.0, 0: 4.0, 1: 1.5}
-# So many terms, each within a tenth of a combination of the others, are a series for something else.
-_SERIES_TERMS, _SERIES_AMPLIFICATION = 4, 10.0
+# Four terms that are each within a tenth of a combination of the others, or five within a quarter, are a series.
+_SERIES = ((4, 10.0), (5, 4.0))
 _MOST_LISTED = 8
 
 
@@ -94,9 +94,10 @@ class Doubts:
 
     def check_cancellation(self, members: Indices, amplification: Floats) -> None:
         """Look for many terms that nearly cancel, given by what factor the others amplify each one's error."""
-        similar = members[amplification > _SERIES_AMPLIFICATION]
-        if len(similar) >= _SERIES_TERMS:
-            self._cancelling += self._labels(similar)
+        for count, factor in _SERIES:
+            if len(similar := members[amplification > factor]) >= count:
+                self._cancelling += self._labels(similar)
+                return
 
     def add_removed(self, members: Indices, coefficients: Floats) -> None:
         """Note significant terms that a threshold set to zero, with the coefficients that they should have."""

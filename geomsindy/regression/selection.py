@@ -12,7 +12,7 @@ _BULK_SHARE = 0.3
 # A member that is worth this many times its price, against any replacement, is not an imitation.
 _DECISIVE = 3.0
 # Of two terms that fit alike, the simpler wins: each operation in a term adds this much to its cost.
-_COST_PER_OPERATION = 0.5
+_COST_PER_OPERATION = 1.0
 
 
 def column_costs(rows: int, operations: Floats) -> Floats:

@@ -9,7 +9,6 @@ from geomsindy.fitting.derivatives.system import NOISE_FLOOR
 from geomsindy.fitting.flow.flow_map import Stepping
 from geomsindy.fitting.flow.outliers import stray_residuals
 from geomsindy.fitting.flow.shooting import Linearisation, Shooting
-from geomsindy.fitting.flow.track import Segments
 from geomsindy.fitting.noise import difference_noise, root_mean_square, serial_correlation
 from geomsindy.integrators import RK4
 from geomsindy.integrators.tableaus import dormand_prince_8
@@ -138,15 +137,15 @@ class Estimate:
 
 
 def start_estimate(
-    shooting: Shooting, noise: Noise, level: int | None, coefficients: Floats, support: Mask, states: Floats
+    shooting: Shooting, noise: Noise, level: int | None, coefficients: Floats, support: Mask, states: Floats, reach: float = _LOST
 ) -> Estimate | None:
     """Fit one set of terms, from the given values, until the noise settles. None if they blow up.
 
-    Segments that start too far off are cut shorter, and at worst left out.
+    Segments that start more than `reach` spreads off are cut shorter, and at worst left out.
     """
     shooting, level = _resolve(_weigh(shooting, noise), level, coefficients, states)
     if not shooting.pinned:
-        shooting = _within_reach(shooting, coefficients, states)
+        shooting = _within_reach(shooting, coefficients, states, reach)
     point = shooting.linearise(coefficients, states, np.flatnonzero(support)) if len(shooting.segments.first) else None
     return None if point is None else settle(Estimate(shooting, point, noise, level))
 
@@ -225,13 +224,13 @@ def _distances(shooting: Shooting, traced: Floats) -> Floats:
         return np.sqrt(shooting.segments.totals(squares) / shooting.segments.length)
 
 
-def _within_reach(shooting: Shooting, coefficients: Floats, states: Floats) -> Shooting:
+def _within_reach(shooting: Shooting, coefficients: Floats, states: Floats, reach: float) -> Shooting:
     while len(shooting.segments.first):
         segments = shooting.segments
-        lost = ~(_distances(shooting, shooting.trace(coefficients, states)) < _LOST)
-        if not lost.any():
+        distances = _distances(shooting, shooting.trace(coefficients, states))
+        halved = ~(distances < reach) & (segments.length >= 2 * shooting.track.shortest)
+        kept = halved | (distances < _LOST)
+        if kept.all() and not halved.any():
             break
-        kept = ~lost | (segments.length >= 2 * shooting.track.shortest)
-        halves: Segments = segments.take(kept).divide(1 + lost[kept])
-        shooting = replace(shooting, segments=shooting.track.informative(halves))
+        shooting = replace(shooting, segments=shooting.track.informative(segments.take(kept).divide(1 + halved[kept])))
     return shooting

@@ -22,6 +22,10 @@ SPANS = (1, 4, 16)
 # One segment's tangents in all terms hold at most about this many numbers.
 _SEGMENT_SIZE = 1 << 23
 _ROUNDS = 10
+# A lengthened segment that passes a saddle can end far off, and would then hold back the steps of all the others.
+_NEAR, _NOISE_REACH = 0.1, 2.0
+# A move that is predicted to lose less than this may gain when it is refitted.
+_LINEARISATION_ERROR = 3.0
 # A residual this much above another is a different kind of fit, and not chance.
 WORSE = 1.5
 # With fewer samples than this to a time scale, one start is not to be trusted.
@@ -46,11 +50,12 @@ def search(shooting: Shooting, sketch: Sketch, level: int | None, advance: Calla
         if len(segments.first) >= len(last.shooting.segments.first):
             continue
         point, longer = last.point, replace(last.shooting, segments=segments)
-        begun = start_estimate(longer, last.noise, last.level, point.coefficients, last.support, point.states)
+        reach = _NEAR + _NOISE_REACH * last.shares.max()
+        begun = start_estimate(longer, last.noise, last.level, point.coefficients, last.support, point.states, reach)
         if begun is None:
             break
         # The longest segments judge the terms, so a model that leaves only noise goes on to them as it is.
-        stages.append(begun if _leaves_noise(begun) else reselect(begun))
+        stages.append(begun if _is_sound(begun) else reselect(begun))
         advance(1)
         if not _follows(stages[-1], last):
             break
@@ -75,10 +80,12 @@ def _follows(stage: Estimate, before: Estimate) -> bool:
     return bool((steady | (stage.shares < _SMALL_SHARE) & stage.converged).all())
 
 
-def _leaves_noise(estimate: Estimate) -> bool:
-    """Whether the residual is white, on samples so close that a wrong model's would not be."""
-    shooting = estimate.shooting
-    return estimate.converged and not estimate.imperfect.any() and shooting.time_scale > COARSE * shooting.track.typical_step
+def _is_sound(estimate: Estimate) -> bool:
+    """Whether every term is significant and the residual white, on samples so close that a wrong model's is not."""
+    shooting, support = estimate.shooting, estimate.support
+    significant = (estimate.point.coefficients[support] / estimate.standard_errors[support]) ** 2 > estimate.costs[support]
+    fine = shooting.time_scale > COARSE * shooting.track.typical_step
+    return estimate.converged and fine and bool(significant.all()) and not estimate.imperfect.any()
 
 
 def _cut(shooting: Shooting, duration: float) -> Segments:
@@ -130,13 +137,12 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
 def _proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator[Mask]:
     """The best support, and then nearer ones, for which the linearisation is safer."""
     best = select_support(regression, costs, support)
-    if (best == support).all():
-        return
-    yield best
-    yield improve_support(regression, costs, support)
+    if (best != support).any():
+        yield best
+        yield improve_support(regression, costs, support)
     here = Neighbourhood(regression, support, costs)
     moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
-    yield from (move.support for move in moves if move.change < 0)
+    yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
 
 
 def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estimate | None:
@@ -153,7 +159,7 @@ def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estim
         begun = start_estimate(shooting, initial_noise(shooting, track.spikes), level, coefficients, support, sketch.states)
         if begun is None:
             continue
-        estimate = begun if _leaves_noise(begun) else reselect(begun)
+        estimate = begun if _is_sound(begun) else reselect(begun)
         if best is None or evidence(estimate, best) > 0:
             best = estimate
         seen.add(estimate.support.tobytes())

@@ -22,6 +22,8 @@ _START_RIDGE = 1e-4
 # Steps ignore combinations of terms that are weaker than this, whose derivatives are mostly rounding.
 _STEP_TOLERANCE = 1e-9
 _HALVINGS = 8
+# With more rows than this for each component of a start, it hardly matters which variables the start draws on.
+_SHORT_SEGMENT = 8
 
 
 class Linearisation(NamedTuple):
@@ -171,21 +173,22 @@ class Shooting:
         misfit = float(np.einsum("sr,sr->", tangents[:, :, 0], tangents[:, :, 0]))
         if not np.isfinite(misfit):
             raise FloatingPointError
-        changes, leverage = np.empty((len(tangents), 0, 0)), np.zeros(self.track.measured)
+        measured, kept = self.track.measured, tangents[:, :, nfree:]
+        changes, leverage = np.empty((len(tangents), 0, 0)), np.full(measured, len(tangents) * nfree / measured)
         if nfree:
-            by_start = tangents[:, :, 1 : 1 + nfree]
-            products = by_start.transpose(0, 2, 1) @ tangents
-            gram, identity = products[:, :, 1 : 1 + nfree], np.eye(nfree)
+            # The residual takes the place of the start's last column, next to the coefficients' columns.
+            by_start = tangents[:, :, 1 : 1 + nfree].copy()
+            kept[:, :, 0] = tangents[:, :, 0]
+            gram, identity = by_start.transpose(0, 2, 1) @ by_start, np.eye(nfree)
             inverse = np.linalg.inv(gram * (1 + 1e-14 * identity) + _START_RIDGE * identity)
-            best = inverse @ products
-            if steps:
-                changes = np.delete(best, slice(1, 1 + nfree), axis=2)
-                by_variable = by_start.reshape(len(tangents), -1, self.track.measured, nfree)
+            changes = inverse @ (by_start.transpose(0, 2, 1) @ kept)
+            kept -= by_start @ changes
+            if steps and tangents.shape[1] < _SHORT_SEGMENT * nfree:
+                by_variable = by_start.reshape(len(tangents), -1, measured, nfree)
                 leverage = np.einsum("slmd,slmd->m", (by_start @ inverse).reshape(by_variable.shape), by_variable)
-            tangents -= by_start @ best
-        matrix = tangents.reshape(-1, tangents.shape[2])
+        matrix = tangents.reshape(-1, tangents.shape[2])[:, nfree:]
 
         def read(rows: slice, out: Floats) -> None:
-            out[:-1], out[-1] = matrix[rows, 1 + nfree :].T, matrix[rows, 0]
+            out[:-1], out[-1] = matrix[rows, 1:].T, matrix[rows, 0]
 
-        return _Batch(misfit, reduce_rows(read, len(matrix), matrix.shape[1] - nfree), changes, leverage)
+        return _Batch(misfit, reduce_rows(read, *matrix.shape), changes if steps else changes[:0], leverage)
