@@ -1,7 +1,7 @@
 """The systems of the studies. Their true orbits come from SciPy, and BuSyNet sees none of these formulas."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -24,7 +24,6 @@ class System:
     angles: tuple[str, ...] = ()
     periods: float = 3.3
     samples: int = 600
-    options: dict = field(default_factory=dict)
 
     def solve(self, state, times):
         solution = solve_ivp(
@@ -68,7 +67,7 @@ def relative_error(forecast, truth, angles):
     An angle counts as having a variance of at most 1, since that of an unwrapped one grows with the span.
     """
     variances = np.where(angles, np.minimum(truth.var(axis=0), 1), truth.var(axis=0))
-    varying = np.sqrt(variances) > 1e-3 * np.abs(truth).mean(axis=0) * ~angles
+    varying = np.sqrt(variances) > 1e-9 + 1e-3 * np.abs(truth).mean(axis=0) * ~angles
     return float(np.mean(np.mean((forecast - truth) ** 2, axis=0)[varying] / variances[varying]))
 
 

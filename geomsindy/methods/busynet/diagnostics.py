@@ -10,15 +10,19 @@ from sympy import Symbol
 from geomsindy.methods.busynet import forms
 from geomsindy.methods.busynet.dimensions import UnitConstraint
 from geomsindy.methods.busynet.head import HeadFit, general_rank
-from geomsindy.methods.busynet.series import Series
-from geomsindy.methods.busynet.tori import Torus
+from geomsindy.methods.busynet.series import Series, fit_series
+from geomsindy.methods.busynet.tori import HORIZON_PERIODS, Torus
 from geomsindy.symbolic.printing import format_expression
 
 if TYPE_CHECKING:
     from geomsindy.methods.busynet.training import Training
 
 # Shares of an orbit's size that count as leaving its torus. The planets disturb one another by less.
-_IRREGULAR, _DECAYING = 0.02, 0.005
+_IRREGULAR, _DECAYING, _ROUGH = 0.02, 0.005, 0.25
+_CAUSES = (
+    "it is chaotic or damped, the run is too short or too coarsely sampled, or an angle is missing from angles=. "
+    "Do not trust the formula. HamiltonianSINDy does not need regular motion."
+)
 # Over 25 periods these errors are plain to see: a relative one of frequency, and a forecast's MSE/variance.
 _FREQUENCY_MISFIT, _FORECAST_ERROR = 1e-4, 2e-3
 # A coefficient that is less certain than this is not a result.
@@ -43,7 +47,7 @@ class BuSyNetDiagnostics:
     frequency_error
         The rms relative error of ∂H/∂I against the measured frequencies.
     forecast_error
-        The MSE/variance that the encoder's residual would cause in a forecast of 25 periods.
+        The MSE/variance that the errors of the encoder and of H would cause in a forecast of 25 periods.
     noise
         The noise of each variable, in the data's units.
     samples, iterations
@@ -71,29 +75,47 @@ def determined(head: HeadFit, units: UnitConstraint) -> tuple[int, int]:
     return (count, count) if degree is None else general_rank(head.spectrum, degree)
 
 
+def forecast_error(head: HeadFit, training: "Training") -> float:
+    """The `forecast_error` of the diagnostics."""
+    drift = 2 * np.pi * HORIZON_PERIODS * max(head.misfit, head.expected_misfit)
+    return max(training.error, training.floor) + drift**2 / 3
+
+
 def data_doubt(tori: Sequence[Torus], names: Sequence[str]) -> str | None:
     """Why the runs are not those of an integrable Hamiltonian system, if they are not."""
     for run, torus in enumerate(tori):
-        for block in (block for block in torus.blocks if block.modes):
+        for block in torus.blocks:
             series = block.series
-            growth, share = _growth(series), series.misfit / series.spread
-            if abs(growth) > max(_DECAYING, 2 * share.max()):
+            if not block.modes and not series.drift.any():
+                continue
+            # A cyclic angle may have no oscillation to compare with, so its misfit counts in radians.
+            share = series.misfit / (series.spread if block.modes else 1.0)
+            growth = _growth(series) if block.modes else 0.0
+            if len(block.modes) > 1:
+                # Combination lines can imitate both decay and chaos.
+                share = np.maximum(share, np.minimum(series.extrapolation_error / series.spread, 1))
+                growth = _growth(fit_series(*torus.orbit.samples(block.columns), series.base, grow=False))
+            if abs(growth) > _DECAYING:
                 return (
                     f"In run {run} the amplitude {'grows' if growth > 0 else 'decays'} by about {abs(growth):.1%}: the "
                     "motion is damped or driven, so no Hamiltonian governs it and the formula is at best an average. "
-                    "Use SINDy, or HamiltonianSINDy with forces=."
+                    "Use SINDy, or HamiltonianSINDy with forces=. If modes beat slowly instead, record for longer."
                 )
             if share.max() > _IRREGULAR:
-                return (
-                    f"In run {run}, {share.max():.0%} of the motion of {names[block.columns[np.argmax(share)]]} is "
-                    "neither quasi-periodic nor noise: it is chaotic or damped, the run is too short or too coarsely "
-                    "sampled, or an angle is missing from angles=. Do not trust the formula. HamiltonianSINDy does "
-                    "not need regular motion."
-                )
+                name = names[block.columns[np.argmax(share)]]
+                return f"In run {run}, {share.max():.0%} of the motion of {name} is not quasi-periodic: {_CAUSES}"
+    # Coarsely sampled chaos looks like noise.
+    rough = [max((max(b.series.noise / b.series.spread) for b in t.blocks if b.modes), default=0) for t in tori]
+    if np.median(rough) > _ROUGH:
+        return (
+            f"{np.median(rough):.0%} of the motion looks like noise. If the measurement is better than that, {_CAUSES}"
+        )
+    for run, torus in enumerate(tori):
         for pair in np.flatnonzero((torus.frequencies < 0) & ~torus.orbit.rotating):
             return (
                 f"In run {run}, {names[pair]} falls while {names[len(names) // 2 + pair]} is positive, as if the mass "
-                "were negative. Check that the state lists the positions first and then their momenta."
+                "were negative. Check that the state lists the positions first and then their momenta. "
+                f"If it does, {_CAUSES}"
             )
     return None
 
@@ -106,7 +128,7 @@ def formula_doubts(head: HeadFit, units: UnitConstraint, tori: Sequence[Torus]) 
     if head.misfit > _FREQUENCY_MISFIT and head.misfit > 5 * head.expected_misfit:
         yield (
             f"The formula misses the measured frequencies by {head.misfit:.2%}, so it is wrong. A parameter may be "
-            "missing, the orbits may be too few or lie on both sides of a separatrix, or the runs may come from "
+            "missing, the orbits may be too few, chaotic or on both sides of a separatrix, or the runs may come from "
             "different systems."
         )
     elif rank < unknowns or not spectrum.measured.any(axis=0).all():
@@ -138,7 +160,7 @@ def encoder_doubts(training: "Training") -> Iterator[str]:
             f"The encoder does not map the orbits to uniform rotation: expect an MSE/variance of {training.error:.1g} "
             "in a forecast of 25 periods, and doubt the separate actions. Fit a narrower range of orbits, raise "
             "iterations= or layers=, or use coordinates in which the motion separates, such as polar ones for a "
-            "central force."
+            "central force. Chaotic or damped motion has no such map."
         )
 
 
@@ -155,12 +177,13 @@ def formula_notes(head: HeadFit, units: UnitConstraint) -> Iterator[str]:
 
 
 def _growth(series: Series) -> float:
-    """The relative change of the oscillation's amplitude over the run, or 0 if noise could explain it."""
+    """The relative change of the oscillation's amplitude over the run, or 0 if that is not what the series lacks."""
     swelling = series.oscillation(series.times) * series.times[:, None] / np.ptp(series.times) / series.spread
     residual = series.residual / series.spread
     norm = np.sum(swelling**2) + np.finfo(float).tiny
     growth = np.sum(swelling * residual) / norm
-    return float(growth) if growth**2 * norm > 25 * np.mean(residual**2) else 0.0
+    significant = growth**2 * norm > 25 * np.mean(residual**2)
+    return float(growth) if significant and abs(growth) > 2 * np.max(series.misfit / series.spread) else 0.0
 
 
 def _may_be_one_mode(head: HeadFit) -> bool:

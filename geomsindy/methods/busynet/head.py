@@ -19,6 +19,8 @@ _FORMULA_FLOOR, _SERIES_FLOOR = 3e-6, 1e-7
 _LARGEST_DENOMINATOR, _EXPONENT_COST = 7, 1.5
 # Orbits whose actions differ by less than this share are the same orbit.
 _SAME_ORBIT = 1e-4
+# A relative misfit of the frequencies that 25 periods do not show.
+_CONFIRMED = 1e-5
 
 
 class Spectrum:
@@ -111,6 +113,9 @@ def fit_head(spectrum: Spectrum, degree: Fraction | None, choice: str) -> HeadFi
         whitening = spectrum.whitening(curvatures, floor)
         fits = [fit for form in candidates if (fit := _fit_form(spectrum, form, whitening, degree is None))]
         best = min(fits, key=attrgetter("score"))
+        # A form that a spare frequency confirms is worth more than one that passes through them all.
+        confirmed = [fit for fit in fits if len(fit.coefficients) < spectrum.equations and fit.misfit < _CONFIRMED]
+        best = min(confirmed, key=attrgetter("score"), default=best) if len(best.errors) >= spectrum.equations else best
         curvatures = best.curvatures
     # Terms at the level of round-off, such as those that would couple two independent oscillators.
     effects = np.abs(best.coefficients * np.array(best.form.slopes(list(spectrum.actions.T))).transpose(2, 0, 1))
@@ -195,6 +200,7 @@ def _fit_form(spectrum: Spectrum, form: Form, whitening: np.ndarray, free_degree
         return None
     # The logarithm keeps a misfit that no form removes from buying ever more terms.
     cost = count + _EXPONENT_COST * (free_degree and form.degree not in (None, 1))
+    cost += form.name == forms.SERIES  # A formula is worth more than a series of the same length.
     score = rows * np.log1p(chi_square / rows) + _PENALTY * cost
     errors = np.linalg.norm(inverse, axis=1) * np.sqrt(max(1.0, chi_square / max(rows - count, 1)))
     return HeadFit(spectrum, form, coefficients, errors, sign, score)

@@ -85,7 +85,7 @@ class BuSyNet(SparsificationMethod):
         layers: int | None = None,
         width: int | None = None,
         iterations: int | None = None,
-        tolerance: float = 1e-7,
+        tolerance: float = 3e-8,
     ) -> None:
         _require_extra()
         for label, value, choices in (("training", training, tuple(_SIZES)), ("form", form, _FORMS)):
@@ -139,7 +139,7 @@ class BuSyNet(SparsificationMethod):
             rank=rank,
             unknowns=unknowns,
             frequency_error=head.misfit,
-            forecast_error=training.error,
+            forecast_error=diagnostics.forecast_error(head, training),
             noise=tuple(noise.tolist()),
             samples=sum(len(torus.orbit.times) for torus in tori),
             iterations=training.iterations,
@@ -156,7 +156,8 @@ class BuSyNet(SparsificationMethod):
 
         frame, spectrum, published = fit_frame(tori), Spectrum(tori), self.training == "paper"
         degree = learn_degree(units) if published else units.exponents["I"]
-        head = fit_head(spectrum, degree, "general" if published and self.form == "auto" else self.form)
+        # A series would bend to whatever irregular motion gives it.
+        head = fit_head(spectrum, degree, "general" if self.form == "auto" and (published or not regular) else self.form)
         curvatures = head.curvatures * spectrum.rate / spectrum.action
         network: dict[str, Any] = {"layers": self.layers, "width": self.width, "rng": np.random.default_rng(self.seed)}
         with progress("Training BuSyNet", self.iterations, verbose) as advance:

@@ -1,15 +1,15 @@
 """The runs of a data set, each with the kind of motion of every degree of freedom."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from geomsindy.methods.busynet.series import detrended, fit_series, strongest_frequency
 
 _FEWEST_SAMPLES = 12
-# More samples than this improve a noisy torus too little for their cost.
-_MOST_SAMPLES = 20_000
+# More samples than this improve a torus too little for their cost, with noise and without.
+_MOST_SAMPLES, _MOST_SMOOTH_SAMPLES = 20_000, 2_000
 # A straight line explains at most 61% of the variance of a whole period of a sine, and 75% of a sawtooth's rise.
 _TREND_SHARE = 0.85
 # A relative variation below this is an integrator's error or round-off, not motion.
@@ -59,9 +59,12 @@ def read_orbits(
 ) -> list[Orbit]:
     """Classify each of the (times, states) `runs`, whose `angles` columns are unwrapped."""
     orbits = [_read_orbit(run, times, states, angles, names) for run, (times, states) in enumerate(runs)]
-    if not any(orbit.guesses or orbit.rotating.any() for orbit in orbits):
-        raise ValueError("Nothing oscillates or rotates in the data. BuSyNet needs at least one period of motion.")
     for run, orbit in enumerate(orbits):
+        if not orbit.guesses and not orbit.rotating.any():
+            raise ValueError(
+                f"Nothing oscillates or rotates in run {run}: it is at rest, or only noise. "
+                "BuSyNet needs at least one period of motion in every run."
+            )
         for pair in np.flatnonzero(orbit.rotating != orbits[0].rotating):
             raise ValueError(
                 f"{names[pair]} goes round in only one of runs 0 and {run}. No single set of action-angle "
@@ -82,10 +85,8 @@ def _read_orbit(run: int, times: np.ndarray, states: np.ndarray, angles: Sequenc
             f"Run {run} has {complete.sum()} complete samples. BuSyNet needs each run to follow an orbit for at least "
             f"one period, in at least {_FEWEST_SAMPLES} samples. Pass whole trajectories to TrajectoryData.from_series."
         )
-    # Thinning at random, unlike a stride, aliases nothing.
-    kept = np.sort(np.random.default_rng(0).permutation(len(times))[:_MOST_SAMPLES])
     rotating = np.array([i in angles and np.ptp(states[complete, i]) > 2 * np.pi for i in range(degrees)])
-    orbit = Orbit(times[kept] - (times[0] + times[-1]) / 2, states[kept], rotating, {})
+    orbit = Orbit(times - (times[0] + times[-1]) / 2, states, rotating, {})
     spreads, sizes = np.nanstd(states, axis=0), np.sqrt(np.nanmean(states**2, axis=0))
     action = np.max(np.where(rotating, 1.0, spreads[:degrees]) * sizes[degrees:])
     for pair in range(degrees):
@@ -97,9 +98,22 @@ def _read_orbit(run: int, times: np.ndarray, states: np.ndarray, angles: Sequenc
             if detrended(t, values, True)[:, 0].var() < (1 - _TREND_SHARE) * values[:, 0].var():
                 raise open_orbit_error(run, names[pair], "moves one way and does not come back")
             guess = strongest_frequency(t, detrended(t, values[:, :1], False))
+            if guess is not None and spreads[degrees + pair] <= 1e-12 * sizes[degrees + pair]:
+                raise ValueError(
+                    f"In run {run}, {names[pair]} repeats while {names[degrees + pair]} is constant. If {names[pair]} "
+                    "is an angle, name it in angles=. The state must list the positions and then their momenta."
+                )
         if guess is not None:
             orbit.guesses[pair] = guess
-    return orbit
+    return _thinned(orbit, np.diff(states[complete], 4, axis=0).std(axis=0) <= 1e-4 * spreads + 1e-12 * sizes)
+
+
+def _thinned(orbit: Orbit, smooth: np.ndarray) -> Orbit:
+    """A random subset of a long run, which unlike a stride aliases nothing. `smooth` marks the noise-free columns."""
+    periods = max(orbit.guesses.values(), default=0) * np.ptp(orbit.times) / (2 * np.pi)
+    count = min(_MOST_SAMPLES, max(_MOST_SMOOTH_SAMPLES, int(100 * periods))) if smooth.all() else _MOST_SAMPLES
+    kept = np.sort(np.random.default_rng(0).permutation(len(orbit.times))[:count])
+    return replace(orbit, times=orbit.times[kept], states=orbit.states[kept])
 
 
 def _modulation_frequency(times: np.ndarray, values: np.ndarray) -> float | None:

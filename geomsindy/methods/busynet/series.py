@@ -20,6 +20,8 @@ _ORDER_PREFERENCE = 0.9
 # The peak of white noise's periodogram is about 15 times its median.
 _PEAK_OVER_MEDIAN = 50.0
 _LONGEST_GRID = 2**20
+# Harmonics fall geometrically, so this many times as many leave a bias far below the noise.
+_TAIL = 1.6
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,18 @@ class Series:
     def pointwise_error(self) -> np.ndarray:
         """(C,) typical error of the series at one time."""
         return np.sqrt(self.noise**2 * (1 + 2 * len(self.waves)) / len(self.times) + self.misfit**2)
+
+    @property
+    def extrapolation_error(self) -> np.ndarray:
+        """(C,) rms error, beyond noise, over the last quarter of the record when the rest sets the amplitudes.
+
+        Enough lines fit any short record. Only those of a quasi-periodic motion also predict it.
+        """
+        known = len(self.times) * 3 // 4
+        whole = _Projection(self.times, self.residual, self.base, self.waves, bool(self.drift.any()))
+        change = np.linalg.lstsq(whole.design[:known], self.residual[:known], rcond=1e-7)[0]
+        errors = self.residual[known:] - whole.design[known:] @ change
+        return np.sqrt(np.maximum(np.mean(errors**2, axis=0) - 25 * self.noise**2, 0))
 
     @property
     def criterion(self) -> float:
@@ -131,6 +145,9 @@ def fit_series(
         if not added:
             break
         waves = np.vstack([waves, added])
+    if grow and len(tail := _hidden_tail(fit)):
+        waves = np.vstack([waves, tail])
+        fit = _Projection(times, scaled, base, waves, drifting)
     drift = fit.trend[1] / np.ptp(times) if drifting else np.zeros(len(spread))
     mean = offset + fit.trend[0] * spread
     return Series(base, waves, fit.amplitudes * spread, mean, drift * spread, spread, times, fit.residual * spread)
@@ -233,3 +250,18 @@ def _significant_lines(fit: _Projection) -> list[np.ndarray]:
         weights = np.linalg.solve(gram[pair, pair], gram[pair]).T
         overlap, gram = overlap - weights @ overlap[pair], gram - weights @ gram[pair]
     return chosen
+
+
+def _hidden_tail(fit: _Projection) -> np.ndarray:
+    """The harmonics that follow the last significant one, where noise has ended the series.
+
+    Each is below the noise, but they add up at the sharpest point of every orbit alike. The network averages noise
+    over the orbits, and would keep that bias.
+    """
+    orders = fit.waves.ravel()
+    noisy = np.sum(_white_part(fit.residual) ** 2) > 0.8 * np.sum(fit.deviations**2)
+    if fit.waves.shape[1] != 1 or not noisy:
+        return np.empty((0, fit.waves.shape[1]), int)
+    step, span = 1 + (orders % 2).all(), np.ptp(fit.times) * abs(fit.base[0]) / (2 * np.pi)
+    resolved = len(fit.times) / max(span, 1) / 4
+    return np.arange(orders.max() + step, int(min(_TAIL * orders.max(), resolved)) + 1, step)[:, None]

@@ -7,10 +7,8 @@ import numpy as np
 import torch
 
 from geomsindy.methods.busynet.encoder import CYCLIC, Frame, Trace, shear
-from geomsindy.methods.busynet.tori import Torus
+from geomsindy.methods.busynet.tori import HORIZON_PERIODS, Torus
 
-# Residuals are weighted by the error that they cause in a forecast of this many periods.
-HORIZON_PERIODS = 25
 # Orbits smaller than this, in units of the typical one, are not fitted more finely on that account.
 _SMALLEST_RADIUS = 0.1
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -130,5 +128,5 @@ def _sample_times(frame: Frame, torus: Torus, count: int, shift: float) -> np.nd
     grid = np.linspace(-0.5, 0.5, 129) * min(2 * np.pi / torus.rates.min(), span)
     visible = np.array(frame.kinds * 2) != CYCLIC
     lengths = np.linalg.norm(np.diff(frame.enter(torus(grid).T)[visible]), axis=0) + 1e-9
-    distance = np.cumsum([0, *(lengths + 0.2 * lengths.mean())])
+    distance = np.cumsum([0, *(lengths + 0.4 * lengths.mean())])
     return np.interp(steps / count * distance[-1], distance, grid)

@@ -9,6 +9,8 @@ import numpy as np
 from geomsindy.methods.busynet.orbits import Orbit, open_orbit_error
 from geomsindy.methods.busynet.series import Series, detrended, fit_series, strongest_frequency
 
+# A fit is judged by the error that it causes in a forecast of this many periods.
+HORIZON_PERIODS = 25
 # Two frequencies that part by less than this many radians over a run are one.
 _RESOLVED = 0.1
 # A mode belongs to one pair (q, p) if that pair holds this share of its area.
@@ -64,8 +66,10 @@ class Torus:
     @property
     def harmonic(self) -> bool:
         """Whether each mode is a pure sine, as in a linear system."""
-        overtones = (np.abs(b.series.amplitudes[len(b.modes) :]) / b.series.spread for b in self.blocks)
-        return all((lines < 1e-4).all() for lines in overtones)
+        return all(
+            (np.abs(b.series.amplitudes[len(b.modes) :]) < 1e-4 * b.series.spread + 6 * b.series.uncertainty).all()
+            for b in self.blocks
+        )
 
     def gather(self, read: Callable[[Series], np.ndarray]) -> np.ndarray:
         """Join what `read` gives for each block's columns, in the order of the state."""
@@ -126,8 +130,8 @@ def _mode_frequencies(orbit: Orbit, times: np.ndarray, values: np.ndarray, drift
     """Rotation rates, then one peak after another, each with the planes of the earlier modes taken out."""
     base = [guess for pair, guess in orbit.guesses.items() if orbit.rotating[pair]]
     rest = detrended(times, values, drifting)[:, np.tile(~orbit.rotating[list(orbit.guesses)], 2)]
-    rest = rest / np.maximum(rest.std(axis=0), np.finfo(float).tiny)
-    while len(base) < len(orbit.guesses) and rest.std() > 1e-7:
+    rest = rest / np.where(np.ptp(rest, axis=0) > 0, rest.std(axis=0), 1.0)
+    while len(base) < len(orbit.guesses) and rest.std(axis=0).max() > 1e-7:
         guess = strongest_frequency(times, rest)
         if guess is None:
             break
