@@ -98,7 +98,9 @@ def splitting_run(model, starts, times, every):
     """Splitting(8), with `every` steps between two of `times`."""
     q0, p0 = np.split(starts, 2, axis=-1)
     step = times[1] / every
-    return lambda: gs.integrate(gs.HODEProblem(model, times[[0, -1]], step, q0, p0), gs.Splitting(8), save_every=every).states
+    return lambda: (
+        gs.integrate(gs.HODEProblem(model, times[[0, -1]], step, q0, p0), gs.Splitting(8), save_every=every).states
+    )
 
 
 def energy_error(model, states):
@@ -162,7 +164,9 @@ def simulation_rows():
 
 def long_run_rows():
     random = np.random.default_rng(0)
-    yield long_run_row("Hénon–Heiles, to t = 10⁵", gs.systems.henon_heiles(), np.array([0.1, -0.15, 0.4, 0.15]), 1e5, 1.5)
+    yield long_run_row(
+        "Hénon–Heiles, to t = 10⁵", gs.systems.henon_heiles(), np.array([0.1, -0.15, 0.4, 0.15]), 1e5, 1.5
+    )
     for count, span in ((8, 1e4), (32, 2e3)):
         start = random.normal(scale=0.5, size=2 * count)
         yield long_run_row(f"Toda, {count} particles, to t = {span:,.0f}", gs.systems.toda(count), start, span, 1.0)

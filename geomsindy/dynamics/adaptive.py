@@ -16,8 +16,9 @@ from geomsindy.symbolic.jit import FLOAT, FLOATS, INT, INTS, CompiledKernel, Ker
 # The rows of a block's controls and counters.
 ELAPSED, STEP, STIFFNESS = range(3)
 SAVED, PIECE, STALLED = range(3)
-# A jump in the field is passed in some hundreds of tiny steps. This many in a row mean a singularity.
-MOST_STALLED = 20_000
+# A jump in the field is passed in some hundreds of tiny steps. This many mean a singularity, unless the step
+# recovers by the given factor in between.
+MOST_STALLED, _RECOVERY = 20_000, 1e3
 # The field's round-off changes slowly, so it is measured only every so many steps, and after a bad miss.
 REFRESH = 8
 _BAD_MISS = 1e3
@@ -98,7 +99,8 @@ class _Builder:
         elapsed, proposed = self.elapsed, self.controls[STEP]
         piece = self.counters[PIECE].minimum(self.pieces - 1)
         start, end = self.breaks.gather(piece), self.breaks.gather(piece + 1)
-        self.tiny = proposed < _TINY_STEP * elapsed + _TINY_START * self.breaks[self.pieces]
+        tiny_step = _TINY_STEP * elapsed + _TINY_START * self.breaks[self.pieces]
+        self.tiny, self.recovered = proposed < tiny_step, proposed > _RECOVERY * tiny_step
         self.ends_piece = elapsed + 1.01 * proposed >= end
         self.arrival = self.ends_piece.select(end, elapsed + proposed)
         # The step is what the clock can show, so that rounding does not add up.
@@ -144,7 +146,7 @@ class _Builder:
             leave_if(~any_noisy.value | (passes.value >= _ROUNDOFF_PASSES))
 
     def estimate(self) -> tuple[Value, Value]:
-        """The error over the tolerance, which is NaN if anything is not finite, and whether stability limits the step."""
+        """The error over the tolerance, or NaN if anything is not finite, and whether stability limits the step."""
         kernel, stages = self.kernel, self.stages
         sums = [kernel.variable(0.0, self.width) for _ in range(4)]
         for i in kernel.each(self.dimension, 1):
@@ -155,7 +157,9 @@ class _Builder:
             weight = (self.tiny & peak.equals(0.0)).select(0.0, weight) + 0.0 * new + 0.0 * slope
             # The last two stages are at the same time, so their difference shows the field's fastest rate.
             rates = [*(stages.weighted(row, i) for row in dormand_prince.ERRORS), slope - stages.slopes[_FINAL - 1][i]]
-            for total, part in zip(sums, [*(self.step * rate for rate in rates), new - stages.argument[i]], strict=True):
+            for total, part in zip(
+                sums, [*(self.step * rate for rate in rates), new - stages.argument[i]], strict=True
+            ):
                 scaled = weight * part
                 total.value += scaled * scaled
         fifth, third, change, distance = (total.value for total in sums)
@@ -220,4 +224,5 @@ class _Builder:
         controls[ELAPSED] = accepted.select(self.arrival, self.elapsed)
         controls[STIFFNESS] = (controls[STIFFNESS] + accepted.select(stiff.select(1.0, -0.25), 0.0)).maximum(0.0)
         counters[PIECE] += (accepted & self.ends_piece).select(1, 0)
-        counters[STALLED] = self.active.select(self.tiny.select(counters[STALLED] + 1, 0), counters[STALLED])
+        stalled = self.recovered.select(0, counters[STALLED] + self.tiny.select(1, 0))
+        counters[STALLED] = self.active.select(stalled, counters[STALLED])

@@ -55,7 +55,9 @@ def simulate(field: VectorField, x0: Any, t: Any, inputs: Any, rtol: float, atol
 def _read_times(t: Any) -> Floats:
     times = finite_array(t, "t")
     if times.ndim != 1 or not times.size:
-        raise ValueError(f"t has shape {times.shape}, but must list the times to return, as in np.linspace(0, 10, 101).")
+        raise ValueError(
+            f"t has shape {times.shape}, but must list the times to return, as in np.linspace(0, 10, 101)."
+        )
     disorder = np.diff(times) * np.sign(times[-1] - times[0]) <= 0
     if disorder.any():
         i = int(disorder.argmax())

@@ -83,7 +83,9 @@ def _check_arguments(problem: InitialValueProblem, method: IntegrationMethod) ->
     if not isinstance(problem, InitialValueProblem):
         raise TypeError(f"problem must be an ODEProblem or an HODEProblem, not a {type(problem).__name__}.")
     if not isinstance(method, IntegrationMethod):
-        raise TypeError(f"method must be an instance of an integration method, as in RK4() or Gauss(2), not {method!r}.")
+        raise TypeError(
+            f"method must be an instance of an integration method, as in RK4() or Gauss(2), not {method!r}."
+        )
     if isinstance(method, SplittingMethod) and not isinstance(problem, HODEProblem):
         raise TypeError(
             f"{method.name} needs an HODEProblem, with a separable Hamiltonian. For an ODEProblem, use RK4 or Gauss."

@@ -57,7 +57,8 @@ def _exploding(solution: Solution) -> Mask:
     soon = now + step * field.evaluate(now, [times.ravel()])
     later = soon + step * field.evaluate(soon, [times.ravel()])
     growth = abs(soon / now)
-    return ((growth > _RUNAWAY) & (abs(later / soon) > _RUNAWAY * growth)).any(axis=0).reshape(times.shape)
+    runaway = (growth > _RUNAWAY) & (abs(later / soon) > _RUNAWAY * growth)
+    return np.reshape(runaway.any(axis=0), times.shape)
 
 
 def _raise_at_first(solution: Solution, unsound: Mask, cause: str) -> None:

@@ -61,7 +61,7 @@ class VectorField:
         return self.built(_function, width)
 
     def magnitude(self, width: int, inexact: bool = False) -> CompiledKernel:
-        """Like `function`, for the round-off of f in units of epsilon. `inexact` arguments are followed by their own."""
+        """Like `function`, for the round-off of f over epsilon. `inexact` arguments are followed by their own."""
         return self.built(_magnitude, width, inexact)
 
     def jacobian(self, width: int) -> Jacobian:

@@ -62,3 +62,10 @@ def test_programs_hold_no_coefficients():
 def test_what_cannot_be_computed_is_refused(expr):
     with pytest.raises(ValueError, match=r"expression|compiled"):
         Graph([x, y]).node(expr)
+
+
+def test_magnitudes_see_through_cancellation():
+    graph = Graph([x, y])
+    nodes = [graph.node(expr) for expr in (x - y, 3 * x * y, sympy.sin(x))]
+    sizes = compile_evaluator(graph, graph.magnitudes(nodes))(np.full((2, 1), -np.pi))[:, 0]
+    np.testing.assert_allclose(sizes, [2 * np.pi, 6 * np.pi**2, np.pi])

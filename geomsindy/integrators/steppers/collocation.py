@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from geomsindy.integrators.tableaus import Tableau
 from geomsindy.models import VectorField
 from geomsindy.regression.arrays import Floats
@@ -44,7 +47,7 @@ class Collocation:
     def evaluate_sizes(self) -> None:
         self._call(self.field.magnitude(self.lanes).address, self.sizes)
 
-    def vector(self, numbers: Floats) -> Value:
+    def vector(self, numbers: NDArray[np.floating]) -> Value:
         """A constant for each stage."""
         return self.kernel.vector([float(numbers[min(lane, self.count - 1)]) for lane in range(self.lanes)])
 

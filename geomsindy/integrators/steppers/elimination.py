@@ -4,7 +4,7 @@ from geomsindy.symbolic.jit import Array, Kernel, Value, simd_width
 
 
 class LinearSystem:
-    """A dense system in `size` floats of `memory`. A row holds its coefficients, its right side, padding and a scale."""
+    """A dense system in `size` floats of `memory`. A row holds coefficients, the right side, padding and a scale."""
 
     def __init__(self, kernel: Kernel, memory: Array, unknowns: int) -> None:
         self._kernel, self._memory, self._unknowns, self._width = kernel, memory, unknowns, simd_width()
@@ -21,7 +21,7 @@ class LinearSystem:
                 row[column] = column.equals(index).select(1.0, 0.0)
 
     def set_right_side(self, index: Value | int, value: Value, scale: Value) -> None:
-        """`scale` is the size of this equation's terms. Pivots are compared in its units, so the user's do not matter."""
+        """`scale` is the size of this equation's terms. Pivots are compared relative to it, so units do not matter."""
         self.row(index)[self._unknowns] = value
         self.row(index)[self._stride - 1] = scale
 

@@ -18,7 +18,7 @@ _TOLERANCE = 32 * EPSILON
 # Enough to shorten the step by thirty orders of magnitude and come back.
 _MOST_ATTEMPTS = 200
 # If the step cannot grow by this fraction, the solution ends there.
-_LEAST_GROWTH = 1e-2
+_LEAST_GROWTH = 1e-6
 
 
 class Newton:

@@ -11,7 +11,7 @@ import numpy as np
 FLOAT, INT, BOOL = "double", "i64", "i1"
 FLOATS, INTS = "double*", "i64*"
 
-_SCALARS = {FLOAT: ctypes.c_double, INT: ctypes.c_int64}
+_SCALARS: dict[str, Any] = {FLOAT: ctypes.c_double, INT: ctypes.c_int64}
 _ARRAYS = {FLOATS: np.dtype(np.float64), INTS: np.dtype(np.int64)}
 _LOCK = threading.Lock()
 

@@ -17,7 +17,7 @@ _COSTLY = {"exp", "sin", "cos", "sqrt", "reciprocal"}
 def inline_packed(
     kernel: Kernel, graph: Graph, nodes: Sequence[int], inputs: Sequence[Value], lanes: int
 ) -> Iterator[Value]:
-    """Like `inline` for scalar `inputs`, but yield the results `lanes` at a time. The last one fills any spare lanes."""
+    """Like `inline` for scalar `inputs`, but yield the results `lanes` at a time. The last fills any spare lanes."""
     program, constants = graph.program(nodes)
     packer = _Packer(kernel, program, inputs, constants.tolist())
     for start in range(0, len(nodes), lanes):
