@@ -19,6 +19,9 @@ _MOST_PIECES = 500_000
 _SMALL = 1e-2
 # The two highest Chebyshev coefficients of a jump are above this share of its height.
 _SHAPELESS = 1e-2
+# Halving a piece of a smooth function gains far more than this. An error that stays, and is this small a share of the
+# function's range, is its own noise, as in single precision.
+_SMOOTH_GAIN, _NOISE = 8.0, 1e-6
 
 _NODES = chebyshev.chebpts2(DEGREE + 1)
 _TO_POWERS = np.linalg.inv(polynomial.polyvander(_NODES, DEGREE)).T
@@ -101,33 +104,41 @@ def _reader(drive: Any, label: str, times: Floats, schedule: Schedule) -> Callab
 def _bisect(
     readers: Mapping[str, Callable[[Floats], Floats]], breaks: Floats, clock: float, tolerance: float
 ) -> tuple[Floats, Floats]:
-    """The start and the coefficients of each piece, in no order."""
+    """The start and the coefficients of each piece, in no order. `clock` is the offset of the drives' own time."""
     starts, ends = breaks[:-1], breaks[1:]
-    peaks, accepted = np.zeros(len(readers)), []
+    lowest, highest = np.full(len(readers), np.inf), np.full(len(readers), -np.inf)
+    parent_tails = np.full((len(starts), len(readers)), np.inf)
+    accepted = []
     while len(starts):
         widths, blur = ends - starts, 4 * np.spacing(clock + ends)
-        nodes = starts[:, None] + widths[:, None] * (_NODES + 1) / 2
-        # Just inside the piece, a jump at its end is no jump.
-        margin = np.minimum(blur, widths / 2)
-        nodes = np.clip(nodes, (starts + margin)[:, None], (ends - margin)[:, None])
-        values = np.stack([read(nodes) for read in readers.values()], axis=1)
-        sizes = abs(values).max(axis=2)
-        peaks = np.maximum(peaks, sizes.max(axis=0))
-        allowed = tolerance * np.maximum(sizes, _SMALL * peaks) + np.ptp(values, axis=2) * (blur / widths)[:, None]
+        values = _sample(readers, starts, ends, blur)
+        low, high = values.min(axis=2), values.max(axis=2)
+        lowest, highest = np.minimum(lowest, low.min(axis=0)), np.maximum(highest, high.max(axis=0))
+        sizes = np.maximum(np.maximum(high, -low), _SMALL * np.maximum(highest, -lowest))
         changes = values - values[..., :1]
         tails = abs(changes @ _TO_TAIL).max(axis=2)
-        missed = tails > allowed
-        rough = missed.any(axis=1)
+        met = tails <= tolerance * sizes + (high - low) * (blur / widths)[:, None]
+        met |= (tails < _NOISE * (highest - lowest)) & (_SMOOTH_GAIN * tails > parent_tails)
+        rough = ~met.all(axis=1)
         if rough.sum() > _MOST_PIECES:
             raise ValueError(
-                f"Input {list(readers)[missed.sum(axis=0).argmax()]!r} is random, noisy or too fast to follow as a "
+                f"Input {list(readers)[met.sum(axis=0).argmin()]!r} is random, noisy or too fast to follow as a "
                 "function of time. Pass its samples at t instead, or raise rtol."
             )
         # What no polynomial fits, and yet is accepted, is round-off or a jump within a few ticks of the clock.
-        changes[tails > _SHAPELESS * np.ptp(values, axis=2)] = 0.0
+        changes[tails > _SHAPELESS * (high - low)] = 0.0
         coefficients = changes[~rough] @ _TO_POWERS
         coefficients[..., 0] += values[~rough, :, 0]
         accepted.append((starts[~rough], coefficients))
         middles = (starts + widths / 2)[rough]
         starts, ends = np.append(starts[rough], middles), np.append(middles, ends[rough])
+        parent_tails = np.tile(tails[rough], (2, 1))
     return np.concatenate([start for start, _ in accepted]), np.concatenate([table for _, table in accepted])
+
+
+def _sample(readers: Mapping[str, Callable[[Floats], Floats]], starts: Floats, ends: Floats, blur: Floats) -> Floats:
+    """The drives at the nodes, of shape (pieces, inputs, nodes). These keep `blur` away from any jump at an end."""
+    widths = ends - starts
+    nodes, margins = starts[:, None] + widths[:, None] * (_NODES + 1) / 2, np.minimum(blur, widths / 2)
+    nodes = np.clip(nodes, (starts + margins)[:, None], (ends - margins)[:, None])
+    return np.stack([read(nodes) for read in readers.values()], axis=1)

@@ -49,6 +49,11 @@ def test_drives_are_integrated_exactly(drive, integral):
     np.testing.assert_allclose(INTEGRAL.simulate([0, 0], T, inputs={"u": drive})[:, 0], integral, 1e-10, 1e-12)
 
 
+def test_a_function_in_single_precision():
+    states = INTEGRAL.simulate([0, 0], T, inputs={"u": lambda t: np.float32(np.sin(t))})
+    np.testing.assert_allclose(states[:, 0], 1 - np.cos(T), atol=1e-7)
+
+
 def test_samples_backwards_and_at_large_time_stamps():
     t = (1.7e9 + np.arange(11.0))[::-1]
     s = t - 1.7e9
