@@ -18,6 +18,8 @@ from geomsindy.regression.selection import column_costs
 
 # Each level of integrator costs about twice the last: (high order?, substeps to a typical step).
 _LEVELS = ((False, 1), (False, 2), (True, 1), (True, 2), (True, 4), (True, 8), (True, 16), (True, 32))
+# Two integrators that differ by this share of the spread differ by their rounding.
+_ROUNDING = 1e-12
 # A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
 _LOST = 3.0
 # Derivatives change little in a fifth of the time scale, so samples closer than that are pooled for the selection.
@@ -200,13 +202,14 @@ def _resolve(shooting: Shooting, level: int | None, coefficients: Floats, states
     count = len(shooting.segments.first)
     sample = replace(shooting, segments=shooting.segments.take(slice(None, None, 1 + len(states) // 5000)))
     measured, lowest = shooting.track.measured, level
+    harmless = 1 + float(((_ROUNDING * shooting.track.spread * shooting.weights) ** 2).sum())
     coarse = _at_level(sample, level).trace(coefficients, states)
     while level + 1 < len(_LEVELS):
         fine = _at_level(sample, level + 1).trace(coefficients, states)
         with np.errstate(all="ignore"):
             changes = sample.segments.totals((((fine - coarse)[:, :measured] * shooting.weights) ** 2).sum(axis=1))
         followed = _distances(sample, fine) < _LOST
-        if followed.mean() > 0.5 and changes[followed].mean() * count < 1:
+        if followed.mean() > 0.5 and changes[followed].mean() * count < harmless:
             break
         coarse, level = fine, level + 1
     else:

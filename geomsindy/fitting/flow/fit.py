@@ -9,7 +9,7 @@ from geomsindy.data import TrajectoryData
 from geomsindy.fitting.derivatives.layout import require_solvable
 from geomsindy.fitting.derivatives.reduction import Snapshots, require_finite_features
 from geomsindy.fitting.doubts import Doubts
-from geomsindy.fitting.flow.estimate import Estimate, settle, stepping_of
+from geomsindy.fitting.flow.estimate import Estimate, start_estimate, stepping_of
 from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.flow.free_run import free_run, mend
 from geomsindy.fitting.flow.review import check_orbit, check_residual, check_sampling, report_straying
@@ -27,7 +27,7 @@ from geomsindy.regression.solvers import LeastSquares
 from geomsindy.regression.thresholding import sequential_threshold
 
 # Once the terms are chosen, exact data is fitted this much closer than the noise floor.
-_POLISH = 1e-3
+_POLISH = 1e-5
 _FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
 # The reference's loss has one minimiser, which is found to rounding.
 _PINNED_TOLERANCE = 1e-12
@@ -91,11 +91,12 @@ def _require_enough(track: Track) -> None:
 
 def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estimate:
     """The automatic choice of terms, with every doubt about it."""
-    chosen = reselect(best_stage(stages), parsimonious_cost)
+    fuller = best_stage(stages)
+    chosen = reselect(fuller, parsimonious_cost)
     run, automatic = free_run(chosen), settings.threshold is None
     check_sampling(chosen, doubts)
     check_residual(chosen, stages, doubts)
-    mended = mend(chosen, stages[0]) if run.strays and automatic else None
+    mended = mend(chosen, fuller, stages[0]) if run.strays and automatic else None
     if mended or (run.strays and chosen.imperfect.any()):
         report_straying(chosen, mended, doubts)
     if mended:
@@ -115,7 +116,9 @@ def _polish(estimate: Estimate, settings: Settings) -> Estimate:
         point = shooting.linearise(estimate.point.coefficients, estimate.point.states, estimate.point.members)
         estimate = replace(estimate, shooting=shooting, point=point or estimate.point)
     elif (estimate.noise.level < estimate.noise.floor).all():
-        estimate = settle(replace(estimate, noise=replace(estimate.noise, floor=_POLISH * estimate.noise.floor)))
+        noise, point = replace(estimate.noise, floor=_POLISH * estimate.noise.floor), estimate.point
+        closer = start_estimate(estimate.shooting, noise, estimate.level, point.coefficients, estimate.support, point.states)
+        estimate = closer or estimate
     return _converge(estimate, settings)
 
 

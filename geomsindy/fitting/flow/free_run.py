@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.fitting.flow.estimate import Estimate, initial_noise, start_estimate, stepping_of
-from geomsindy.fitting.flow.search import WORSE
+from geomsindy.fitting.flow.search import WORSE, parsimonious_cost, reselect
 from geomsindy.fitting.flow.track import Segments
 from geomsindy.regression.arrays import Floats, Mask
+from geomsindy.regression.selection import improve_support
 from geomsindy.regression.solvers import LeastSquares
 
 _MOST_SAMPLES = 20_000
@@ -21,6 +22,7 @@ _ESCAPE, _COLLAPSE = 1.0, 0.25
 # Distributions within the first distance are alike. Data whose last two quarters are within the second has settled.
 _ALIKE, _SETTLED = 0.25, 0.06
 _MOST_TERMS = 40
+_BANNED = 1e30
 # A mended model may miss by this share of the spread, if the best one was imperfect too.
 _TOLERATED_SHARE = 0.05
 
@@ -63,19 +65,41 @@ def _distance(one: Floats, other: Floats) -> float:
     return float(np.abs(np.sort(one, axis=0) - np.sort(other, axis=0)).mean(axis=0).max())
 
 
-def mend(estimate: Estimate, short: Estimate) -> Estimate | None:
-    """The model with one term fewer whose free run is most like the data, fitted on the segments of `short`."""
-    regression, members = short.linear_model, np.flatnonzero(estimate.support)
-    if regression is None or len(members) > _MOST_TERMS:
+def mend(estimate: Estimate, fuller: Estimate, short: Estimate) -> Estimate | None:
+    """Of the best models that lack one of the terms, the one whose free run is most like the data.
+
+    They are fitted on the segments of `short`. If none will do, the terms that `fuller` has besides are let back in.
+    """
+    members = np.flatnonzero(estimate.support)
+    if len(members) > _MOST_TERMS:
         return None
     tolerated = np.maximum(WORSE * estimate.shares, _TOLERATED_SHARE * estimate.imperfect)
-    best, least, noise = None, _ALIKE, initial_noise(short.shooting, short.noise.outliers)
-    for member in members:
-        support = estimate.support & (np.arange(regression.size) != member)
-        coefficients = regression.solve(support, LeastSquares())
-        rival = start_estimate(short.shooting, noise, short.level, coefficients, support, short.point.states)
-        if rival is not None and (rival.shares <= tolerated).all():
-            run = free_run(rival)
-            if not run.strays and run.distance < least:
-                best, least = rival, run.distance
-    return best
+    supports = [estimate.support, estimate.support | fuller.support]
+    for support in supports[: 1 + (supports[1] != supports[0]).any()]:
+        rivals = filter(None, (_best_without(member, support, short, tolerated) for member in members))
+        distances = [(free_run(rival).distance, rival) for rival in rivals]
+        distance, best = min(distances, key=lambda pair: pair[0], default=(np.inf, None))
+        if distance < _ALIKE:
+            return best
+    return None
+
+
+def _best_without(member: int, support: Mask, short: Estimate, tolerated: Floats) -> Estimate | None:
+    """None if its residual would be above the `tolerated` shares."""
+    regression, banned = short.linear_model, np.arange(len(support)) == member
+    if regression is None:
+        return None
+    kept = support & ~banned
+    allowed = short.used.sum(axis=0) @ (tolerated * short.shooting.track.spread / short.noise.effective) ** 2
+    begun = improve_support(regression, np.where(banned, _BANNED, short.costs), kept)
+    coefficients = regression.solve(begun, LeastSquares())
+    if regression.residual_length(coefficients) ** 2 > allowed:
+        return None
+
+    def cost(estimate: Estimate) -> Floats:
+        return np.where(banned, _BANNED, np.where(kept, estimate.costs, parsimonious_cost(estimate)))
+
+    noise = initial_noise(short.shooting, short.noise.outliers)
+    rival = start_estimate(short.shooting, noise, short.level, coefficients, begun, short.point.states)
+    rival = rival and reselect(rival, cost)
+    return rival if rival and (rival.shares <= tolerated).all() else None

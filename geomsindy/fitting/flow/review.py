@@ -61,8 +61,8 @@ def report_straying(estimate: Estimate, mended: Estimate | None, doubts: Doubts)
     """Note that the free run of `estimate` leaves the data, and what was done about it."""
     action = ""
     if mended is not None:
-        dropped = int((estimate.support & ~mended.support).argmax())
-        action = f", so the term {estimate.shooting.flow.library.label(dropped)} was dropped"
+        dropped = map(estimate.shooting.flow.library.label, np.flatnonzero(estimate.support & ~mended.support))
+        action = f", so the best one without {listed(list(dropped))} is given instead"
     doubts.add(
         f"The model that fits short pieces of the data best leaves it when it runs freely{action}. "
         "Add runs that start away from this motion, which show whether it attracts them."
