@@ -8,7 +8,7 @@ from geomsindy.fitting.library import Library
 from geomsindy.regression.arrays import Floats, Indices, Mask
 from geomsindy.regression.dependence import relations
 from geomsindy.regression.moves import Neighbourhood
-from geomsindy.regression.problem import Regression
+from geomsindy.regression.problem import INDEPENDENT, Regression
 
 # How near the criterion of a simpler (−1), equal or more complex (1) rival must be for a close call. Chance alone often
 # brings some further term near its price, while a true term is seldom only just above it.
@@ -74,9 +74,16 @@ class Doubts:
     def check_dependence(self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats) -> None:
         """Look for terms that depend on each other exactly."""
         for columns, rival in relations(regression, costs, coefficients):
-            self._dependent.append(tuple(self._labels(members[columns])))
+            self._add_relation(members[columns], rival)
+
+    def check_rivals(self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats, tolerance: float) -> None:
+        """Look for chosen terms that a few others replace to within the share `tolerance` of the whole field."""
+        sizes = coefficients * regression.scale
+        if sizes.any():
+            tolerance *= min(float(np.linalg.norm(regression.matrix @ sizes) / np.abs(sizes).max()), 1.0)
+        for columns, rival in relations(regression, costs, coefficients, max(tolerance, INDEPENDENT)):
             if rival:
-                self._rivals.append(f"{{{listed(self._dependent[-1])}}}")
+                self._add_relation(members[columns], rival)
 
     def check_margin(self, members: Indices, regression: Regression, costs: Floats, support: Mask) -> None:
         """Look for a neighbouring model that is nearly as likely as the chosen one."""
@@ -116,6 +123,10 @@ class Doubts:
         """Note that the fit stopped before it settled."""
         self._messages.append(f"The fit did not converge, so its terms and coefficients may be wrong. {remedy}")
 
+    def add_too_few(self, samples: int) -> None:
+        """Note that the data is too short to tell terms from noise."""
+        self._messages.append(f"There are too few samples ({samples}) to tell so many candidate terms from noise. Add samples, or use a smaller basis.")
+
     def add_unsettled(self, nloops: int) -> None:
         """Note that thresholding was cut short."""
         self.add_unconverged(f"Terms were still falling below the threshold; raise nloops above {nloops}.")
@@ -123,6 +134,11 @@ class Doubts:
     def add(self, message: str) -> None:
         """Note any other doubt."""
         self._messages.append(message)
+
+    def _add_relation(self, members: Indices, rival: bool) -> None:
+        if (labels := tuple(self._labels(members))) not in self._dependent:
+            self._dependent.append(labels)
+            self._rivals += [f"{{{listed(labels)}}}"] * rival
 
     def _labels(self, members: Iterable[int]) -> list[str]:
         return [self._library.label(index) for index in members]

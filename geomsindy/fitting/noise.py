@@ -11,6 +11,7 @@ _MOST_DIFFERENCES = 20_000
 # An outlier spoils seven differences, so they are trimmed against a quantile that 2% of outliers do not reach.
 _CLEAN_QUANTILE = 0.8
 _TRIM_FACTOR = 3.5
+_FEWEST_LEVELS = 4
 _PROBES = 200
 _CLIP_DEVIATIONS = 3.0
 # Chance correlations stay below this many standard errors.
@@ -55,6 +56,16 @@ def difference_noise(values: Floats, times: Floats, runs: Indices, order: int = 
     # Readings so coarse that most neighbours are equal have a typical difference of zero.
     kept = sizes[sizes <= _TRIM_FACTOR * typical] if typical > 0 else sizes
     return float(root_mean_square(kept[:, None])[0])
+
+
+def rounding_noise(values: Floats) -> float:
+    """The noise of rounding one variable to its resolution; 0 unless most of its readings repeat earlier ones."""
+    levels = np.unique(values[~np.isnan(values)])
+    if not _FEWEST_LEVELS <= len(levels) < np.count_nonzero(~np.isnan(values)) / 2:
+        return 0.0
+    gaps = np.diff(levels)
+    # An orbit whose period is a whole number of steps repeats too, but not on an even grid.
+    return float(gaps.min() / np.sqrt(12)) if np.median(gaps) < 1.01 * gaps.min() else 0.0
 
 
 def serial_correlation(residuals: Floats, longest: int) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.regression.arrays import Floats, Indices, Mask
-from geomsindy.regression.problem import Regression
+from geomsindy.regression.problem import INDEPENDENT, Regression
 
 # A column takes part in a relation among unit columns if its share is above this.
 _PART = 1e-3
@@ -20,19 +20,19 @@ class Relation(NamedTuple):
     rival: bool
 
 
-def relations(regression: Regression, costs: Floats, coefficients: Floats) -> list[Relation]:
+def relations(regression: Regression, costs: Floats, coefficients: Floats, tolerance: float = INDEPENDENT) -> list[Relation]:
     """Some linear relations among the columns: first those that offer a rival to `coefficients`, then the simplest."""
     support, fitted = coefficients != 0, coefficients * regression.scale
     order = np.lexsort((costs, ~support))
     order = order[regression.design.nonzero[order]]
-    independent = regression.design.independent(order)
+    independent = regression.design.independent(order, tolerance)
     if len(independent) == len(order):
         return []
     dependent = order[~np.isin(order, independent)]
     weights = np.linalg.lstsq(regression.matrix[:, independent], regression.matrix[:, dependent])[0]
     found = []
     for column, shares in zip(dependent, weights.T, strict=True):
-        parts = np.abs(shares) > _PART
+        parts = np.abs(shares) > max(_PART, 10 * tolerance)
         columns = np.append(independent[parts], column)
         # Moving along the relation, the members with equal ratios reach zero together.
         ratios = (fitted[independent] / np.where(parts, shares, 1.0))[parts & support[independent]]

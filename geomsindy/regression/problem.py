@@ -48,14 +48,14 @@ class Design:
         """Whether the matrix is zero below its diagonal."""
         return not np.tril(self.matrix, -1).any()
 
-    def independent(self, order: Indices) -> Indices:
+    def independent(self, order: Indices, tolerance: float = INDEPENDENT) -> Indices:
         """Those of the columns `order` that do not depend on the ones before them."""
         columns = self.matrix[:, order]
-        if len(order) <= len(columns) and (np.abs(triangular_factor(columns).diagonal()) > INDEPENDENT).all():
+        if len(order) <= len(columns) and (np.abs(triangular_factor(columns).diagonal()) > tolerance).all():
             return order
         # The ridge keeps a dependent column's rounding from passing for a direction that later columns lie in.
         distances = np.abs(triangular_factor(np.vstack([columns, INDEPENDENT**2 * np.eye(len(order))])).diagonal())
-        return order[distances > INDEPENDENT][: len(columns)]
+        return order[distances > tolerance][: len(columns)]
 
     def basis(self, order: Indices) -> tuple[Indices, Floats, Floats]:
         """The independent columns of `order`, and their factors Q and R."""

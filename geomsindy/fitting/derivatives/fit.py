@@ -119,10 +119,7 @@ def _describe(system: LinearSystem, coefficients: Floats, converged: bool = True
         if doubts is not None and not system.is_well_conditioned(group):
             doubts.check_dependence(group.members, regression, system.costs(group), coefficients[group.members])
     if doubts is not None and np.isnan(system.least_residuals[residuals > system.floor]).any():
-        doubts.add(
-            f"There are too few samples ({system.count}) to tell so many candidate terms from noise. "
-            "Add samples, or use a smaller basis."
-        )
+        doubts.add_too_few(system.count)
     diagnostics = Diagnostics(
         converged=converged,
         error=float(np.sqrt(np.mean((residuals / system.rate_scale) ** 2))),

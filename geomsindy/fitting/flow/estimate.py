@@ -9,7 +9,7 @@ from geomsindy.fitting.derivatives.system import NOISE_FLOOR
 from geomsindy.fitting.flow.flow_map import Stepping
 from geomsindy.fitting.flow.outliers import stray_residuals
 from geomsindy.fitting.flow.shooting import Linearisation, Shooting
-from geomsindy.fitting.noise import difference_noise, root_mean_square, serial_correlation
+from geomsindy.fitting.noise import difference_noise, root_mean_square, serial_correlation, systematic_share
 from geomsindy.integrators import RK4
 from geomsindy.integrators.tableaus import dormand_prince_8
 from geomsindy.regression.arrays import Floats, Mask
@@ -24,6 +24,7 @@ _ROUNDING = 1e-12
 _LOST = 3.0
 # Derivatives change little in a fifth of the time scale, so samples closer than that are pooled for the selection.
 _ROWS_PER_TIME_SCALE = 5
+_EXAMINED = 2000
 _NOISE_ROUNDS = 12
 # A change of the noise under the first share needs no new fit, and under the second no new weights.
 _NOISE_SETTLED, _SAME_WEIGHTS = 0.15, 0.04
@@ -101,7 +102,7 @@ class Estimate:
         """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
         coefficients = self.point.coefficients
         shooting, everything = self.shooting, np.arange(len(coefficients))
-        samples = min(shooting.time_scale / shooting.track.typical_step, shooting.segments.length.mean())
+        samples = min(shooting.pace, shooting.segments.length.mean())
         full = shooting.linearise(coefficients, self.point.states, everything, max(int(samples / _ROWS_PER_TIME_SCALE), 1))
         if full is None:
             return None
@@ -118,6 +119,16 @@ class Estimate:
             roughness[column] = difference_noise(residuals, track.times, labels, order=4) / self.noise.level[column]
         return np.fmin(roughness, 1.0)
 
+    @cached_property
+    def recurrence(self) -> Floats:
+        """The share of each variable's residual that comes back when the trajectory returns to the same state."""
+        if not self.imperfect.any():
+            return np.zeros(len(self.noise.level))
+        rows = np.flatnonzero(self.used.any(axis=1))
+        rows = rows[:: (stride := 1 + len(rows) // _EXAMINED)]
+        apart = min(2 * self.shooting.pace / stride + 2, len(rows) // 4)
+        return systematic_share(self.point.states[rows], np.where(self.used[rows], self.residuals[rows], 0.0), int(apart))
+
     def refit(self, coefficients: Floats, support: Mask, iterations: int = SEARCH_ITERATIONS) -> "Estimate | None":
         """Other terms, fitted from `coefficients` with the same weights. None if they blow up."""
         point = self.shooting.linearise(coefficients * support, self.point.states, np.flatnonzero(support))
@@ -129,7 +140,7 @@ class Estimate:
     def measure_noise(self) -> Noise:
         """The noise that the residuals imply."""
         shooting, track = self.shooting, self.shooting.track
-        outliers = self.noise.outliers if shooting.pinned else stray_residuals(self.residuals, self.noise.floor)
+        outliers = self.noise.outliers if shooting.pinned else stray_residuals(self.residuals, np.maximum(NOISE_FLOOR * track.spread, track.rounding))
         kept = track.observed & ~outliers & shooting.covered[:, None]
         residuals, counts = np.where(kept, self.residuals, 0.0), kept.sum(axis=0)
         spare = np.maximum(counts - self.point.leverage - len(self.point.members) / track.measured, 1.0)

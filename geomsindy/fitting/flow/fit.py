@@ -78,7 +78,7 @@ def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tupl
         sketch = sketch._replace(states=track.values)
         stepping = Stepping(settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1)
     flow = flow_map_of(library)
-    return Shooting(flow, track, sketch.scale, track.stretches, track.values, stepping, cap, cap, sketch.time_scale, pinned), sketch
+    return Shooting(flow, track, sketch.scale, track.stretches, track.values, stepping, cap, cap, sketch.pace, pinned), sketch
 
 
 def _require_enough(track: Track) -> None:

@@ -8,11 +8,10 @@ from geomsindy.fitting.doubts import Doubts, listed
 from geomsindy.fitting.flow.estimate import Estimate
 from geomsindy.fitting.flow.free_run import FreeRun
 from geomsindy.fitting.flow.search import WORSE
-from geomsindy.fitting.noise import systematic_share
-from geomsindy.regression.arrays import Floats
 
-_EXAMINED = 2000
 _ORBIT_SAMPLES = 500
+_NEARLY_DEPENDENT = 1e-3
+_FEW_SPARE_READINGS = 12
 # A solver's error at default tolerances, and a good rig's, stay under the first share of the spread.
 _NOTABLE, _LARGE = 0.01, 0.03
 # Only a missing term recurs this faithfully whenever the state does.
@@ -30,7 +29,7 @@ def check_residual(estimate: Estimate, stages: list[Estimate], doubts: Doubts) -
     noise = estimate.noise
     if not estimate.imperfect.any():
         return
-    systematic, recurs = estimate.shares * np.sqrt(noise.correlation), _state_dependence(estimate)
+    systematic, recurs = estimate.shares * np.sqrt(noise.correlation), estimate.recurrence
     grows = stages[-1].noise.level > WORSE * stages[0].noise.level
     unlike_noise = grows | (estimate.roughness < _SMOOTH) | (np.ptp(noise.correlation) > _UNEVEN_CORRELATION)
     rows = (recurs > _PURELY_STATE) | (systematic > _NOTABLE) & (recurs > 0) | (systematic > _LARGE) & unlike_noise
@@ -40,8 +39,12 @@ def check_residual(estimate: Estimate, stages: list[Estimate], doubts: Doubts) -
 
 
 def check_sampling(estimate: Estimate, doubts: Doubts) -> None:
-    """Look for variables that change too much between samples to be followed."""
+    """Look for too few samples, and for variables that change too much between samples to be followed."""
     track = estimate.shooting.track
+    spare = estimate.used.sum() - estimate.point.leverage.sum() - estimate.support.sum()
+    if spare < _FEW_SPARE_READINGS and (estimate.noise.level > estimate.noise.floor).any():
+        doubts.add_too_few(len(track.times))
+        return
     usable = estimate.shooting.weights > 0
     pairs = usable[1:] & usable[:-1] & (track.steps[:-1, None] > 0)
     changes = np.where(pairs, np.diff(track.values, axis=0), 0.0) / track.spread
@@ -69,15 +72,6 @@ def report_straying(estimate: Estimate, mended: Estimate | None, doubts: Doubts)
     )
 
 
-def _state_dependence(estimate: Estimate) -> Floats:
-    """The share of each residual that recurs when the trajectory comes back to the same state."""
-    rows = np.flatnonzero(estimate.used.any(axis=1))
-    rows = rows[:: (stride := 1 + len(rows) // _EXAMINED)]
-    apart = min(2 * estimate.shooting.time_scale / estimate.shooting.track.typical_step / stride + 2, len(rows) // 4)
-    residuals = np.where(estimate.used[rows], estimate.residuals[rows], 0.0)
-    return systematic_share(estimate.point.states[rows], residuals, int(apart))
-
-
 def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     """Look for terms that are dependent along the model's own orbits, since noise hides that in the data."""
     shooting, library = estimate.shooting, estimate.shooting.flow.library
@@ -88,9 +82,12 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     except ValueError:  # The orbit blew up or met a singularity, so it says nothing about the data's.
         return
     system = LinearSystem(library, factors, states.shape[1], lambda: shooting.scale)
+    # The fitted start is a little off, so the orbit keeps a relation no more exactly than the data fixes it.
+    resolution = min(3 * estimate.shares.max() / np.sqrt(estimate.used.any(axis=1).sum()), _NEARLY_DEPENDENT)
     for group, regression in system.regressions(shooting.scale):
         coefficients = estimate.point.coefficients[group.members]
         if not system.is_well_conditioned(group):
             doubts.check_dependence(group.members, regression, system.costs(group), coefficients)
         if (estimate.noise.level > estimate.noise.floor).any():
+            doubts.check_rivals(group.members, regression, system.costs(group), coefficients, resolution)
             doubts.check_cancellation(group.members, regression.standard_errors(coefficients != 0) * regression.scale)

@@ -37,16 +37,18 @@ _LESS_PRECISE = 3.0
 _ROUGH = 0.5
 # Errors of sensors, rigs and solvers commonly move a few variables by this share of their spread.
 _MINOR_EFFECT, _MOVED_VARIABLES = 0.0025, 3
+# Random forcing leaves a smooth residual too, which is no reason to doubt a term with more than this effect.
+_CLEAR_EFFECT = 0.01
 _MINOR_SIGNIFICANCE, _MINOR_EXPLAINS = 6.0, 2.0
 
 
 def search(shooting: Shooting, sketch: Sketch, level: int | None, advance: Callable[[int], object]) -> list[Estimate]:
     """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
-    first = _first_stage(replace(shooting, segments=_cut(shooting, shooting.time_scale)), sketch, level)
+    first = _first_stage(replace(shooting, segments=_cut(shooting, 1)), sketch, level)
     advance(1)
     stages = [first] if first else []
     for span in SPANS[1:] if first else ():
-        last, segments = stages[-1], _cut(shooting, span * shooting.time_scale)
+        last, segments = stages[-1], _cut(shooting, span)
         if len(segments.first) >= len(last.shooting.segments.first):
             continue
         point, longer = last.point, replace(last.shooting, segments=segments)
@@ -84,14 +86,14 @@ def _is_sound(estimate: Estimate) -> bool:
     """Whether every term is significant and the residual white, on samples so close that a wrong model's is not."""
     shooting, support = estimate.shooting, estimate.support
     significant = (estimate.point.coefficients[support] / estimate.standard_errors[support]) ** 2 > estimate.costs[support]
-    fine = shooting.time_scale > COARSE * shooting.track.typical_step
+    fine = shooting.pace > COARSE
     return estimate.converged and fine and bool(significant.all()) and not estimate.imperfect.any()
 
 
-def _cut(shooting: Shooting, duration: float) -> Segments:
+def _cut(shooting: Shooting, span: int) -> Segments:
     track = shooting.track
     columns = 1 + track.dimension + shooting.flow.library.size
-    return track.cut(duration, _SEGMENT_SIZE // (columns * track.measured))
+    return track.cut(min(span * shooting.pace + 1, _SEGMENT_SIZE // (columns * track.measured)))
 
 
 def significant_cost(estimate: Estimate) -> Floats:
@@ -107,10 +109,13 @@ def parsimonious_cost(estimate: Estimate) -> Floats:
     """
     noise, counts = estimate.noise, estimate.used.sum(axis=0)
     misfits = counts * (noise.level / noise.effective) ** 2
+    # What a term gains that moves a few variables by their whole spread.
+    whole = np.mean(counts * (estimate.shooting.track.spread / noise.effective) ** 2) * min(len(counts), _MOVED_VARIABLES)
     smooth = misfits @ np.maximum(1 - estimate.roughness / _ROUGH, 0)
-    minor = counts * (_MINOR_EFFECT * estimate.shooting.track.spread / noise.effective) ** 2
+    if smooth > _CLEAR_EFFECT**2 * whole and not estimate.recurrence.any():
+        smooth = _CLEAR_EFFECT**2 * whole
     suspicion = np.maximum(_MINOR_SIGNIFICANCE * estimate.costs, _MINOR_EXPLAINS * (misfits @ noise.correlation))
-    extra = np.maximum(smooth, np.minimum(minor.mean() * min(len(minor), _MOVED_VARIABLES), suspicion))
+    extra = np.maximum(smooth, np.minimum(_MINOR_EFFECT**2 * whole, suspicion))
     return estimate.costs + np.maximum(extra - estimate.costs.min(initial=np.inf), 0)
 
 
@@ -148,7 +153,7 @@ def _proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator
 def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estimate | None:
     """The best of several starts; the first alone if it explains well-sampled data down to its noise."""
     track, library = shooting.track, shooting.flow.library
-    samples = min(shooting.time_scale / track.typical_step, float(track.stretches.length.max()))
+    samples = min(shooting.pace, float(track.stretches.length.max()))
     widths = [max(round(share * samples), least) for share, least in ((1.0, 1), (0.0, 1), (3.0, 4), (6.0, 8))]
     best, seen = None, set()
     for width in dict.fromkeys(min(width, int(track.stretches.length.max()) - 1) for width in widths):

@@ -69,7 +69,7 @@ class Shooting:
     stepping: Stepping
     longest_substep: float
     substep_cap: float
-    time_scale: float
+    pace: float
     pinned: bool = False
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A first estimate of the states and their rates, from local polynomials."""
+"""A first estimate of the states, from local polynomials."""
 
 from typing import NamedTuple
 
@@ -16,17 +16,14 @@ _RIDGE = 1e-12
 
 
 class Sketch(NamedTuple):
-    """(N, d) smoothed `states` and their `rates`, and the size `scale` of each component."""
+    """(N, d) smoothed `states`, and the size `scale` of each component.
+
+    `pace` is the number of steps in which the fastest component changes by its own size.
+    """
 
     states: Floats
-    rates: Floats
     scale: Floats
-
-    @property
-    def time_scale(self) -> float:
-        """The time in which the fastest component changes by its own size."""
-        fastest = (root_mean_square(self.rates) / self.scale).max()
-        return float(1 / fastest) if fastest > 0 else np.inf
+    pace: float
 
 
 class _Readings(NamedTuple):
@@ -53,7 +50,9 @@ def smooth(track: Track) -> Sketch:
     order, usable = track.dimension // track.measured, track.observed & ~track.spikes
     curves = np.stack([_smooth_variable(track, column, usable[:, column], order) for column in range(track.measured)], 2)
     states, rates = np.hstack(curves[:-1]), np.hstack(curves[1:])
-    return Sketch(states, rates, spread(states))
+    scale, moving = spread(states), track.steps > 0
+    fastest = (root_mean_square(rates[moving] * track.steps[moving, None]) / scale).max()
+    return Sketch(states, scale, 1 / max(fastest, 1 / len(states)))
 
 
 def _smooth_variable(track: Track, column: int, usable: Mask, order: int) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from geomsindy.data import TrajectoryData
 from geomsindy.dynamics.drives import drive_pieces
 from geomsindy.fitting.flow.outliers import running_median, spikes
-from geomsindy.fitting.noise import difference_noise, spread
+from geomsindy.fitting.noise import difference_noise, rounding_noise, spread
 from geomsindy.regression.arrays import Floats, Indices, Mask
 
 # A step this many times the median of its neighbours is a gap, which no trajectory is followed across.
@@ -125,7 +125,12 @@ class Track:
     @cached_property
     def white_noise(self) -> Floats:
         """An upper estimate of each measured variable's uncorrelated noise; NaN if the stretches are too short."""
-        return np.array([difference_noise(column, self.times, self.labels) for column in self.values.T])
+        return np.maximum([difference_noise(column, self.times, self.labels) for column in self.values.T], self.rounding)
+
+    @cached_property
+    def rounding(self) -> Floats:
+        """The noise that each measured variable has from its resolution alone."""
+        return np.array([rounding_noise(column) for column in self.values.T])
 
     @cached_property
     def stretches(self) -> Segments:
@@ -142,10 +147,10 @@ class Track:
         """Those of `segments` that hold more measurements than their start has components."""
         return segments.take(segments.totals(self.observed.sum(axis=1)) > self.dimension)
 
-    def cut(self, duration: float, longest: int) -> Segments:
-        """Segments that last about `duration` and have about `longest` samples at most."""
+    def cut(self, samples: float) -> Segments:
+        """Segments of about so many `samples`."""
         shortest = np.ceil(self.shortest / self.observed.any(axis=1).mean())
-        length = max(min(duration / self.typical_step + 1, longest), shortest)
+        length = max(samples, shortest)
         lengths = self.stretches.length
         pieces = np.clip(np.round(lengths / length), 1, np.maximum(lengths // shortest, 1)).astype(np.intp)
         return self.informative(self.stretches.divide(pieces))
