@@ -100,6 +100,9 @@ def _coupled_start(u, v):
     return [together + opposed, together - opposed, 0, 0], 2 * np.pi
 
 
+OSCILLATOR = System(
+    ("q", "p"), {"m": "1 kg", "k": "1 N/m"}, lambda q, p: [p, -q], lambda u: ([0.2 + u, 0], 2 * np.pi), 1, orbits=3
+)
 PENDULUM = System(
     ("q", "p"),
     {"m": "1 kg", "g": "1 m/s**2", "l": "1 m"},

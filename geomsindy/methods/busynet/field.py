@@ -75,8 +75,10 @@ def field_nodes(
         offset = states[column] - encoder.frame.centre[column]
         states[column] = np.arctan2(np.sin(offset), np.cos(offset)) + encoder.frame.centre[column]
     actions = [row[0].symbol() for row in encoder.scaled_actions(states)]
-    energy = graph.node(formula.numeric(actions, encoder.frame.action))
-    define(graph, formula.expression, energy)
+    parts = {part: graph.node(numeric) for part, numeric in formula.numeric(actions, encoder.frame.action).items()}
+    energy = graph.sum(parts.values())
+    for expr, node in (parts | {formula.expression: energy}).items():
+        define(graph, expr, node)
     slopes, degrees = graph.gradient(energy), len(actions)
     rates = second / (factors[:degrees] * factors[degrees:])
     return [

@@ -1,7 +1,7 @@
 """The Hamiltonian in symbols: actions, parameters and dimensionless coefficients."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -35,28 +35,25 @@ class Formula:
 
     @cached_property
     def expression(self) -> Expr:
-        return self._assemble(self.scale, self.terms)
+        parts = (Float(c) * term for c, term in zip(self.coefficients.tolist(), self.terms, strict=True))
+        return self.scale * sympy.Add(*parts) ** Rational(self.outer)
 
-    def numeric(self, actions: Sequence[Symbol], unit: float) -> Expr:
-        """H in joules, in the symbols `actions`, which count in multiples of `unit`.
+    def numeric(self, actions: Sequence[Symbol], unit: float) -> dict[Expr, Expr]:
+        """Each summand of H in joules, in the symbols `actions`, which count in multiples of `unit`.
 
         The powers of `unit` meet those of the parameters inside SymPy, where they cannot overflow as float64 would.
         """
         size = sympy.Dummy(positive=True)
         scaled = {old: size * new for old, new in zip(action_symbols(len(actions)), actions, strict=True)}
-        values: Mapping[Expr, Expr] = {size: Float(unit), **{Symbol(p.name): Float(p.value) for p in self.parameters}}
-        terms = [sympy.factor_terms(term.xreplace(scaled)).xreplace(values) for term in self.terms]
-        return self._assemble(self.scale.xreplace(values), terms)
+        values = {size: Float(unit), **{Symbol(p.name): Float(p.value) for p in self.parameters}}
+        parts = sympy.Add.make_args(self.expression)
+        return {part: sympy.factor_terms(part.xreplace(scaled)).xreplace(values) for part in parts}
 
     def text(self) -> str:
         return format_sum(self.coefficients, self.terms) if self.outer == 1 else format_expression(self.expression)
 
     def latex(self) -> str:
         return latex_sum(self.coefficients, self.terms) if self.outer == 1 else latex_expression(self.expression)
-
-    def _assemble(self, scale: Expr, terms: Sequence[Expr]) -> Expr:
-        inner = sympy.Add(*(Float(c) * term for c, term in zip(self.coefficients.tolist(), terms, strict=True)))
-        return scale * inner ** Rational(self.outer)
 
 
 def write_formula(fit: HeadFit, units: UnitConstraint) -> Formula:

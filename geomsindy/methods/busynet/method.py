@@ -157,7 +157,9 @@ class BuSyNet(SparsificationMethod):
         frame, spectrum, published = fit_frame(tori), Spectrum(tori), self.training == "paper"
         degree = learn_degree(units) if published else units.exponents["I"]
         # A series would bend to whatever irregular motion gives it.
-        head = fit_head(spectrum, degree, "general" if self.form == "auto" and (published or not regular) else self.form)
+        head = fit_head(
+            spectrum, degree, "general" if self.form == "auto" and (published or not regular) else self.form
+        )
         curvatures = head.curvatures * spectrum.rate / spectrum.action
         network: dict[str, Any] = {"layers": self.layers, "width": self.width, "rng": np.random.default_rng(self.seed)}
         with progress("Training BuSyNet", self.iterations, verbose) as advance:

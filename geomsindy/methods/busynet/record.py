@@ -61,7 +61,7 @@ def read(record: Any) -> tuple[Any, ...]:
     try:
         return _read(_typed(record, Mapping))
     except KeyError as error:
-        raise ValueError(f"This is not a BuSyNet record: it lacks {error}.") from None
+        raise ValueError(f"This is not a BuSyNet record: it lacks {error}") from None
     except (TypeError, ValueError, ZeroDivisionError, OverflowError) as error:
         raise ValueError(f"This is not a valid BuSyNet record: {error}") from None
 
@@ -151,4 +151,4 @@ def _typed(value: Any, kind: Any) -> Any:
 
 def _require(condition: Any, complaint: str) -> None:
     if not condition:
-        raise ValueError(f"{complaint}.")
+        raise ValueError(complaint)

@@ -1,17 +1,19 @@
 """What BuSyNet returns: a Hamiltonian in the actions, and the map between states and action-angle coordinates."""
 
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sympy import Dummy, Expr
 
 from geomsindy.dynamics import Model
 from geomsindy.errors import IdentificationWarning
+from geomsindy.methods import report
 from geomsindy.methods.busynet import record
 from geomsindy.methods.busynet.coverage import Coverage
 from geomsindy.methods.busynet.diagnostics import BuSyNetDiagnostics
@@ -24,7 +26,12 @@ from geomsindy.models.states import finite_array, read_starts, read_states
 from geomsindy.regression.arrays import Floats
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.jit import compile_evaluator
-from geomsindy.symbolic.printing import format_number, format_term
+from geomsindy.symbolic.printing import format_number
+
+if TYPE_CHECKING:
+    import pandas
+
+_TEXT_WIDTH = 110
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,16 +172,11 @@ class BuSyNetResult(Model):
         return f"H = {self._formula.latex()}"
 
     def _repr_latex_(self) -> str:
-        return f"$${self.latex()}$$"
+        return report.notebook(self.latex(), self._remarks())
 
-    def to_frame(self) -> Any:
-        """A pandas frame of the terms, with their coefficients and standard errors."""
-        import pandas
-
-        terms = [format_term(term) for term in self.terms]
-        return pandas.DataFrame(
-            {"term": terms, "coefficient": self.coefficients, "standard_error": self.standard_errors}
-        )
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each of the `terms`: ``equation``, ``term``, ``coefficient`` and ``standard_error``."""
+        return report.frame([report.Sum.of("energy", "H", self.terms, self.coefficients, self.standard_errors)])
 
     def to_record(self) -> dict[str, Any]:
         """The result as a dict that JSON can hold. It has none of the training samples."""
@@ -186,26 +188,25 @@ class BuSyNetResult(Model):
         return cls(*record.read(source))
 
     def __repr__(self) -> str:
-        return f"<BuSyNetResult: H = {self._formula.text()}>"
+        lines = (textwrap.fill(remark, _TEXT_WIDTH, break_on_hyphens=False) for remark in self._remarks())
+        return "\n".join([f"H = {self._formula.text()}", "", *lines])
 
-    def __str__(self) -> str:
-        report, actions = self.diagnostics, self._coverage.actions
+    def _remarks(self) -> list[str]:
+        quality, actions = self.diagnostics, self._coverage.actions
         values = ", ".join(f"{p.name} = {p.value:.6g} {p.unit}".strip() for p in self._formula.parameters)
         ranges = ", ".join(
             f"{name} {' to '.join(dict.fromkeys(map(format_number, (column.min(), column.max()))))}"
             for name, column in zip(self._action_names, actions.T, strict=True)
         )
-        lines = [
-            f"H = {self._formula.text()}",
-            f"  with {values}",
-            f"  actions of {len(actions)} orbit{'s' * (len(actions) > 1)}, in J s: {ranges}",
-            f"  standard errors of the coefficients: {', '.join(f'{error:.1e}' for error in self.standard_errors)}",
-            f"  relative error of the frequencies: {report.frequency_error:.1e}",
-            f"  expected MSE/variance over 25 periods: {report.forecast_error:.1e}",
-            *(f"Note: {note}" for note in report.notes),
-            *(f"Warning: {doubt}" for doubt in report.warnings),
+        return [
+            f"Parameters: {values}.",
+            f"Actions of {len(actions)} orbit{'s' * (len(actions) > 1)}, in J s: {ranges}.",
+            f"Standard errors of the coefficients: {', '.join(f'{error:.1e}' for error in self.standard_errors)}.",
+            f"Frequencies fit to {quality.frequency_error:.1e}. "
+            f"Expected MSE/variance over 25 periods: {quality.forecast_error:.1e}.",
+            *quality.notes,
+            *(f"Warning: {doubt}" for doubt in quality.warnings),
         ]
-        return "\n".join(lines)
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
@@ -233,7 +234,7 @@ class BuSyNetResult(Model):
     def _head(self) -> Callable[[Floats], Floats]:
         """From (n, N) actions to H and the n rows of its gradient."""
         graph, unit = Graph([Dummy() for _ in self._action_names]), self._encoder.frame.action
-        energy = graph.node(self._formula.numeric(graph.symbols, unit))
+        energy = graph.sum(map(graph.node, self._formula.numeric(graph.symbols, unit).values()))
         slopes = graph.gradient(energy)
         rates = [graph.scale(1 / unit, slopes.get(pair, graph.zero)) for pair in range(len(graph.symbols))]
         evaluate = compile_evaluator(graph, [energy, *rates])
