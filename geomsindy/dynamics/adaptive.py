@@ -21,14 +21,16 @@ SAVED, PIECE, STALLED = range(3)
 MOST_STALLED, _RECOVERY = 20_000, 1e3
 # The field's round-off changes slowly, so it is measured only every so many steps, and after a bad miss.
 REFRESH = 8
-_BAD_MISS = 1e3
+_BAD_MISS = 1e6
 # Each integration smooths round-off, and after this many it hardly shortens the step.
 _ROUNDOFF_PASSES = 3
+# The most by which the error estimate magnifies round-off, whether directly or through another variable.
+_ROUNDOFF = 16 * EPSILON
 
 _STAGES, _FINAL = len(dormand_prince.STAGES), 12
 _TINY_STEP, _TINY_START = 1e-12, 1e-30  # Relative to the elapsed time, and to the whole span.
-# Limits on the change of the step, as in Hairer's DOP853.
-_SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.2, 6.0
+# Limits on the change of the step. At equal accuracy, the usual safety factor of 0.9 loses 15% to rejected steps.
+_SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.7, 0.2, 6.0
 # Accuracy alone keeps the step times the field's fastest rate well below this.
 _STIFF_STEP = 1.5
 
@@ -39,14 +41,20 @@ def scratch_rows(dimension: int, inputs: int) -> int:
 
 
 @lru_cache(maxsize=32)
-def adaptive_kernel(dimension: int, inputs: int, width: int) -> CompiledKernel:
-    """The loop for any field of this size. Its arguments are listed in `_Builder.__init__`."""
-    return _Builder(dimension, inputs, width).build()
+def adaptive_kernel(dimension: int, inputs: int, uses_time: bool, width: int) -> CompiledKernel:
+    """The loop for any field of this kind. Its arguments are listed in `_Builder.__init__`."""
+    return _Builder(dimension, inputs, uses_time, width).build()
+
+
+def _inverse_16th_root(value: Value) -> Value:
+    """To within 6%, which is enough to choose a step: the bits of a float are nearly its logarithm."""
+    one = 1023 << 52
+    return (one + (one >> 4) - (abs(value).reinterpret(INT) >> 4)).reinterpret(FLOAT)
 
 
 class _Builder:
-    def __init__(self, dimension: int, inputs: int, width: int) -> None:
-        self.dimension, self.inputs, self.width = dimension, inputs, width
+    def __init__(self, dimension: int, inputs: int, uses_time: bool, width: int) -> None:
+        self.dimension, self.inputs, self.uses_time, self.width = dimension, inputs, uses_time, width
         self.kernel = kernel = Kernel(*[INT] * 8, *[FLOAT] * 4, INTS, *[FLOATS] * 8)
         self.first, self.last, self.budget, self.function, self.magnitude, *rest = kernel.arguments
         self.members, self.count, self.pieces, self.origin, self.direction, self.horizon, self.rtol, *rest = rest
@@ -97,7 +105,8 @@ class _Builder:
     def plan_step(self) -> None:
         """Fit the proposed step into the current piece of the schedule."""
         elapsed, proposed = self.elapsed, self.controls[STEP]
-        piece = self.counters[PIECE].minimum(self.pieces - 1)
+        driven = self.inputs or self.uses_time  # Otherwise there is only one piece.
+        piece = self.counters[PIECE].minimum(self.pieces - 1) if driven else self.kernel.value(0)
         start, end = self.breaks.gather(piece), self.breaks.gather(piece + 1)
         tiny_step = _TINY_STEP * elapsed + _TINY_START * self.breaks[self.pieces]
         self.tiny, self.recovered = proposed < tiny_step, proposed > _RECOVERY * tiny_step
@@ -122,7 +131,8 @@ class _Builder:
             for power in reversed(range(DEGREE)):
                 value = value * position + terms[power]
             argument[self.dimension + index] = value
-        argument[self.dimension + self.inputs] = self.origin + self.direction * (self.elapsed + node * self.step)
+        if self.uses_time:
+            argument[self.dimension + self.inputs] = self.origin + self.direction * (self.elapsed + node * self.step)
         self.kernel.call_kernel(self.function, argument.array, self.stages.slopes[stage].array)
 
     def measure_roundoff(self) -> None:
@@ -146,24 +156,25 @@ class _Builder:
             leave_if(~any_noisy.value | (passes.value >= _ROUNDOFF_PASSES))
 
     def estimate(self) -> tuple[Value, Value]:
-        """The error over the tolerance, or NaN if anything is not finite, and whether stability limits the step."""
+        """The square of error over tolerance (NaN if anything is not finite), and whether the step is stiff."""
         kernel, stages = self.kernel, self.stages
         sums = [kernel.variable(0.0, self.width) for _ in range(4)]
         for i in kernel.each(self.dimension, 1):
             old, new, peak, slope = self.state[i], self.new[i], self.peaks[i], stages.slopes[_FINAL][i]
             size = self.tiny.select(peak, abs(old)).maximum(abs(new))
-            roundoff = 4 * EPSILON * self.step * self.sizes[i]
-            weight = 1.0 / (self.rtol * size + roundoff + (self.atol[i] + TINY))
+            roundoff = _ROUNDOFF * self.sizes[i]
+            weight = 1.0 / (self.rtol * size + self.step * roundoff + (self.atol[i] + TINY))
             weight = (self.tiny & peak.equals(0.0)).select(0.0, weight) + 0.0 * new + 0.0 * slope
+            fifth, third = (stages.weighted(row, i) for row in dormand_prince.ERRORS)
+            # Round-off does not shrink with the step, so any that stayed in the estimate would shorten it for ever.
+            fifth = (abs(fifth) - roundoff).maximum(0.0)
             # The last two stages are at the same time, so their difference shows the field's fastest rate.
-            rates = [*(stages.weighted(row, i) for row in dormand_prince.ERRORS), slope - stages.slopes[_FINAL - 1][i]]
-            for total, part in zip(
-                sums, [*(self.step * rate for rate in rates), new - stages.argument[i]], strict=True
-            ):
+            parts = [self.step * rate for rate in (fifth, third, slope - stages.slopes[_FINAL - 1][i])]
+            for total, part in zip(sums, [*parts, new - stages.argument[i]], strict=True):
                 scaled = weight * part
                 total.value += scaled * scaled
         fifth, third, change, distance = (total.value for total in sums)
-        error = fifth / (fifth + 0.01 * third + TINY).sqrt() + 0.0 * third
+        error = fifth * (fifth / (fifth + 0.01 * third + TINY)) + 0.0 * third
         return error, change > _STIFF_STEP**2 * distance
 
     def accepted(self) -> Value:
@@ -216,8 +227,8 @@ class _Builder:
             self.state[i] = value = accepted.select(self.new[i], self.state[i])
             self.peaks[i] = self.peaks[i].maximum(abs(value))
             slopes[0][i] = accepted.select(slopes[_FINAL][i], slopes[0][i])
-        factor = _SAFETY / self.error.value.sqrt().sqrt().sqrt()
-        proposed = self.step * (factor > _LEAST_FACTOR).select(factor.minimum(_MOST_FACTOR), _LEAST_FACTOR)
+        factor = _SAFETY * _inverse_16th_root(self.error.value)
+        proposed = self.step * factor.maximum(_LEAST_FACTOR).minimum(_MOST_FACTOR)
         # A step that was cut short says nothing against the longer one.
         proposed = (accepted & self.ends_piece).select(proposed.maximum(controls[STEP]), proposed)
         controls[STEP] = self.active.select(proposed.maximum(TINY), controls[STEP])

@@ -98,7 +98,7 @@ class _Run:
     def finish(self, report: Callable[[int], object]) -> int | None:
         """Run to the end. Returns the member that failed first, if any did."""
         field, schedule, blocks, inputs = self.field, self.schedule, len(self.memory), len(self.field.input_names)
-        kernel = adaptive.adaptive_kernel(field.dimension, inputs, self.width)
+        kernel = adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, self.width)
         budget = REFRESH * steps_per_call(REFRESH * self.cost, blocks)
         functions = (field.function(self.width).address, field.magnitude(self.width, inexact=True).address)
         sizes = (len(self.states), len(self.times), len(schedule.breaks) - 1)

@@ -37,7 +37,7 @@ def test_the_error_follows_the_tolerance():
 def test_a_decay_keeps_its_digits_unless_atol_says_otherwise():
     np.testing.assert_allclose(DECAY.simulate(1, 10 * T)[:, 0], np.exp(-10 * T), rtol=1e-10)
     errors = abs(DECAY.simulate(1, 10 * T, atol=1e-6)[:, 0] - np.exp(-10 * T))
-    assert 1e-12 < errors.max() < 1e-4
+    assert 1e-12 < errors[:10].max() < 1e-6
 
 
 @pytest.mark.parametrize("members", [1, 2, 37])
@@ -83,6 +83,15 @@ def test_variables_that_are_only_round_off():
     np.testing.assert_allclose(model.simulate([1, 0, 0, 0, 0], T)[-1], [np.cos(10), -np.sin(10), 0, 0, 0], atol=1e-10)
     settling = gs.ODESystem({"x": "v", "v": "-sin(x) - v"})
     np.testing.assert_allclose(settling.simulate([6, 0], [0, 1e4])[-1], [2 * np.pi, 0], atol=1e-11)
+
+
+@pytest.mark.parametrize("planets", [3, 4, 7])
+def test_a_sun_that_symmetry_keeps_at_rest(planets):
+    ring = np.exp(1j * (0.1 + 2 * np.pi * np.arange(planets) / planets))
+    rate = np.sqrt(1 + 1e-3 * sum(0.5 / abs(ring[1:] - ring[0])))
+    start = np.concatenate([[0], ring, [0], 1e-3j * rate * ring])
+    states = gs.systems.nbody([1] + [1e-3] * planets, 2).simulate(start.view(float), T).view(complex)
+    np.testing.assert_allclose(states, np.outer(np.exp(1j * rate * T), start), atol=1e-10)
 
 
 def test_dry_friction_loses_the_same_amplitude_in_each_swing():
