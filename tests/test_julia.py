@@ -31,7 +31,12 @@ def test_a_linear_system_from_data_to_solution():
     method = gs.SINDy(CUBIC, λ=0.05)
     result = gs.identify(gs.TrainingData(X, A @ X), method, solver=gs.JuliaLeastSquare())
     np.testing.assert_allclose(gs.parameters(result)[1:3], A.T, atol=1e-10)
-    assert (gs.nterms(result), gs.basis(result), gs.sparsity_threshold(method), gs.nloops(method)) == (4, CUBIC, 0.05, 10)
+    assert (gs.nterms(result), gs.basis(result), gs.sparsity_threshold(method), gs.nloops(method)) == (
+        4,
+        CUBIC,
+        0.05,
+        10,
+    )
     dy = np.empty(2)
     gs.SINDyVectorField(result)(dy, X[:, 0], None, 0.0)
     np.testing.assert_allclose(dy, A @ X[:, 0])
@@ -49,9 +54,15 @@ def test_a_hamiltonian_from_pairs_to_solution():
 
 
 def test_parametrised_hamiltonians_against_finite_differences():
-    rng, functions = np.random.default_rng(1), gs.hamiltonian_functions(gs.CompoundBasis(polyorder=3, trigonometric=1), 2)
+    rng, functions = (
+        np.random.default_rng(1),
+        gs.hamiltonian_functions(gs.CompoundBasis(polyorder=3, trigonometric=1), 2),
+    )
     params, z = SimpleNamespace(a=rng.standard_normal(functions.nparam)), rng.standard_normal(4)
-    slopes = [(functions.H(0, *np.split(z + h, 2), params) - functions.H(0, *np.split(z - h, 2), params)) / 2e-6 for h in 1e-6 * np.eye(4)]
+    slopes = [
+        (functions.H(0, *np.split(z + h, 2), params) - functions.H(0, *np.split(z - h, 2), params)) / 2e-6
+        for h in 1e-6 * np.eye(4)
+    ]
     expected = [slopes[2], slopes[3], -slopes[0], -slopes[1]]
     np.testing.assert_allclose(functions.ż(np.empty(4), z, params.a), expected, rtol=1e-6)
     np.testing.assert_allclose(gs.hamilGrad_func_builder(2, 3, 1)(np.empty(4), z, params.a), expected, rtol=1e-6)
@@ -63,18 +74,30 @@ def test_parametrised_hamiltonians_against_finite_differences():
 def test_sparsify(threshold):
     coefficients = gs.sparsify(gs.SINDy(CUBIC, threshold=threshold), gs.evaluate(X, CUBIC), A @ X, gs.LeastSquares())
     np.testing.assert_allclose(coefficients, np.vstack([[0, 0], A.T, np.zeros((7, 2))]), rtol=1e-10)
-    vector = gs.sparsify(gs.HamiltonianSINDy(threshold=threshold), gs.hamiltonian_functions(1, 2, 0), ROTATED, gs.OptimizerSolver())
+    vector = gs.sparsify(
+        gs.HamiltonianSINDy(threshold=threshold), gs.hamiltonian_functions(1, 2, 0), ROTATED, gs.OptimizerSolver()
+    )
     np.testing.assert_allclose(vector, [0, 0, 2, 0, 0.5], rtol=1e-7)
 
 
 def test_minimize_leaves_its_start_alone():
     start = np.zeros(2)
-    np.testing.assert_allclose(gs.minimize(lambda x: (x[0] - 1) ** 2 + (x[1] + 2) ** 4, start, gs.OptimizerSolver()), [1, -2], atol=1e-3)
+    np.testing.assert_allclose(
+        gs.minimize(lambda x: (x[0] - 1) ** 2 + (x[1] + 2) ** 4, start, gs.OptimizerSolver()), [1, -2], atol=1e-3
+    )
     assert not start.any()
 
 
 def test_traits():
-    traits = (gs.issymplectic, gs.isenergypreserving, gs.isexplicit, gs.isimplicit, gs.issymmetric, gs.isstifflyaccurate, gs.order)
+    traits = (
+        gs.issymplectic,
+        gs.isenergypreserving,
+        gs.isexplicit,
+        gs.isimplicit,
+        gs.issymmetric,
+        gs.isstifflyaccurate,
+        gs.order,
+    )
     assert [trait(gs.SINDy(CUBIC)) for trait in traits] == [False, False, True, False, None, None, None]
     assert [trait(gs.HamiltonianSINDy()) for trait in traits] == [True, True, False, True, None, None, None]
     assert [trait(gs.Gauss(2)) for trait in traits] == [True, False, False, True, True, False, 4]

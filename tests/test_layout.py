@@ -7,7 +7,19 @@ from pathlib import Path
 
 import geomsindy
 
-LAYERS = ["errors", "progress", "symbolic", "regression", "bases", "models", "integrators", "dynamics", "data", "fitting", "methods"]
+LAYERS = [
+    "errors",
+    "progress",
+    "symbolic",
+    "regression",
+    "bases",
+    "models",
+    "integrators",
+    "dynamics",
+    "data",
+    "fitting",
+    "methods",
+]
 LEAVES = ["systems", "storage", "plotting", "julia"]
 ROOT = Path(geomsindy.__file__).parent
 
@@ -27,4 +39,6 @@ def test_each_module_imports_only_from_earlier_layers():
 def test_heavy_packages_load_on_first_use():
     heavy = ["dask", "llvmlite", "matplotlib", "pandas", "pint", "scipy", "torch", "tqdm"]
     code = f"import sys, geomsindy; print([name for name in {heavy} if name in sys.modules])"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == "[]"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == "[]"
+    )

@@ -1,4 +1,4 @@
-"""How often the default fit finds exactly the true terms, beside PySINDy's default. Run ``python -m benchmarks.recovery``."""
+"""How often the default fit finds exactly the true terms, beside PySINDy's default."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ def peer_library(case: Case) -> tuple[list[sympy.Expr], np.ndarray]:
     terms = gs.basis_functions(case.basis, case.symbols)
     if case.hamiltonian:
         slopes = (term.diff(symbol).as_coeff_Mul()[1] for term in terms for symbol in case.symbols)
-        terms = [term for term in dict.fromkeys(slopes)]
+        terms = list(dict.fromkeys(slopes))
     lines = [equation.as_coefficients_dict() for equation in case.equations]
     return terms, np.array([[float(line.get(term, 0)) for line in lines] for term in terms])
 
@@ -69,7 +69,11 @@ class Study:
         ours, theirs = zip(*(self.run(case, partial(with_noise, level=level)) for level in LEVELS), strict=True)
         exact = (sum(verdict.exact for verdict in verdicts) for verdicts in ours)
         errors = (np.median([verdict.error for verdict in ours[LEVELS.index(level)]]) for level in (0.0, 0.05))
-        return [case.title, *("/".join(map(str, counts)) for counts in (exact, theirs)), *(f"{error:.1e}" for error in errors)]
+        return [
+            case.title,
+            *("/".join(map(str, counts)) for counts in (exact, theirs)),
+            *(f"{error:.1e}" for error in errors),
+        ]
 
     def fault_row(self, fault: faults.Fault) -> list[str]:
         cases = ROTATING if fault is faults.wrapped_angles else SIX[1:] if fault is faults.positions_only else SIX
@@ -85,7 +89,12 @@ class Study:
             kinds = [(verdict.exact, verdict.warned) if verdict else None for verdict in verdicts]
             order = [(True, False), (True, True), (False, True), (False, False), None]
             coverage = f"{100 * _coverage(self.ours):.1f}%" if verdicts is self.ours else "no intervals"
-            yield [name, f"{len(kinds):,}", *(f"{100 * kinds.count(kind) / len(kinds):.1f}%" for kind in order), coverage]
+            yield [
+                name,
+                f"{len(kinds):,}",
+                *(f"{100 * kinds.count(kind) / len(kinds):.1f}%" for kind in order),
+                coverage,
+            ]
 
 
 def _coverage(verdicts: Sequence[Verdict]) -> float:

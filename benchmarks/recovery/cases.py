@@ -108,7 +108,9 @@ _CUBIC = gs.CompoundBasis(polyorder=3)
 _TODA = "(p0**2 + p1**2 + p2**2 + p3**2)/2 + exp(q0 - q1) + exp(q1 - q2) + exp(q2 - q3) + exp(q3 - q0)"
 _RING = gs.Differences(range(4), consecutive=True, periodic=True)
 
-LORENZ = Case("Lorenz", ("x", "y", "z"), ("10*y - 10*x", "28*x - y - x*z", "x*y - 8*z/3"), (-8, 8, 27), 0.005, 10, _CUBIC, 0.1)
+LORENZ = Case(
+    "Lorenz", ("x", "y", "z"), ("10*y - 10*x", "28*x - y - x*z", "x*y - 8*z/3"), (-8, 8, 27), 0.005, 10, _CUBIC, 0.1
+)
 VAN_DER_POL = Case("Van der Pol", ("x", "y"), ("y", "2*y - x - 2*x**2*y"), (2, 0.5), 0.02, 20, _CUBIC)
 DUFFING = Case("Duffing", ("q", "p"), "p**2/2 - q**2/2 + q**4/4", (1.8, 0.3), 0.05, 50, gs.hamiltonian_basis(4))
 PENDULUM = Case("Pendulum", ("q", "p"), "p**2/2 - cos(q)", (2.3, 0.3), 0.05, 50, gs.hamiltonian_basis(3, 1))
@@ -137,9 +139,13 @@ _POLYNOMIAL = gs.CompoundBasis(polyorder=2)
 OTHERS = (
     Case("Rössler", ("x", "y", "z"), ("-y - z", "x + y/5", "1/5 + x*z - 57*z/10"), (1, -6, 0.1), 0.025, 50, _CUBIC),
     Case("Lotka–Volterra", ("x", "y"), ("11*x/10 - 2*x*y/5", "x*y/10 - 2*y/5"), (10, 4), 0.04, 40, _CUBIC),
-    Case("Cubic oscillator", ("x", "y"), ("2*y**3 - x**3/10", "-2*x**3 - y**3/10"), (2, 0), 0.01, 25, gs.CompoundBasis()),
+    Case(
+        "Cubic oscillator", ("x", "y"), ("2*y**3 - x**3/10", "-2*x**3 - y**3/10"), (2, 0), 0.01, 25, gs.CompoundBasis()
+    ),
     Case("Brusselator", ("x", "y"), ("1 + x**2*y - 4*x", "3*x - x**2*y"), (1, 1), 0.02, 30, _CUBIC),
-    Case("FitzHugh–Nagumo", ("v", "w"), ("v - v**3/3 - w + 1/2", "2*v/25 + 7/125 - 8*w/125"), (-1, 1), 0.1, 150, _CUBIC),
+    Case(
+        "FitzHugh–Nagumo", ("v", "w"), ("v - v**3/3 - w + 1/2", "2*v/25 + 7/125 - 8*w/125"), (-1, 1), 0.1, 150, _CUBIC
+    ),
     Case(
         "Thomas",
         ("x", "y", "z"),
@@ -175,7 +181,16 @@ _ROTORS = gs.PowerBasis(gs.StateComponents([2, 3])) + gs.TrigonometricBasis(2, g
 ROTATING = (
     Case("Rotating pendulum", ("q", "p"), "p**2/2 - cos(q)", (0, 2.2), 0.05, 20, _ROTOR, angles=(0,)),
     Case("Two-wave rotor", ("q", "p"), "p**2/2 - cos(q) + sin(2*q)/2", (0, 2.6), 0.05, 20, _ROTOR, angles=(0,)),
-    Case("Damped rotor", ("q", "p"), ("p", "-sin(q) - p/10"), (0, 3.5), 0.05, 40, gs.CompoundBasis(polyorder=1) + _WAVES, angles=(0,)),
+    Case(
+        "Damped rotor",
+        ("q", "p"),
+        ("p", "-sin(q) - p/10"),
+        (0, 3.5),
+        0.05,
+        40,
+        gs.CompoundBasis(polyorder=1) + _WAVES,
+        angles=(0,),
+    ),
     Case(
         "Coupled rotors",
         ("a", "b", "u", "v"),

@@ -31,13 +31,15 @@ def pendulum(path: str) -> None:
     for segment, rows in frame[frame.validation == 1].groupby("segment"):
         times, angles = rows.t.to_numpy(), rows.theta.to_numpy()
         ours, theirs = (forecast_error(model, times, angles) for model in (result, AUTHORS_MODEL))
-        print(f"Segment {segment}: swing {angles.std():.3f} rad rms, forecast error {ours:.3f} (authors' model {theirs:.3f})")
+        print(f"Segment {segment}: swing {angles.std():.3f} rad, error {ours:.3f}, authors' {theirs:.3f}")
 
 
 def wake(path: str) -> None:
     table = np.loadtxt(path)
     times, modes = table[:, 0], table[:, [1, 2, -1]]
-    result = gs.identify(gs.TrajectoryData.from_series(modes, times, names=["x", "y", "z"]), gs.SINDy(gs.CompoundBasis(polyorder=2)))
+    result = gs.identify(
+        gs.TrajectoryData.from_series(modes, times, names=["x", "y", "z"]), gs.SINDy(gs.CompoundBasis(polyorder=2))
+    )
     print(result)
 
     def cycle(states: np.ndarray) -> np.ndarray:

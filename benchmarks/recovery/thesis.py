@@ -1,4 +1,4 @@
-"""The two examples of Khan's thesis that SparseIdentification.jl quotes. Run ``python -m benchmarks.recovery.thesis``."""
+"""The two examples of Khan's thesis that SparseIdentification.jl quotes."""
 
 import warnings
 from collections.abc import Iterator
@@ -36,7 +36,14 @@ def derivative_rows() -> Iterator[list[str]]:
                 rates = noisy(np.array([case.field(0, state) for state in states]), level, rng)
                 outcomes.append(largest_error(case, gs.TrainingData(states, rates, axis=0, names=case.names)))
             exact, errors = zip(*outcomes, strict=True)
-            yield [case.title, f"{100 * level:g}%", str(sum(exact)), f"{np.median(errors):.1e}", f"{max(errors):.1e}", str(theirs)]
+            yield [
+                case.title,
+                f"{100 * level:g}%",
+                str(sum(exact)),
+                f"{np.median(errors):.1e}",
+                f"{max(errors):.1e}",
+                str(theirs),
+            ]
 
 
 def pair_rows() -> Iterator[list[str]]:
@@ -50,5 +57,7 @@ def pair_rows() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    print_table("Noisy derivatives", ["System", "Noise", "Exact of 10", "Median", "Worst", "Thesis, best"], derivative_rows())
+    print_table(
+        "Noisy derivatives", ["System", "Noise", "Exact of 10", "Median", "Worst", "Thesis, best"], derivative_rows()
+    )
     print_table("500 clean pairs", ["System", "Step 0.01", "Step 0.1", "Step 0.5"], pair_rows())

@@ -67,7 +67,9 @@ def trajectory_rows() -> Iterator[list[str]]:
             return gs.identify(data, gs.SINDy(gs.CompoundBasis(polyorder=degree)))
 
         def theirs(degree: int = degree) -> np.ndarray:
-            library = pysindy.WeakPDELibrary(function_library=pysindy.PolynomialLibrary(degree), spatiotemporal_grid=times, K=100)
+            library = pysindy.WeakPDELibrary(
+                function_library=pysindy.PolynomialLibrary(degree), spatiotemporal_grid=times, K=100
+            )
             optimizer = pysindy.EnsembleOptimizer(pysindy.STLSQ(threshold=0.5), bagging=True, n_models=20)
             return pysindy.SINDy(optimizer, library).fit(states, t=times).coefficients().T
 
@@ -77,17 +79,28 @@ def trajectory_rows() -> Iterator[list[str]]:
         verdicts = [judge(found, truth) for found in (coefficients, result.coefficients)]
         assert verdicts[1].exact
         peers, own = (f"{verdict.error:.1e}{'' if verdict.exact else ', wrong terms'}" for verdict in verdicts)
-        yield [str(len(truth)), format_time(peer), peers, format_time(first), format_time(warm), own, format_ratio(peer, warm)]
+        yield [
+            str(len(truth)),
+            format_time(peer),
+            peers,
+            format_time(first),
+            format_time(warm),
+            own,
+            format_ratio(peer, warm),
+        ]
 
 
 def start_up_row() -> list[str]:
     data = "import numpy as np; x = np.random.default_rng(0).standard_normal((500, 2)); v = x @ [[0, -1], [1, 0]]; "
     programs = [
         "import pysindy as ps; ps.SINDy(feature_library=ps.PolynomialLibrary(3)).fit(x, t=1, x_dot=v).print()",
-        "import geomsindy as gs; print(gs.identify(gs.TrainingData(x, v, axis=0), gs.SINDy(gs.CompoundBasis(polyorder=3))))",
+        "import geomsindy as gs; "
+        "print(gs.identify(gs.TrainingData(x, v, axis=0), gs.SINDy(gs.CompoundBasis(polyorder=3))))",
     ]
     commands = [[sys.executable, "-c", data + program] for program in programs]
-    peer, ours = (best_time(lambda c=command: subprocess.run(c, check=True, capture_output=True), 6.0) for command in commands)
+    peer, ours = (
+        best_time(lambda c=command: subprocess.run(c, check=True, capture_output=True), 6.0) for command in commands
+    )
     return [format_time(peer), format_time(ours), format_ratio(peer, ours)]
 
 

@@ -79,13 +79,29 @@ def measure(title: str, build: Callable[..., Problem], *sizes: int) -> list[str]
     error = (np.linalg.norm(result.predict(states) - truth, axis=0) / np.linalg.norm(truth, axis=0)).max()
     lines = [system.hamiltonian] if system.hamiltonian is not None else system.equations.values()
     true_terms = sum(len(line.expand(power_exp=False, multinomial=False, deep=False).args) for line in lines)
-    counts = [f"{data.nsamples:,}", str(data.dimension), f"{result.coefficients.size:,}", f"{result.nterms} of {true_terms}"]
-    return [title, *counts, f"{error:.0e}", format_time(first), format_time(warm), f"{allocated / 1e6:.0f} MB", f"{resident / 1e6:.0f} MB"]
+    counts = [
+        f"{data.nsamples:,}",
+        str(data.dimension),
+        f"{result.coefficients.size:,}",
+        f"{result.nterms} of {true_terms}",
+    ]
+    return [
+        title,
+        *counts,
+        f"{error:.0e}",
+        format_time(first),
+        format_time(warm),
+        f"{allocated / 1e6:.0f} MB",
+        f"{resident / 1e6:.0f} MB",
+    ]
 
 
 FITS = [
     *(("Lorenz derivatives, memory-mapped", memory_mapped, 10**power) for power in (5, 6, 7)),
-    *(("Lorenz-96 derivatives", lorenz96, *sizes) for sizes in ((10, 20_000), (20, 20_000), (40, 20_000), (40, 200_000))),
+    *(
+        ("Lorenz-96 derivatives", lorenz96, *sizes)
+        for sizes in ((10, 20_000), (20, 20_000), (40, 20_000), (40, 200_000))
+    ),
     *(("Lorenz trajectory", lorenz_series, 10**power) for power in (4, 5, 6)),
     *(("Toda trajectory", toda, particles) for particles in (8, 16, 32, 64)),
     *(("Bodies in 3D, trajectory", bodies, count) for count in (3, 5, 10)),
@@ -93,7 +109,18 @@ FITS = [
 
 
 def run() -> None:
-    header = ["Data", "Samples", "Dimension", "Candidates", "Found", "Field error", "First call", "Warm", "Allocated", "Process"]
+    header = [
+        "Data",
+        "Samples",
+        "Dimension",
+        "Candidates",
+        "Found",
+        "Field error",
+        "First call",
+        "Warm",
+        "Allocated",
+        "Process",
+    ]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         print_table("Scale", header, (pool.submit(measure, *fit).result() for fit in FITS))
 

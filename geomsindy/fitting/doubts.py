@@ -61,7 +61,8 @@ class Doubts:
             )
         elif self._close_calls:
             messages.append(
-                f"The choice of terms is uncertain: the data hardly tells this model from one {listed(self._close_calls)}. "
+                "The choice of terms is uncertain: the data hardly tells this model from one "
+                f"{'; or '.join(self._close_calls[:_MOST_LISTED])}. "
                 "Compare result.alternatives. More runs from other starts, or less noise, would decide."
             )
         if self._removed:
@@ -73,17 +74,20 @@ class Doubts:
 
     def check_dependence(self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats) -> None:
         """Look for terms that depend on each other exactly."""
-        for columns, rival in relations(regression, costs, coefficients):
-            self._add_relation(members[columns], rival)
+        for columns, growth in relations(regression, costs, coefficients):
+            self._add_relation(members[columns], rival=growth <= 1)
 
-    def check_rivals(self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats, tolerance: float) -> None:
-        """Look for chosen terms that a few others replace to within the share `tolerance` of the whole field."""
+    def check_rivals(
+        self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats, tolerance: float
+    ) -> None:
+        """Look for chosen terms that as many others replace to within the share `tolerance` of the whole field."""
         sizes = coefficients * regression.scale
         if sizes.any():
             tolerance *= min(float(np.linalg.norm(regression.matrix @ sizes) / np.abs(sizes).max()), 1.0)
-        for columns, rival in relations(regression, costs, coefficients, max(tolerance, INDEPENDENT)):
-            if rival:
-                self._add_relation(members[columns], rival)
+        for columns, growth in relations(regression, costs, coefficients, max(tolerance, INDEPENDENT)):
+            # A steady response to a drive looks like a free oscillation, which has fewer terms than the truth.
+            if growth <= (1 if self._library.drive_names else 0):
+                self._add_relation(members[columns], rival=True)
 
     def check_margin(self, members: Indices, regression: Regression, costs: Floats, support: Mask) -> None:
         """Look for a neighbouring model that is nearly as likely as the chosen one."""
@@ -91,12 +95,16 @@ class Doubts:
             return
         here = Neighbourhood(regression, support, costs)
         moves = [here.add(), here.swap(), here.drop()]
-        margins = [_MARGINS[int(np.sign(np.round(costs[move.support].sum() - costs[support].sum(), 9)))] for move in moves]
+        margins = [
+            _MARGINS[int(np.sign(np.round(costs[move.support].sum() - costs[support].sum(), 9)))] for move in moves
+        ]
         (change, rival), margin = min(zip(moves, margins, strict=True), key=lambda pair: pair[0].change - pair[1])
         if change < margin:
             differences = (("with", rival & ~support), ("without", support & ~rival))
             self._close_calls.append(
-                " and ".join(f"{word} {listed(self._labels(members[mask]))}" for word, mask in differences if mask.any())
+                " and ".join(
+                    f"{word} {listed(self._labels(members[mask]))}" for word, mask in differences if mask.any()
+                )
             )
 
     def check_cancellation(self, members: Indices, amplification: Floats) -> None:
@@ -125,7 +133,10 @@ class Doubts:
 
     def add_too_few(self, samples: int) -> None:
         """Note that the data is too short to tell terms from noise."""
-        self._messages.append(f"There are too few samples ({samples}) to tell so many candidate terms from noise. Add samples, or use a smaller basis.")
+        self._messages.append(
+            f"There are too few samples ({samples}) to tell so many candidate terms from noise. "
+            "Add samples, or use a smaller basis."
+        )
 
     def add_unsettled(self, nloops: int) -> None:
         """Note that thresholding was cut short."""

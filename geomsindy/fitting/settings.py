@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from geomsindy.regression.solvers import LeastSquares, Solver
+from geomsindy.regression.solvers import DIRECT, Solver
 
 if TYPE_CHECKING:
     from geomsindy.integrators.tableaus import Tableau
@@ -18,7 +18,7 @@ class Settings:
 
     threshold: float | None = None
     nloops: int = 10
-    solver: Solver = LeastSquares()
+    solver: Solver = DIRECT
     tableau: "Tableau | None" = None
     longest_substep: float | None = None
     picard_iterations: int | None = None

@@ -90,7 +90,9 @@ class HamiltonianFunctions:
     def _state(self, *parts: Any) -> Floats:
         state = np.hstack(parts).astype(float, casting="same_kind")
         if state.shape != (2 * self.d,):
-            raise ValueError(f"The state has shape {state.shape}, but must hold {self.d} positions and {self.d} momenta.")
+            raise ValueError(
+                f"The state has shape {state.shape}, but must hold {self.d} positions and {self.d} momenta."
+            )
         return state
 
     def _coefficients(self, params: Any) -> Floats:

@@ -25,16 +25,22 @@ def sparsify(
     if isinstance(method, SINDy):
         return _sparsify_matrix(method, library, data, solver)
     if not (isinstance(method, HamiltonianSINDy) and isinstance(library, HamiltonianFunctions)):
-        raise TypeError("Call sparsify(SINDy(…), Θ, xdot) or sparsify(HamiltonianSINDy(…), hamiltonian_functions(…), data).")
+        raise TypeError(
+            "Call sparsify(SINDy(…), Θ, xdot) or sparsify(HamiltonianSINDy(…), hamiltonian_functions(…), data)."
+        )
     if getattr(data, "dimension", 2 * library.d) != 2 * library.d:
-        raise ValueError(f"The functions have {library.d} degrees of freedom, but the data has dimension {data.dimension}.")
+        raise ValueError(
+            f"The functions have {library.d} degrees of freedom, but the data has dimension {data.dimension}."
+        )
     return identify(data, replace(method, basis=library.basis), solver=solver, verbose=verbose).coefficients.copy()
 
 
 def _sparsify_matrix(method: SINDy, matrix: ArrayLike, xdot: ArrayLike, solver: Any) -> Floats:
     columns, rates = np.asarray(matrix).T, np.atleast_2d(np.asarray(xdot).T if isinstance(xdot, list) else xdot)
     if columns.ndim != 2 or columns.shape[1:] != rates.shape[1:]:
-        raise ValueError(f"Θ has shape {columns.T.shape} and xdot {rates.shape}, but they must be (n, terms) and (d, n).")
+        raise ValueError(
+            f"Θ has shape {columns.T.shape} and xdot {rates.shape}, but they must be (n, terms) and (d, n)."
+        )
     # Each column is a measured input of a system whose state plays no part.
     inputs = {f"column{k}": column for k, column in enumerate(columns)}
     problem = TrainingData(np.broadcast_to(0.0, rates.shape), rates, axis=1, inputs=inputs)

@@ -147,7 +147,9 @@ class HamiltonianSINDy(LibraryMethod):
         if not isinstance(key, tuple):
             slot = find_term(terms, key, known)
             if variables.second_order and terms[slot].has(*map(Symbol, names[half:])):
-                raise ValueError(f"fixed names {key!r}, but second_order data has unit masses. Fix potential terms only.")
+                raise ValueError(
+                    f"fixed names {key!r}, but second_order data has unit masses. Fix potential terms only."
+                )
             return slot
         row = equation_number(key[0], variables, "fixed")
         if len(key) != 2 or row < half or not force_terms:
@@ -156,13 +158,25 @@ class HamiltonianSINDy(LibraryMethod):
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         tableau = self.integrator.tableau if self.integrator else None
-        return Settings(self.threshold, self.nloops, solver, tableau, self.integrator_timestep, self.picard_iterations, verbose)
+        return Settings(
+            self.threshold, self.nloops, solver, tableau, self.integrator_timestep, self.picard_iterations, verbose
+        )
 
     def _result(self, plan: Plan, fit: Fit, input_names: tuple[str, ...]) -> HamiltonianSINDyResult:
         names, count = plan.library.names, len(plan.terms)
         coefficients, errors = plan.spread_out(fit)
-        forces = Forces(plan.force_terms, *(array[count:].reshape(-1, len(names) // 2) for array in (coefficients, errors)))
+        forces = Forces(
+            plan.force_terms, *(array[count:].reshape(-1, len(names) // 2) for array in (coefficients, errors))
+        )
         alternatives = partial(self._alternatives, plan, fit, input_names)
         return HamiltonianSINDyResult(
-            self, names, input_names, plan.terms, coefficients[:count], errors[:count], fit.diagnostics, alternatives, forces=forces
+            self,
+            names,
+            input_names,
+            plan.terms,
+            coefficients[:count],
+            errors[:count],
+            fit.diagnostics,
+            alternatives,
+            forces=forces,
         )

@@ -75,7 +75,9 @@ class Plan(NamedTuple):
         """The plan with a candidate, or None, in each slot, and `fixed` coefficients by slot."""
         present = {slot: candidate for slot, candidate in enumerate(candidates) if candidate is not None}
         if not present:
-            raise ValueError("The basis has no term that could move this state. Add terms; in H a constant does nothing.")
+            raise ValueError(
+                "The basis has no term that could move this state. Add terms; in H a constant does nothing."
+            )
         free = [slot for slot in present if slot not in fixed]
         known = {slot: value for slot, value in fixed.items() if value}
         library = Library(

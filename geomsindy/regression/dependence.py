@@ -14,14 +14,16 @@ _ROUNDING = 1e-14
 
 
 class Relation(NamedTuple):
-    """Linearly dependent columns. If `rival`, they give the same fit with at most one more column than the support."""
+    """Linearly dependent columns. They give the same fit with `growth` more columns; inf if they replace no member."""
 
     columns: Indices
-    rival: bool
+    growth: float
 
 
-def relations(regression: Regression, costs: Floats, coefficients: Floats, tolerance: float = INDEPENDENT) -> list[Relation]:
-    """Some linear relations among the columns: first those that offer a rival to `coefficients`, then the simplest."""
+def relations(
+    regression: Regression, costs: Floats, coefficients: Floats, tolerance: float = INDEPENDENT
+) -> list[Relation]:
+    """Some linear relations among the columns, first those that offer the smallest rival to `coefficients`."""
     support, fitted = coefficients != 0, coefficients * regression.scale
     order = np.lexsort((costs, ~support))
     order = order[regression.design.nonzero[order]]
@@ -37,8 +39,8 @@ def relations(regression: Regression, costs: Floats, coefficients: Floats, toler
         # Moving along the relation, the members with equal ratios reach zero together.
         ratios = (fitted[independent] / np.where(parts, shares, 1.0))[parts & support[independent]]
         leaving = np.isclose(ratios[:, None], ratios, rtol=_PART, atol=0).sum(axis=0).max(initial=0)
-        found.append(Relation(np.sort(columns), bool(leaving and (~support[columns]).sum() <= leaving + 1)))
-    return sorted(found, key=lambda relation: (not relation.rival, len(relation.columns)))[:_MOST_RELATIONS]
+        found.append(Relation(np.sort(columns), float((~support[columns]).sum() - leaving) if leaving else np.inf))
+    return sorted(found, key=lambda relation: (relation.growth, len(relation.columns)))[:_MOST_RELATIONS]
 
 
 def unrepeated(regression: Regression, costs: Floats) -> Mask:

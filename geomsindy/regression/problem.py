@@ -16,7 +16,7 @@ from geomsindy.regression.arrays import (
     triangular_factor,
     triangular_inverse,
 )
-from geomsindy.regression.solvers import RANK_TOLERANCE, LeastSquares, Solver
+from geomsindy.regression.solvers import DIRECT, RANK_TOLERANCE, LeastSquares, Solver
 
 # A unit column nearer than this to the span of simpler ones adds nothing to them.
 INDEPENDENT = 1e-6
@@ -41,7 +41,7 @@ class Design:
     @cached_property
     def nonzero(self) -> Mask:
         """The columns that are not zero."""
-        return self.matrix.any(axis=0)
+        return column_lengths(self.matrix) > 0
 
     @cached_property
     def is_triangular(self) -> bool:
@@ -92,7 +92,7 @@ class Regression:
         """The number of columns."""
         return len(self.scale)
 
-    def solve(self, support: Mask, solver: Solver, tolerance: float = RANK_TOLERANCE) -> Floats:
+    def solve(self, support: Mask, solver: Solver = DIRECT, tolerance: float = RANK_TOLERANCE) -> Floats:
         """The best coefficients on `support`; of several, the shortest in unit columns."""
         coefficients = np.zeros(self.size)
         if support.any():

@@ -21,7 +21,9 @@ class LeastSquares:
         rows, columns = matrix.shape
         padded = np.zeros((max(rows, columns), 1))
         padded[:rows, 0] = target
-        _, solution, _, rank, _ = lapack().dgelsy(matrix, padded, np.zeros(columns, np.int32), tolerance, 64 * (columns + 1))
+        _, solution, _, rank, _ = lapack().dgelsy(
+            matrix, padded, np.zeros(columns, np.int32), tolerance, 64 * (columns + 1)
+        )
         return solution[:columns, 0], rank
 
 
@@ -50,6 +52,7 @@ class OptimizerSolver:
 
 
 Solver = LeastSquares | OptimizerSolver
+DIRECT = LeastSquares()
 
 
 def minimize(loss: Callable[[Floats], float], x0: ArrayLike, solver: OptimizerSolver | None = None) -> Floats:

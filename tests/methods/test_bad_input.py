@@ -58,7 +58,9 @@ def test_a_method_that_does_not_suit_the_data(data, method, message):
 
 
 @pytest.mark.parametrize("method", [gs.SINDy, gs.HamiltonianSINDy])
-@pytest.mark.parametrize(("value", "basis", "term"), [(0.0, gs.RationalBasis(), r"1/\|y\|"), (1e3, gs.ExponentialBasis(), r"exp\(y\)")])
+@pytest.mark.parametrize(
+    ("value", "basis", "term"), [(0.0, gs.RationalBasis(), r"1/\|y\|"), (1e3, gs.ExponentialBasis(), r"exp\(y\)")]
+)
 def test_a_singular_term_is_named_with_its_sample(method, value, basis, term):
     x = np.random.default_rng(0).uniform(1, 2, (2, 9000))
     x[1, 8123] = value

@@ -46,7 +46,9 @@ def test_a_threshold_gives_plain_sequential_thresholding(count, threshold):
     x = rng.standard_normal((3, count)) * [[1], [3], [0.3]]
     xdot = np.array([x[1] - 0.1 * x[0] ** 3, x[0] * x[2], -x[2]]) + 0.3 * rng.standard_normal(x.shape)
     result = gs.identify(gs.TrainingData(x, xdot), gs.SINDy(CUBIC, threshold=threshold))
-    np.testing.assert_allclose(result.coefficients, plain_thresholding(gs.evaluate(x, CUBIC), xdot, threshold), rtol=1e-7)
+    np.testing.assert_allclose(
+        result.coefficients, plain_thresholding(gs.evaluate(x, CUBIC), xdot, threshold), rtol=1e-7
+    )
 
 
 @pytest.mark.filterwarnings("ignore::geomsindy.errors.IdentificationWarning")
@@ -132,7 +134,9 @@ def test_finite_differences_add_no_terms():
 
 def test_an_optimizer_reaches_the_same_coefficients():
     data = gs.TrainingData(*snapshots(HENON_HEILES))
-    direct, optimised = (gs.identify(data, gs.HamiltonianSINDy(), solver=solver) for solver in (None, gs.OptimizerSolver()))
+    direct, optimised = (
+        gs.identify(data, gs.HamiltonianSINDy(), solver=solver) for solver in (None, gs.OptimizerSolver())
+    )
     np.testing.assert_allclose(optimised.coefficients, direct.coefficients, rtol=1e-6)
 
 
@@ -160,7 +164,10 @@ def test_dask_arrays_on_a_cluster_give_the_result_in_memory():
     method = gs.SINDy(CUBIC + gs.CustomBasis(["u"]))
     expected = gs.identify(gs.TrainingData(x, xdot, inputs={"u": u}), method)
     lazy = gs.TrainingData(da.from_array(x, (1, 2500)), da.from_array(xdot, (2, 7000)), inputs={"u": u})
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster):
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster),
+    ):
         result = gs.identify(lazy, method)
     assert result.nterms == 5
     np.testing.assert_allclose(result.coefficients, expected.coefficients, rtol=1e-10)

@@ -58,7 +58,9 @@ def test_a_series_that_imitates_a_missing_term_on_clean_data():
 def test_one_circular_orbit(noise):
     t = np.linspace(0, 30, 600)
     states = noisy(np.column_stack([np.cos(t), -np.sin(t)]), noise, np.random.default_rng(1))
-    result, message = doubted(gs.TrajectoryData.from_series(states, t, names=["x", "y"]), gs.SINDy(CUBIC), "not identifiable")
+    result, message = doubted(
+        gs.TrajectoryData.from_series(states, t, names=["x", "y"]), gs.SINDy(CUBIC), "not identifiable"
+    )
     assert "{y in x', x² y in x', y³ in x'}" in message
     np.testing.assert_allclose(result.coefficients[1:3], [[0, -1], [1, 0]], rtol=0.01)
     assert result.nterms == 2
@@ -70,6 +72,14 @@ def test_a_circular_orbit_cannot_tell_force_laws_apart():
     basis = gs.PowerBasis(gs.Norms([[2, 3]])) + gs.RationalBasis(gs.Norms([[0, 1]]), powers=(1, 2))
     for data in (gs.TrajectoryData.from_series(x, t), gs.TrainingData(x, np.vstack([x[2:], -x[:2]]))):
         assert "1/‖q0, q1‖" in doubted(data, gs.HamiltonianSINDy(basis), "not identifiable")[1]
+
+
+def test_a_steady_response_cannot_tell_the_drive_from_the_state():
+    t = np.linspace(0, 100, 2000)
+    response = np.exp(1.3j * t) / (1 - 1.3**2 + 0.39j)
+    states = noisy(np.column_stack([response.real, (1.3j * response).real]), 0.01, np.random.default_rng(0))
+    data = gs.TrajectoryData.from_series(states, t, names=["x", "v"], inputs={"u": np.cos(1.3 * t)})
+    assert "u in v'" in doubted(data, gs.SINDy(gs.CustomBasis(["x", "v", "u"])), "not identifiable")[1]
 
 
 def test_two_orbits_remove_the_doubt():
@@ -85,7 +95,9 @@ def test_coarse_sampling():
 
 @pytest.mark.parametrize("make", [series, derivatives])
 def test_a_threshold_that_removes_a_true_term(make):
-    result, message = doubted(make(LORENZ, 0.01), gs.SINDy(gs.CompoundBasis(polyorder=2), threshold=1.5), "threshold removed")
+    result, message = doubted(
+        make(LORENZ, 0.01), gs.SINDy(gs.CompoundBasis(polyorder=2), threshold=1.5), "threshold removed"
+    )
     assert "x y in z' (about " in message
     assert np.abs(result.coefficients[result.coefficients != 0]).min() >= 1.5
 
@@ -98,6 +110,11 @@ def test_thresholding_that_is_cut_short():
 def test_too_few_noisy_samples():
     x, xdot = np.random.default_rng(0).standard_normal((2, 2, 8))
     doubted(gs.TrainingData(x, xdot), gs.SINDy(CUBIC), "too few samples")
+    doubted(
+        gs.TrajectoryData.from_series(np.cos(np.arange(6) / 3) + x[0, :6] / 100, 1.0),
+        gs.SINDy(CUBIC),
+        "too few samples",
+    )
 
 
 def test_very_noisy_states():
@@ -114,7 +131,9 @@ def growing_oscillation(harmonic):
         return [radius * (0.08 - 0.04 * z), 0.4 * z - 0.08 * radius**2 - 0.12 * z**2]
 
     t = np.arange(0, 130, 0.1)
-    radius, z = solve_ivp(field, (130, 0), [2 - 1e-6, 2 - 1e-6], "DOP853", t_eval=t[::-1], rtol=1e-12, atol=1e-16).y[:, ::-1]
+    radius, z = solve_ivp(field, (130, 0), [2 - 1e-6, 2 - 1e-6], "DOP853", t_eval=t[::-1], rtol=1e-12, atol=1e-16).y[
+        :, ::-1
+    ]
     return np.array([radius * np.cos(t), radius * np.sin(t), z]) + harmonic * z * np.cos(3 * t + [[0], [1], [2]]), t
 
 
@@ -125,7 +144,9 @@ def test_a_model_that_leaves_imperfect_data_is_mended():
 
 
 def test_a_truly_unstable_model_is_left_alone():
-    result = gs.identify(gs.TrajectoryData.from_series(*growing_oscillation(0.0)), gs.SINDy(gs.CompoundBasis(polyorder=2)))
+    result = gs.identify(
+        gs.TrajectoryData.from_series(*growing_oscillation(0.0)), gs.SINDy(gs.CompoundBasis(polyorder=2))
+    )
     np.testing.assert_allclose(result.coefficients[[3, 4, 7, 9], 2], [0.4, -0.08, -0.08, -0.12], rtol=1e-5)
 
 

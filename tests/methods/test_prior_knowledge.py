@@ -43,11 +43,18 @@ def test_explicit_time(offset):
 
 
 def test_a_measured_drive():
-    data = gs.TrajectoryData.from_series(solve(duffing, [1, 0], 0.01), TIMES, names=["x", "v"], inputs={"u": drive(TIMES)})
-    result = gs.identify(data, gs.SINDy(gs.CompoundBasis(*(gs.PolynomialBasis(p, gs.StateComponents(["x", "v", "u"])) for p in range(4)))))
+    data = gs.TrajectoryData.from_series(
+        solve(duffing, [1, 0], 0.01), TIMES, names=["x", "v"], inputs={"u": drive(TIMES)}
+    )
+    result = gs.identify(
+        data,
+        gs.SINDy(gs.CompoundBasis(*(gs.PolynomialBasis(p, gs.StateComponents(["x", "v", "u"])) for p in range(4)))),
+    )
     truth = {("x", "v"): 1, ("v", "x"): 1, ("v", "v"): -0.25, ("v", "u"): 0.4, ("v", "x³"): -1}
     assert found(result) == pytest.approx(truth, rel=0.01)
-    np.testing.assert_allclose(result.simulate([1, 0], TIMES[:100], inputs={"u": drive}), solve(duffing, [1, 0])[:100], atol=0.02)
+    np.testing.assert_allclose(
+        result.simulate([1, 0], TIMES[:100], inputs={"u": drive}), solve(duffing, [1, 0])[:100], atol=0.02
+    )
 
 
 def test_a_switched_drive():
@@ -78,7 +85,9 @@ def test_forces_beside_a_hamiltonian(from_derivatives):
     truth = {("H", "p²"): 0.5, ("H", "q²"): -0.5, ("H", "q⁴"): 0.25, ("p", "p"): -0.25, ("p", "u"): 0.4}
     assert found(result) == pytest.approx(truth, rel=1e-6)
     assert (gs.issymplectic(method), gs.isenergypreserving(method), result.conservative) == (False, False, False)
-    np.testing.assert_allclose(result.predict(states.T, t=TIMES, inputs={"u": drive}), duffing(TIMES, states.T), atol=1e-5)
+    np.testing.assert_allclose(
+        result.predict(states.T, t=TIMES, inputs={"u": drive}), duffing(TIMES, states.T), atol=1e-5
+    )
     with pytest.raises((TypeError, ValueError), match="ODEProblem"):
         gs.HODEProblem(result, (0, 1), 0.1, [1.0], [0.0])
 
@@ -86,9 +95,13 @@ def test_forces_beside_a_hamiltonian(from_derivatives):
 def test_a_damped_pendulum_from_its_angle():
     data = gs.TrajectoryData.from_series(solve(pendulum, [2.5, 0], 0.01)[:, 0], TIMES, names=["θ"], second_order=True)
     general = gs.identify(data, gs.SINDy(gs.CompoundBasis(polyorder=3, trigonometric=1)))
-    assert found(general) == pytest.approx({("θ", "θ_dot"): 1, ("θ_dot", "θ_dot"): -0.1, ("θ_dot", "sin(θ)"): -9.81}, rel=0.01)
+    assert found(general) == pytest.approx(
+        {("θ", "θ_dot"): 1, ("θ_dot", "θ_dot"): -0.1, ("θ_dot", "sin(θ)"): -9.81}, rel=0.01
+    )
     structured = gs.identify(data, gs.HamiltonianSINDy(polyorder=3, trigonometric=1, forces=CUBIC))
-    assert found(structured) == pytest.approx({("H", "θ_dot²"): 0.5, ("H", "cos(θ)"): -9.81, ("θ_dot", "θ_dot"): -0.1}, rel=0.01)
+    assert found(structured) == pytest.approx(
+        {("H", "θ_dot²"): 0.5, ("H", "cos(θ)"): -9.81, ("θ_dot", "θ_dot"): -0.1}, rel=0.01
+    )
 
 
 @pytest.mark.parametrize("threshold", [None, 0.05])
@@ -110,7 +123,9 @@ def test_fixed_coefficients_and_a_basis_for_each_equation(threshold, from_deriva
 def test_a_fixed_coefficient_survives_the_threshold_and_enters_the_refit():
     x = np.random.default_rng(0).standard_normal((2, 100))
     data = gs.TrainingData(x, np.array([x[1], -x[0]]), names=["q", "p"])
-    result = gs.identify(data, gs.HamiltonianSINDy(gs.CustomBasis(["p**2", "q**2", "q**4"]), threshold=0.1, fixed={"q**4": 0.01}))
+    result = gs.identify(
+        data, gs.HamiltonianSINDy(gs.CustomBasis(["p**2", "q**2", "q**4"]), threshold=0.1, fixed={"q**4": 0.01})
+    )
     expected = np.linalg.lstsq(2 * x[:1].T, x[0] - 0.04 * x[0] ** 3)[0][0]
     np.testing.assert_allclose(result.coefficients, [0.5, expected, 0.01], rtol=1e-10)
     assert result.standard_errors[2] == 0

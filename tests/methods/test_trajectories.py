@@ -85,7 +85,9 @@ def test_units_do_not_change_the_terms(case, exponents, with_noise):
     plain = gs.identify(data, case.method())
     scaled = gs.identify(gs.TrajectoryData.from_series(data.states * scales, case.times * duration), case.method())
     assert ((scaled.coefficients != 0) == (plain.coefficients != 0)).all()
-    np.testing.assert_allclose(scaled.predict(data.states * scales) * duration / scales, plain.predict(data.states), atol=1e-5)
+    np.testing.assert_allclose(
+        scaled.predict(data.states * scales) * duration / scales, plain.predict(data.states), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("step", [0.01, 0.1, 0.5])
@@ -94,7 +96,9 @@ def test_clean_pairs_give_eight_decimals_at_any_step(step, threshold):
     x = np.random.default_rng(0).uniform(-0.5, 0.5, (4, 60))
     data = gs.TrajectoryData(x, flow(HENON_HEILES.field, x, step), step, names=HENON_HEILES.names)
     result = gs.identify(data, gs.HamiltonianSINDy(threshold=threshold))
-    np.testing.assert_allclose(result.coefficients, HENON_HEILES.true_coefficients(result.terms, result.names), rtol=1e-9)
+    np.testing.assert_allclose(
+        result.coefficients, HENON_HEILES.true_coefficients(result.terms, result.names), rtol=1e-9
+    )
 
 
 @pytest.mark.parametrize("picard_iterations", [None, 2])
@@ -115,8 +119,12 @@ def test_the_midpoint_rule_gives_the_reference_loss(picard_iterations):
 
     expected = least_squares(residuals, [0.5, -1.0], "3-point", xtol=1e-14, ftol=1e-14, gtol=1e-14).x
     basis = gs.CustomBasis(["p0**2", "cos(q0)", "q0*p0"])
-    method = gs.HamiltonianSINDy(basis, threshold=0.1, integrator=gs.ImplicitMidpoint(), picard_iterations=picard_iterations)
-    np.testing.assert_allclose(gs.identify(gs.TrajectoryData(x, y, step), method).coefficients, [*expected, 0], atol=1e-8)
+    method = gs.HamiltonianSINDy(
+        basis, threshold=0.1, integrator=gs.ImplicitMidpoint(), picard_iterations=picard_iterations
+    )
+    np.testing.assert_allclose(
+        gs.identify(gs.TrajectoryData(x, y, step), method).coefficients, [*expected, 0], atol=1e-8
+    )
 
 
 @pytest.mark.parametrize(("substep", "substeps"), [(None, 1), (0.1, 4), (0.15, 3), (7.0, 1)])
@@ -126,7 +134,9 @@ def test_the_flow_map_spans_the_step_in_capped_substeps(substep, substeps):
     method = gs.HamiltonianSINDy(polyorder=2, integrator=gs.ImplicitMidpoint(), integrator_timestep=substep)
     # The midpoint rule turns an oscillator of frequency ω by 2 atan(ωh/2) in a step h.
     h = step / substeps
-    np.testing.assert_allclose(gs.identify(gs.TrajectoryData(x, y, step), method).coefficients[[2, 4]], np.tan(h / 2) / h)
+    np.testing.assert_allclose(
+        gs.identify(gs.TrajectoryData(x, y, step), method).coefficients[[2, 4]], np.tan(h / 2) / h
+    )
 
 
 def test_a_solution_is_identified_again():
@@ -147,6 +157,30 @@ def test_zero_constant_and_integer_series():
         result = gs.identify(gs.TrajectoryData.from_series(counts, times), gs.SINDy(CUBIC))
     assert result.nterms == 1
     assert result.coefficients[1, 0] == pytest.approx(-1, rel=1e-4)
+
+
+def test_coarse_readings_of_a_position():
+    times = np.linspace(0, 30, 6001)
+    readings = np.round(15 * DUFFING.solution()(times)[:, 0]) / 15
+    result = gs.identify(gs.TrajectoryData.from_series(readings, times, second_order=True), DUFFING.method())
+    np.testing.assert_allclose(result.coefficients, DUFFING.true_coefficients(result.terms, result.names), rtol=0.01)
+
+
+def test_times_spaced_evenly_in_their_logarithm():
+    case = replace(
+        VAN_DER_POL, truth=("50*y - x", "-300*y"), start=(1.0, 1.0), span=10, basis=gs.CompoundBasis(polyorder=2)
+    )
+    times = np.append(0, np.logspace(-4, 1, 300))
+    states = noisy(case.solution()(times), 0.01, np.random.default_rng(0))
+    verdict = fit_and_judge(case, gs.TrajectoryData.from_series(states, times, names=case.names))
+    assert verdict.exact
+    assert verdict.worst < 0.02
+
+
+def test_a_large_offset():
+    case = replace(VAN_DER_POL, truth=("y", "300 - x - y/5"), start=(301.0, 0.0))
+    verdict = fit_and_judge(case, series(case, 0.01))
+    assert (verdict.exact, verdict.warned) == (True, False)
 
 
 def test_a_stiff_system():

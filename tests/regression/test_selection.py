@@ -45,4 +45,4 @@ def test_a_relation_is_a_rival_only_if_it_replaces_chosen_columns():
     a, b, c, d, e = np.random.default_rng(0).standard_normal((5, 30))
     regression = Regression.of(np.column_stack([a, b, a + b, c, d, c - d, e]), a)
     found = relations(regression, np.ones(7), np.array([1.0, 0, 0, 0, 0, 0, 0]))
-    assert [(columns.tolist(), rival) for columns, rival in found] == [([0, 1, 2], True), ([3, 4, 5], False)]
+    assert [(columns.tolist(), growth) for columns, growth in found] == [([0, 1, 2], 1), ([3, 4, 5], np.inf)]

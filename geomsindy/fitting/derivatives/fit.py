@@ -17,7 +17,7 @@ from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
 from geomsindy.regression.arrays import Floats
 from geomsindy.regression.dependence import unrepeated
 from geomsindy.regression.selection import improve_support, neighbouring_supports, noise_gain
-from geomsindy.regression.solvers import LeastSquares, Solver
+from geomsindy.regression.solvers import DIRECT, Solver
 from geomsindy.regression.thresholding import sequential_threshold
 
 # Once a residual is systematic, a term that explains less than this share of a rate may only be soaking it up.
@@ -30,7 +30,7 @@ def fit_derivatives(library: Library, data: TrainingData, settings: Settings) ->
     """The sparse coefficients that best give `data.xdot` from `data.x`."""
     snapshots = Snapshots(data.x, data.xdot, [data.inputs[name] for name in library.drive_names])
     factors = reduce_snapshots(library, snapshots)
-    system = LinearSystem(library, factors, snapshots.count, lambda: spread(examined(snapshots).x.T))
+    system = LinearSystem(library, factors, snapshots.size, lambda: spread(examined(snapshots).x.T))
     check, doubts, converged = ResidualCheck(system, snapshots), Doubts(library), True
     if settings.threshold is None:
         coefficients, noise = system.select()
@@ -55,7 +55,9 @@ def _threshold(system: LinearSystem, settings: Settings) -> tuple[Floats, bool]:
         if not independent:
             # A coefficient that was shared among repeats of one column could fall below the threshold in each.
             candidates = unrepeated(regression, system.costs(group))
-        coefficients[group.members], settled = sequential_threshold(refit, candidates, settings.threshold, settings.nloops)
+        coefficients[group.members], settled = sequential_threshold(
+            refit, candidates, settings.threshold, settings.nloops
+        )
         converged &= settled
     return coefficients, converged
 
@@ -65,7 +67,7 @@ def _reselect(
 ) -> Floats:
     """The automatic choice, less the terms that only soak up an error that is not noise in the derivatives."""
     inexact = noise > system.floor
-    if not inexact.any() and solver == LeastSquares():
+    if not inexact.any() and solver == DIRECT:
         return coefficients
     systematic, shaken = check.systematic(coefficients, inexact), check.state_noise_effect(coefficients) * inexact
     # What a term must explain, as a standard deviation in each equation.
@@ -79,16 +81,14 @@ def _reselect(
             support = improve_support(regression, costs, support)
         if inexact[own].any():
             doubts.check_margin(group.members, regression, costs, support)
-        if required[own].any() or solver != LeastSquares():
+        if required[own].any() or solver != DIRECT:
             coefficients[group.members] = regression.solve(support, solver)
     residuals = system.residuals(coefficients)
     check.report(residuals, systematic * (shaken < _SOAKED_UP * residuals), shaken, doubts)
     return coefficients
 
 
-def _review_threshold(
-    system: LinearSystem, check: ResidualCheck, coefficients: Floats, doubts: Doubts
-) -> None:
+def _review_threshold(system: LinearSystem, check: ResidualCheck, coefficients: Floats, doubts: Doubts) -> None:
     """Look for significant terms that the threshold removed, and for a residual that no term explains."""
     residuals = system.residuals(coefficients)
     if (residuals <= system.floor).all():
@@ -98,7 +98,7 @@ def _review_threshold(
     gains = system.count * ((residuals / np.fmax(system.least_residuals, system.floor)) ** 2 - 1)
     if gains.max() > noise_gain(max(len(group.members) for group in system.groups)) + np.log(system.count):
         automatic, noise = system.select(start=coefficients != 0)
-        automatic = _reselect(system, check, automatic, noise, LeastSquares(), Doubts(system.library))
+        automatic = _reselect(system, check, automatic, noise, DIRECT, Doubts(system.library))
         removed = (automatic != 0) & (coefficients == 0)
         doubts.add_removed(np.flatnonzero(removed), automatic[removed])
         if removed.any():

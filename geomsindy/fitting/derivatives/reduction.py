@@ -25,7 +25,7 @@ class Snapshots(NamedTuple):
     first: int = 0
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return int(self.x.shape[1])
 
     def arguments(self, rows: slice | Indices) -> Floats:
@@ -54,7 +54,7 @@ def reduce_snapshots(library: Library, snapshots: Snapshots) -> list[Floats]:
 
 def require_finite_features(library: Library, snapshots: Snapshots) -> None:
     """Raise an error that names the term and the sample where one is singular or overflows."""
-    for start in range(0, snapshots.count, _SEARCH_ROWS):
+    for start in range(0, snapshots.size, _SEARCH_ROWS):
         arguments = snapshots.arguments(slice(start, start + _SEARCH_ROWS))
         for block in layout_of(library).blocks:
             library.require_finite(block.nodes, block.features(arguments), snapshots.first + start)
@@ -68,7 +68,7 @@ def _reduce_block(library: Library, block: Block, snapshots: Snapshots) -> Float
         out[nfeatures:] = snapshots.rates[equations, rows]
 
     try:
-        return reduce_rows(read, snapshots.count, block.width, len(block.equations))
+        return reduce_rows(read, snapshots.size, block.width, len(block.equations))
     except FloatingPointError:
         require_finite_features(library, snapshots)
         raise ValueError("The data is so large that sums of its terms overflow. Rescale it.") from None

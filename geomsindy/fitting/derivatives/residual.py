@@ -27,7 +27,7 @@ _USE_SERIES = "use TrajectoryData.from_series(x, t), which needs no derivatives 
 
 def examined(snapshots: Snapshots) -> Snapshots:
     """Evenly spaced samples, in memory."""
-    return snapshots.take(slice(None, None, -(-snapshots.count // _EXAMINED)))
+    return snapshots.take(slice(None, None, -(-snapshots.size // _EXAMINED)))
 
 
 class ResidualCheck:
@@ -57,7 +57,9 @@ class ResidualCheck:
             return np.zeros(len(x))
         arguments = self._sample.arguments(slice(None))
         shaken = arguments.copy()
-        shaken[: len(x)] += (noise * noisy)[:, None] * np.random.default_rng(0).choice([-1.0, 1.0], self._sample.x.shape)
+        shaken[: len(x)] += (noise * noisy)[:, None] * np.random.default_rng(0).choice(
+            [-1.0, 1.0], self._sample.x.shape
+        )
         moves = field_values(library, coefficients, shaken) - field_values(library, coefficients, arguments)
         return root_mean_square(np.nan_to_num(moves.T, posinf=0.0, neginf=0.0))
 

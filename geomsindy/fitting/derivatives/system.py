@@ -10,7 +10,6 @@ from geomsindy.fitting.library import Library
 from geomsindy.regression.arrays import Floats, Mask, column_lengths, column_norms, triangular_factor
 from geomsindy.regression.problem import INDEPENDENT, Regression
 from geomsindy.regression.selection import column_costs, improve_support, select_support
-from geomsindy.regression.solvers import LeastSquares
 
 # Exact data has no noise to compare a term with, so each rate is taken to have this share of its size.
 NOISE_FLOOR = 1e-6
@@ -30,7 +29,9 @@ class LinearSystem:
         self.groups = self._layout.groups
         self._parts: list[Regression] = []
         shared: dict[int, Regression] = {}
-        lengths = [column_lengths(factor[:, len(b.nodes) :]) for factor, b in zip(factors, self._layout.blocks, strict=True)]
+        lengths = [
+            column_lengths(factor[:, len(b.nodes) :]) for factor, b in zip(factors, self._layout.blocks, strict=True)
+        ]
         for block, column, free, fixed, kind in self._layout.equations:
             factor = factors[block]
             target = factor[:, column]
@@ -111,12 +112,14 @@ class LinearSystem:
             if np.isnan(noise[group.equations]).any():
                 self._select_with_few_samples(group, costs, coefficients, noise)
             else:
-                self._select_and_reweigh(group, costs, None if start is None else start[group.members], coefficients, noise)
+                self._select_and_reweigh(
+                    group, costs, None if start is None else start[group.members], coefficients, noise
+                )
         return coefficients, noise
 
     def refit(self, group: Group, regression: Regression, support: Mask, coefficients: Floats) -> Floats:
         """Set a group's `coefficients` to the best on `support`, and return its equations' noise."""
-        coefficients[group.members] = regression.solve(support, LeastSquares())
+        coefficients[group.members] = regression.solve(support)
         return np.maximum(self.residuals(coefficients, group), self.floor[group.equations])
 
     @cached_property
@@ -133,7 +136,9 @@ class LinearSystem:
     ) -> None:
         for _ in range(_NOISE_ROUNDS):
             regression, before = self.regression(group, noise), noise[group.equations]
-            support = (select_support if support is None else improve_support)(regression, costs, support)
+            support = (
+                select_support(regression, costs) if support is None else improve_support(regression, costs, support)
+            )
             noise[group.equations] = self.refit(group, regression, support, coefficients)
             if np.abs(noise[group.equations] / before - 1).max() < _NOISE_SETTLED:
                 break

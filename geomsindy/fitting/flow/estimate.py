@@ -49,7 +49,7 @@ class Noise:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A minimum of `shooting`, whose weights follow from `noise`. `level` is its integrator's, None if that is fixed."""
+    """A minimum of `shooting`, whose weights follow from `noise`. `level` numbers the integrator, unless given."""
 
     shooting: Shooting
     point: Linearisation
@@ -103,7 +103,9 @@ class Estimate:
         coefficients = self.point.coefficients
         shooting, everything = self.shooting, np.arange(len(coefficients))
         samples = min(shooting.pace, shooting.segments.length.mean())
-        full = shooting.linearise(coefficients, self.point.states, everything, max(int(samples / _ROWS_PER_TIME_SCALE), 1))
+        full = shooting.linearise(
+            coefficients, self.point.states, everything, max(int(samples / _ROWS_PER_TIME_SCALE), 1)
+        )
         if full is None:
             return None
         change = full.regression
@@ -127,7 +129,9 @@ class Estimate:
         rows = np.flatnonzero(self.used.any(axis=1))
         rows = rows[:: (stride := 1 + len(rows) // _EXAMINED)]
         apart = min(2 * self.shooting.pace / stride + 2, len(rows) // 4)
-        return systematic_share(self.point.states[rows], np.where(self.used[rows], self.residuals[rows], 0.0), int(apart))
+        return systematic_share(
+            self.point.states[rows], np.where(self.used[rows], self.residuals[rows], 0.0), int(apart)
+        )
 
     def refit(self, coefficients: Floats, support: Mask, iterations: int = SEARCH_ITERATIONS) -> "Estimate | None":
         """Other terms, fitted from `coefficients` with the same weights. None if they blow up."""
@@ -140,7 +144,11 @@ class Estimate:
     def measure_noise(self) -> Noise:
         """The noise that the residuals imply."""
         shooting, track = self.shooting, self.shooting.track
-        outliers = self.noise.outliers if shooting.pinned else stray_residuals(self.residuals, np.maximum(NOISE_FLOOR * track.spread, track.rounding))
+        outliers = (
+            self.noise.outliers
+            if shooting.pinned
+            else stray_residuals(self.residuals, np.maximum(NOISE_FLOOR * track.spread, track.rounding))
+        )
         kept = track.observed & ~outliers & shooting.covered[:, None]
         residuals, counts = np.where(kept, self.residuals, 0.0), kept.sum(axis=0)
         spare = np.maximum(counts - self.point.leverage - len(self.point.members) / track.measured, 1.0)
@@ -150,7 +158,13 @@ class Estimate:
 
 
 def start_estimate(
-    shooting: Shooting, noise: Noise, level: int | None, coefficients: Floats, support: Mask, states: Floats, reach: float = _LOST
+    shooting: Shooting,
+    noise: Noise,
+    level: int | None,
+    coefficients: Floats,
+    support: Mask,
+    states: Floats,
+    reach: float = _LOST,
 ) -> Estimate | None:
     """Fit one set of terms, from the given values, until the noise settles. None if they blow up.
 
@@ -187,7 +201,13 @@ def settle(estimate: Estimate, tolerance: float = SEARCH_TOLERANCE) -> Estimate:
 def initial_noise(shooting: Shooting, outliers: Mask) -> Noise:
     """Weights for a first fit, whose residuals are mostly the start's own error."""
     spread = shooting.track.spread
-    return Noise(np.fmax(shooting.track.white_noise, 0.01 * spread), np.zeros(len(spread)), np.ones(len(spread)), outliers, NOISE_FLOOR * spread)
+    return Noise(
+        np.fmax(shooting.track.white_noise, 0.01 * spread),
+        np.zeros(len(spread)),
+        np.ones(len(spread)),
+        outliers,
+        NOISE_FLOOR * spread,
+    )
 
 
 @cache
@@ -206,7 +226,9 @@ def _at_level(shooting: Shooting, level: int) -> Shooting:
     return replace(shooting, stepping=stepping_of(high_order), longest_substep=longest)
 
 
-def _resolve(shooting: Shooting, level: int | None, coefficients: Floats, states: Floats) -> tuple[Shooting, int | None]:
+def _resolve(
+    shooting: Shooting, level: int | None, coefficients: Floats, states: Floats
+) -> tuple[Shooting, int | None]:
     """The first integrator from `level` up whose error changes the misfit by less than 1."""
     if level is None:
         return shooting, None

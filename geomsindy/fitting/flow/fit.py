@@ -23,7 +23,6 @@ from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
 from geomsindy.progress import progress
 from geomsindy.regression.arrays import Floats, Mask
 from geomsindy.regression.selection import neighbouring_supports
-from geomsindy.regression.solvers import LeastSquares
 from geomsindy.regression.thresholding import sequential_threshold
 
 # Once the terms are chosen, exact data is fitted this much closer than the noise floor.
@@ -76,9 +75,13 @@ def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tupl
             )
         _require_enough(track := track.pairs())
         sketch = sketch._replace(states=track.values)
-        stepping = Stepping(settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1)
+        stepping = Stepping(
+            settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1
+        )
     flow = flow_map_of(library)
-    return Shooting(flow, track, sketch.scale, track.stretches, track.values, stepping, cap, cap, sketch.pace, pinned), sketch
+    return Shooting(
+        flow, track, sketch.scale, track.stretches, track.values, stepping, cap, cap, sketch.pace, pinned
+    ), sketch
 
 
 def _require_enough(track: Track) -> None:
@@ -117,7 +120,9 @@ def _polish(estimate: Estimate, settings: Settings) -> Estimate:
         estimate = replace(estimate, shooting=shooting, point=point or estimate.point)
     elif (estimate.noise.level < estimate.noise.floor).all():
         noise, point = replace(estimate.noise, floor=_POLISH * estimate.noise.floor), estimate.point
-        closer = start_estimate(estimate.shooting, noise, estimate.level, point.coefficients, estimate.support, point.states)
+        closer = start_estimate(
+            estimate.shooting, noise, estimate.level, point.coefficients, estimate.support, point.states
+        )
         estimate = closer or estimate
     return _converge(estimate, settings)
 
@@ -180,7 +185,7 @@ def _alternatives(estimate: Estimate) -> list[Fit]:
     for support in neighbouring_supports(regression, estimate.costs, estimate.support, ALTERNATIVE_REACH):
         # A model that lacks a true term is far from this one, where no single start is reliable.
         further = [estimate.point.coefficients, np.zeros(len(support))] if (estimate.support & ~support).any() else []
-        starts = [regression.solve(support, LeastSquares()), *further]
+        starts = [regression.solve(support), *further]
         rivals = list(filter(None, (estimate.refit(start, support) for start in starts)))
         if rivals:
             found.append(_describe(min(rivals, key=lambda rival: rival.point.misfit)))

@@ -75,7 +75,9 @@ class FlowMap:
             ]
         )
         nodes = np.union1d(library.entries.node, jacobian.node)
-        self._field, self._jacobian = (e._replace(node=np.searchsorted(nodes, e.node)) for e in (library.entries, jacobian))
+        self._field, self._jacobian = (
+            e._replace(node=np.searchsorted(nodes, e.node)) for e in (library.entries, jacobian)
+        )
         self._nfeatures = len(nodes)
         kernel = Kernel(FLOATS, FLOATS)
         point, features = kernel.arguments
@@ -142,7 +144,9 @@ class FlowMap:
 
         return follow
 
-    def _tables(self, coefficients: Floats, members: Indices, first_column: int, padded: int, tangents: bool) -> dict[str, Any]:
+    def _tables(
+        self, coefficients: Floats, members: Indices, first_column: int, padded: int, tangents: bool
+    ) -> dict[str, Any]:
         values, dimension = self.library.with_fixed(coefficients), self.library.dimension
         columns = np.zeros(len(values), dtype=np.intp)
         columns[members] = first_column + np.arange(len(members))

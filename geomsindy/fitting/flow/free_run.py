@@ -14,7 +14,6 @@ from geomsindy.fitting.flow.search import WORSE, parsimonious_cost, reselect
 from geomsindy.fitting.flow.track import Segments
 from geomsindy.regression.arrays import Floats, Mask
 from geomsindy.regression.selection import improve_support
-from geomsindy.regression.solvers import LeastSquares
 
 _MOST_SAMPLES = 20_000
 # A run has strayed if it leaves the data's range by this many spreads, or shrinks to this share of its spread.
@@ -48,12 +47,17 @@ def free_run(estimate: Estimate) -> FreeRun:
         orbits = replace(orbits, stepping=stepping_of(True))
     rows = orbits.covered
     states = orbits.trace(estimate.point.coefficients, estimate.point.states)[rows]
-    run, fitted = states[:, : track.measured] / track.spread, estimate.point.states[rows, : track.measured] / track.spread
+    run, fitted = (
+        states[:, : track.measured] / track.spread,
+        estimate.point.states[rows, : track.measured] / track.spread,
+    )
     inside = (run >= fitted.min(axis=0) - _ESCAPE) & (run <= fitted.max(axis=0) + _ESCAPE)
     if not inside.all() or (run.std(axis=0) < _COLLAPSE * fitted.std(axis=0) - 1e-6).any():
         return FreeRun(states, rows, True, np.inf)
     lengths = orbits.segments.length
-    progress = (np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1) / np.repeat(lengths, lengths)
+    progress = (np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1) / np.repeat(
+        lengths, lengths
+    )
     late = progress > 0.5
     distance = _distance(run[late], fitted[late])
     last = np.flatnonzero(progress > 0.75)
@@ -70,7 +74,7 @@ def mend(estimate: Estimate, fuller: Estimate, short: Estimate) -> Estimate | No
 
     They are fitted on the segments of `short`. If none will do, the terms that `fuller` has besides are let back in.
     """
-    members = np.flatnonzero(estimate.support)
+    members = np.flatnonzero(estimate.support).tolist()
     if len(members) > _MOST_TERMS:
         return None
     tolerated = np.maximum(WORSE * estimate.shares, _TOLERATED_SHARE * estimate.imperfect)
@@ -92,7 +96,7 @@ def _best_without(member: int, support: Mask, short: Estimate, tolerated: Floats
     kept = support & ~banned
     allowed = short.used.sum(axis=0) @ (tolerated * short.shooting.track.spread / short.noise.effective) ** 2
     begun = improve_support(regression, np.where(banned, _BANNED, short.costs), kept)
-    coefficients = regression.solve(begun, LeastSquares())
+    coefficients = regression.solve(begun)
     if regression.residual_length(coefficients) ** 2 > allowed:
         return None
 

@@ -10,7 +10,7 @@ from geomsindy.fitting.flow.free_run import FreeRun
 from geomsindy.fitting.flow.search import WORSE
 
 _ORBIT_SAMPLES = 500
-_NEARLY_DEPENDENT = 1e-3
+_NEARLY_DEPENDENT = 3e-3
 _FEW_SPARE_READINGS = 12
 # A solver's error at default tolerances, and a good rig's, stay under the first share of the spread.
 _NOTABLE, _LARGE = 0.01, 0.03
@@ -30,10 +30,12 @@ def check_residual(estimate: Estimate, stages: list[Estimate], doubts: Doubts) -
     if not estimate.imperfect.any():
         return
     systematic, recurs = estimate.shares * np.sqrt(noise.correlation), estimate.recurrence
-    grows = stages[-1].noise.level > WORSE * stages[0].noise.level
+    grows = (stages[-1].noise.level > WORSE * np.maximum(stages[0].noise.level, noise.floor)).any()
     unlike_noise = grows | (estimate.roughness < _SMOOTH) | (np.ptp(noise.correlation) > _UNEVEN_CORRELATION)
     rows = (recurs > _PURELY_STATE) | (systematic > _NOTABLE) & (recurs > 0) | (systematic > _LARGE) & unlike_noise
-    if (rows := rows & estimate.imperfect).any():
+    # The error of rounding to a resolution is a function of the state too.
+    rows &= estimate.imperfect & (noise.level > WORSE * estimate.shooting.track.rounding)
+    if rows.any():
         also = "check the times, and any filter that the data went through"
         doubts.add_unexplained(rows, estimate.shares, "is systematic, and not noise", also)
 
@@ -64,7 +66,7 @@ def report_straying(estimate: Estimate, mended: Estimate | None, doubts: Doubts)
     """Note that the free run of `estimate` leaves the data, and what was done about it."""
     action = ""
     if mended is not None:
-        dropped = map(estimate.shooting.flow.library.label, np.flatnonzero(estimate.support & ~mended.support))
+        dropped = map(estimate.shooting.flow.library.label, np.flatnonzero(estimate.support & ~mended.support).tolist())
         action = f", so the best one without {listed(list(dropped))} is given instead"
     doubts.add(
         f"The model that fits short pieces of the data best leaves it when it runs freely{action}. "
@@ -83,7 +85,7 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
         return
     system = LinearSystem(library, factors, states.shape[1], lambda: shooting.scale)
     # The fitted start is a little off, so the orbit keeps a relation no more exactly than the data fixes it.
-    resolution = min(3 * estimate.shares.max() / np.sqrt(estimate.used.any(axis=1).sum()), _NEARLY_DEPENDENT)
+    resolution = min(10 * estimate.shares.max() / np.sqrt(estimate.used.any(axis=1).sum()), _NEARLY_DEPENDENT)
     for group, regression in system.regressions(shooting.scale):
         coefficients = estimate.point.coefficients[group.members]
         if not system.is_well_conditioned(group):

@@ -15,7 +15,6 @@ from geomsindy.regression.arrays import Floats, Mask
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import improve_support, select_support
-from geomsindy.regression.solvers import LeastSquares
 
 # Segments last these multiples of the data's time scale. Short ones are easy to fit; long ones are precise.
 SPANS = (1, 4, 16)
@@ -85,7 +84,9 @@ def _follows(stage: Estimate, before: Estimate) -> bool:
 def _is_sound(estimate: Estimate) -> bool:
     """Whether every term is significant and the residual white, on samples so close that a wrong model's is not."""
     shooting, support = estimate.shooting, estimate.support
-    significant = (estimate.point.coefficients[support] / estimate.standard_errors[support]) ** 2 > estimate.costs[support]
+    significant = (estimate.point.coefficients[support] / estimate.standard_errors[support]) ** 2 > estimate.costs[
+        support
+    ]
     fine = shooting.pace > COARSE
     return estimate.converged and fine and bool(significant.all()) and not estimate.imperfect.any()
 
@@ -110,7 +111,11 @@ def parsimonious_cost(estimate: Estimate) -> Floats:
     noise, counts = estimate.noise, estimate.used.sum(axis=0)
     misfits = counts * (noise.level / noise.effective) ** 2
     # What a term gains that moves a few variables by their whole spread.
-    whole = np.mean(counts * (estimate.shooting.track.spread / noise.effective) ** 2) * min(len(counts), _MOVED_VARIABLES)
+    whole = (
+        counts.mean()
+        * np.exp(2 * np.log(estimate.shooting.track.spread / noise.effective).mean())
+        * min(len(counts), _MOVED_VARIABLES)
+    )
     smooth = misfits @ np.maximum(1 - estimate.roughness / _ROUGH, 0)
     if smooth > _CLEAR_EFFECT**2 * whole and not estimate.recurrence.any():
         smooth = _CLEAR_EFFECT**2 * whole
@@ -130,8 +135,11 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
             if support.tobytes() in tried:
                 continue
             tried.add(support.tobytes())
-            rival = estimate.refit(regression.solve(support, LeastSquares()), support)
-            if rival and rival.point.misfit + costs[support].sum() < estimate.point.misfit + costs[estimate.support].sum():
+            rival = estimate.refit(regression.solve(support), support)
+            if (
+                rival
+                and rival.point.misfit + costs[support].sum() < estimate.point.misfit + costs[estimate.support].sum()
+            ):
                 estimate = settle(rival)
                 break
         else:
@@ -145,6 +153,8 @@ def _proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator
     if (best != support).any():
         yield best
         yield improve_support(regression, costs, support)
+    if not regression.size:
+        return
     here = Neighbourhood(regression, support, costs)
     moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
     yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
@@ -161,7 +171,9 @@ def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estim
         if (support := coefficients != 0).tobytes() in seen:
             continue
         seen.add(support.tobytes())
-        begun = start_estimate(shooting, initial_noise(shooting, track.spikes), level, coefficients, support, sketch.states)
+        begun = start_estimate(
+            shooting, initial_noise(shooting, track.spikes), level, coefficients, support, sketch.states
+        )
         if begun is None:
             continue
         estimate = begun if _is_sound(begun) else reselect(begun)
@@ -176,7 +188,9 @@ def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estim
 
 def evidence(one: Estimate, other: Estimate) -> float:
     """By how much the criterion favours `one`, when each has its own noise."""
-    rows = np.minimum(one.used.sum(axis=0), other.used.sum(axis=0)) / np.minimum(one.noise.inflation, other.noise.inflation)
+    rows = np.minimum(one.used.sum(axis=0), other.used.sum(axis=0)) / np.minimum(
+        one.noise.inflation, other.noise.inflation
+    )
     levels = [np.maximum(estimate.noise.level, estimate.noise.floor) for estimate in (one, other)]
     # Readings that a model has to leave out count against it, as if each had cost a term.
     prices = [e.costs[e.support].sum() - e.used.sum() * e.costs.min(initial=10.0) for e in (one, other)]

@@ -11,7 +11,7 @@ from geomsindy.fitting.flow.track import Segments, Track
 from geomsindy.regression.arrays import Floats, Indices, Mask
 from geomsindy.regression.factor import merge_factors, reduce_rows
 from geomsindy.regression.problem import Regression
-from geomsindy.regression.solvers import LeastSquares, Solver
+from geomsindy.regression.solvers import DIRECT, Solver
 from geomsindy.regression.threads import map_threads, thread_count
 
 # The tangents of one batch of segments hold about this many numbers.
@@ -86,7 +86,9 @@ class Shooting:
         self._follower(coefficients)(self.segments, states[self.segments.first], traced)
         return traced
 
-    def linearise(self, coefficients: Floats, states: Floats, members: Indices, pooled: int | None = None) -> Linearisation | None:
+    def linearise(
+        self, coefficients: Floats, states: Floats, members: Indices, pooled: int | None = None
+    ) -> Linearisation | None:
         """Follow the model from the starts in `states`. None if it blows up.
 
         With `pooled`, so many samples share a row. That is cheaper, but only the `regression` is of use.
@@ -113,13 +115,16 @@ class Shooting:
         return Linearisation(coefficients, members, traced, misfit, regression, np.concatenate(changes), leverage)
 
     def minimise(
-        self, here: Linearisation, tolerance: float, iterations: int, solver: Solver = LeastSquares()
+        self, here: Linearisation, tolerance: float, iterations: int, solver: Solver = DIRECT
     ) -> tuple[Linearisation, bool]:
         """Gauss–Newton with step halving, until a step would gain under `tolerance` times the variance of a residual.
 
         Returns the best point, and whether it converged.
         """
-        rows, everything = max(np.count_nonzero(self.weights[self.covered]), 1), np.ones(len(here.members), dtype=bool)
+        rows, everything = (
+            int(np.count_nonzero(self.weights[self.covered])) or 1,
+            np.ones(len(here.members), dtype=bool),
+        )
         for _ in range(iterations):
             change = here.regression.solve(everything, solver, _STEP_TOLERANCE)
             gain = here.misfit - here.regression.residual_length(change) ** 2
@@ -165,7 +170,9 @@ class Shooting:
     def _batches(self, tangents: Tangents) -> list[Segments]:
         count, columns = len(self.segments.first), 1 + tangents.nfree + len(tangents.members)
         size = count * int(self.segments.length.max()) * self.track.measured * columns
-        parts = min(max(-(-size // (_BATCH_SIZE * tangents.pooled)), thread_count() if size > _THREADED_SIZE else 1), count)
+        parts = min(
+            max(-(-size // (_BATCH_SIZE * tangents.pooled)), thread_count() if size > _THREADED_SIZE else 1), count
+        )
         return [self.segments.take(slice(count * i // parts, count * (i + 1) // parts)) for i in range(parts)]
 
     def _reduce(self, tangents: Floats, nfree: int, steps: bool) -> _Batch:

@@ -36,7 +36,7 @@ class _Readings(NamedTuple):
 
 
 class _Windows(NamedTuple):
-    """Polynomials in ``(t − centre) / radius``, and their mean squared residual and number of coefficients per reading."""
+    """Polynomials in ``(t − centre) / radius``, with their squared residual and coefficients per reading."""
 
     coefficients: Floats
     centre: Floats
@@ -48,8 +48,10 @@ class _Windows(NamedTuple):
 def smooth(track: Track) -> Sketch:
     """Smooth each variable as much as its noise calls for."""
     order, usable = track.dimension // track.measured, track.observed & ~track.spikes
-    curves = np.stack([_smooth_variable(track, column, usable[:, column], order) for column in range(track.measured)], 2)
-    states, rates = np.hstack(curves[:-1]), np.hstack(curves[1:])
+    curves = np.stack(
+        [_smooth_variable(track, column, usable[:, column], order) for column in range(track.measured)], 2
+    )
+    states, rates = np.hstack([*curves[:-1]]), np.hstack([*curves[1:]])
     scale, moving = spread(states), track.steps > 0
     fastest = (root_mean_square(rates[moving] * track.steps[moving, None]) / scale).max()
     return Sketch(states, scale, 1 / max(fastest, 1 / len(states)))
@@ -73,7 +75,11 @@ def _smooth_variable(track: Track, column: int, usable: Mask, order: int) -> Flo
     position = np.clip((track.times - windows.centre[window]) / radius, -1.0, 1.0)
     curves = []
     for derivative in range(order + 1):
-        curves.append(np.polynomial.polynomial.polyval(position, coefficients[:, window], tensor=False) * size / radius**derivative)
+        curves.append(
+            np.polynomial.polynomial.polyval(position, coefficients[:, window], tensor=False)
+            * size
+            / radius**derivative
+        )
         coefficients = coefficients[1:] * np.arange(1, len(coefficients))[:, None]
     curves[0] += offset
     return np.array(curves)

@@ -85,7 +85,12 @@ class _Writer:
             self._begin(given.starts.at(segment * given.dimension))
             first, length = given.first[segment], given.length[segment]
             with kernel.loop(0, length) as position:
-                self._record(first + position, given.out.at(segment * given.out_stride + position // given.pooled * given.measured * given.columns))
+                self._record(
+                    first + position,
+                    given.out.at(
+                        segment * given.out_stride + position // given.pooled * given.measured * given.columns
+                    ),
+                )
                 with kernel.when((position + 1 < length) & self.current[0].isfinite()):
                     self._advance(first + position)
         return kernel
@@ -108,7 +113,11 @@ class _Writer:
             given.states[sample * given.dimension + row] = self.current[row * given.padded]
         with kernel.when(given.columns > 0), kernel.loop(0, given.measured) as row:
             place = sample * given.measured + row
-            weight, source, target = given.weights[place], self.current.at(row * given.padded), out.at(row * given.columns)
+            weight, source, target = (
+                given.weights[place],
+                self.current.at(row * given.padded),
+                out.at(row * given.columns),
+            )
             residual = target[0] + (weight > 0.0).select(weight * (given.values[place] - source[0]), 0.0)
             # The padding is zero, so it can spill into the next row.
             with kernel.loop(0, given.padded, self.width) as column:
@@ -159,7 +168,9 @@ class _Writer:
         given = self.given
         with self.kernel.loop(0, given.ndrives) as drive:
             cubic = given.drives.at((sample * given.ndrives + drive) * 4)
-            given.point[given.dimension + drive] = cubic[0] + offset * (cubic[1] + offset * (cubic[2] + offset * cubic[3]))
+            given.point[given.dimension + drive] = cubic[0] + offset * (
+                cubic[1] + offset * (cubic[2] + offset * cubic[3])
+            )
 
     def _slope(self, slope: Array, step: Value, change: Any) -> None:
         """slope = [field | Jacobian × derivatives + candidate fields], at `stage`."""

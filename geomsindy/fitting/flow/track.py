@@ -86,7 +86,7 @@ class Track:
 
     def pairs(self) -> "Track":
         """Each two consecutive complete samples as a stretch of their own."""
-        complete = self.observed.all(axis=1)
+        complete = self.observed.sum(axis=1) == self.measured
         first = np.flatnonzero((self.steps[:-1] > 0) & complete[:-1] & complete[1:])
         rows = np.column_stack([first, first + 1]).ravel()
         return Track(self.values[rows], self.times[rows], np.arange(len(rows)) // 2, self.drives[rows], self.dimension)
@@ -125,7 +125,9 @@ class Track:
     @cached_property
     def white_noise(self) -> Floats:
         """An upper estimate of each measured variable's uncorrelated noise; NaN if the stretches are too short."""
-        return np.maximum([difference_noise(column, self.times, self.labels) for column in self.values.T], self.rounding)
+        return np.maximum(
+            [difference_noise(column, self.times, self.labels) for column in self.values.T], self.rounding
+        )
 
     @cached_property
     def rounding(self) -> Floats:
