@@ -111,7 +111,7 @@ def data_doubt(tori: Sequence[Torus], names: Sequence[str]) -> str | None:
             f"{np.median(rough):.0%} of the motion looks like noise. If the measurement is better than that, {_CAUSES}"
         )
     for run, torus in enumerate(tori):
-        for pair in np.flatnonzero((torus.frequencies < 0) & ~torus.orbit.rotating):
+        for pair in np.flatnonzero((torus.frequencies < 0) & ~torus.orbit.rotating).tolist():
             return (
                 f"In run {run}, {names[pair]} falls while {names[len(names) // 2 + pair]} is positive, as if the mass "
                 "were negative. Check that the state lists the positions first and then their momenta. "
@@ -149,8 +149,8 @@ def formula_doubts(head: HeadFit, units: UnitConstraint, tori: Sequence[Torus]) 
             "The orbits do not determine the modes: several pairs move at one frequency, with actions in a fixed "
             f"ratio, as when only one normal mode is excited. {more}"
         )
-    elif head.errors[0] > _LOOSE * abs(head.coefficients[0]):
-        yield f"The orbits determine the leading coefficient only to {abs(head.errors[0] / head.coefficients[0]):.0%}. {more}"
+    elif (spread := abs(head.errors[0] / head.coefficients[0])) > _LOOSE:
+        yield f"The orbits determine the leading coefficient only to {spread:.0%}. {more}"
 
 
 def encoder_doubts(training: "Training") -> Iterator[str]:

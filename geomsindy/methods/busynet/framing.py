@@ -21,7 +21,7 @@ def fit_frame(tori: Sequence[Torus]) -> Frame:
     modulated = {pair for torus in tori for pair in torus.orbit.guesses}
     kinds = tuple((ROTOR if i in modulated else CYCLIC) if rotating[i] else LIBRATING for i in range(degrees))
     actions = np.abs([torus.actions for torus in tori])
-    swinging = [pair for pair in np.flatnonzero(~rotating) if actions[:, pair].any()]
+    swinging = np.flatnonzero(~rotating & actions.any(axis=0)).tolist()
     action = actions[:, swinging].mean() if swinging else actions.max(axis=1).mean()
 
     means = np.array([torus.gather(attrgetter("mean")) for torus in tori])

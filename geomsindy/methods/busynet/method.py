@@ -50,8 +50,8 @@ class BuSyNet(SparsificationMethod):
     seed
         Fixes the network's initial weights, and with them the result.
     training
-        ``"default"`` is Levenberg–Marquardt on points of the fitted tori. ``"paper"`` is the published recipe: L-BFGS on
-        the unit loss, then Adam on Eq. 13.
+        ``"default"`` is Levenberg–Marquardt on points of the fitted tori. ``"paper"`` is the published recipe: L-BFGS
+        on the unit loss, then Adam on Eq. 13.
     form
         ``"sum"`` is the paper's Eq. 8, a power of the sum of the actions, and ``"general"`` its Eq. 10. ``"auto"``
         takes the simplest form that fits, or Eq. 10 with the paper's training.

@@ -65,7 +65,7 @@ def read_orbits(
                 f"Nothing oscillates or rotates in run {run}: it is at rest, or only noise. "
                 "BuSyNet needs at least one period of motion in every run."
             )
-        for pair in np.flatnonzero(orbit.rotating != orbits[0].rotating):
+        for pair in np.flatnonzero(orbit.rotating != orbits[0].rotating).tolist():
             raise ValueError(
                 f"{names[pair]} goes round in only one of runs 0 and {run}. No single set of action-angle "
                 "coordinates covers both sides of a separatrix. Fit the rotating and the swinging runs separately."
