@@ -2,7 +2,8 @@
 
 Each variable's error is held relative to its own size, so units do not matter. Two things relax that: no error is
 asked to be below the round-off of the field, and a step that has become tiny, at a jump in the field, measures
-errors against the largest value so far.
+errors against the largest value so far. Both are frozen while the step is tiny. At a singularity they grow without
+bound, and would let the step leap across it.
 """
 
 from functools import lru_cache
@@ -13,7 +14,7 @@ from geomsindy.integrators.steppers.blocks import EPSILON, TINY
 from geomsindy.integrators.steppers.explicit import Stages
 from geomsindy.symbolic.jit import FLOAT, FLOATS, INT, INTS, CompiledKernel, Kernel, Rows, Value
 
-# The rows of a block's controls and counters.
+# The rows of a block's controls and counters. Its memory holds the state, its peaks and the size of its round-off.
 ELAPSED, STEP, STIFFNESS = range(3)
 SAVED, PIECE, STALLED = range(3)
 # A jump in the field is passed in some hundreds of tiny steps. This many mean a singularity, unless the step
@@ -65,8 +66,8 @@ class _Builder:
         self.stages = Stages(kernel, Rows(kernel, scratch, width), dimension, arguments, _STAGES)
         self.new = self.stages.argument.at(self.stages.rows)
         self.probe = self.new.at(arguments)
-        self.sizes = self.probe.at(2 * arguments)
-        self.dense = self.sizes.at(dimension)
+        self.measured = self.probe.at(2 * arguments)
+        self.dense = self.measured.at(dimension)
         self.polynomials = self.dense.at(7 * dimension)
 
     def build(self) -> CompiledKernel:
@@ -74,8 +75,8 @@ class _Builder:
         with kernel.loop(self.first, self.last) as self.block:
             self.counters = Rows(kernel, self.all_counters, self.width).at(3 * self.block)
             self.controls = Rows(kernel, self.all_controls, self.width).at(3 * self.block)
-            self.state = Rows(kernel, self.memory, self.width).at(2 * dimension * self.block)
-            self.peaks = self.state.at(dimension)
+            self.state = Rows(kernel, self.memory, self.width).at(3 * dimension * self.block)
+            self.peaks, self.sizes = self.state.at(dimension), self.state.at(2 * dimension)
             attempt, self.error = kernel.variable(0), kernel.variable(0.0, self.width)
             with kernel.repeat() as leave_if:
                 self.elapsed = self.controls[ELAPSED]
@@ -145,10 +146,11 @@ class _Builder:
             errors[self.dimension + index] = sum(abs(terms[power]) for power in range(DEGREE + 1))
         passes = kernel.variable(0)
         with kernel.repeat() as leave_if:
-            kernel.call_kernel(self.magnitude, self.probe.array, self.sizes.array)
+            kernel.call_kernel(self.magnitude, self.probe.array, self.measured.array)
             any_noisy = kernel.variable(False)
             for i in kernel.each(self.dimension, 1):
-                error = self.step * self.sizes[i]
+                self.sizes[i] = self.tiny.select(self.sizes[i], self.measured[i])
+                error = self.step * self.measured[i]
                 noisy = EPSILON * error > self.rtol * abs(self.state[i])
                 errors[i] = noisy.select(error, 0.0)
                 any_noisy.value |= noisy.any()
@@ -161,7 +163,7 @@ class _Builder:
         sums = [kernel.variable(0.0, self.width) for _ in range(4)]
         for i in kernel.each(self.dimension, 1):
             old, new, peak, slope = self.state[i], self.new[i], self.peaks[i], stages.slopes[_FINAL][i]
-            size = self.tiny.select(peak, abs(old)).maximum(abs(new))
+            size = self.tiny.select(peak, 0.0).maximum(abs(old)).maximum(abs(new))
             roundoff = _ROUNDOFF * self.sizes[i]
             weight = 1.0 / (self.rtol * size + self.step * roundoff + (self.atol[i] + TINY))
             weight = (self.tiny & peak.equals(0.0)).select(0.0, weight) + 0.0 * new + 0.0 * slope
@@ -225,7 +227,7 @@ class _Builder:
         accepted, controls, counters, slopes = self.accepted(), self.controls, self.counters, self.stages.slopes
         for i in self.kernel.each(self.dimension, 1):
             self.state[i] = value = accepted.select(self.new[i], self.state[i])
-            self.peaks[i] = self.peaks[i].maximum(abs(value))
+            self.peaks[i] = self.peaks[i].maximum((accepted & ~self.tiny).select(abs(value), 0.0))
             slopes[0][i] = accepted.select(slopes[_FINAL][i], slopes[0][i])
         factor = _SAFETY * _inverse_16th_root(self.error.value)
         proposed = self.step * factor.maximum(_LEAST_FACTOR).minimum(_MOST_FACTOR)

@@ -87,7 +87,7 @@ class _Run:
         self.rtol, self.atol, self.horizon = rtol, atol, float(times[-1])
         self.width = block_width(len(states), field.cost)
         self.cost = 12 * (field.cost + 12 * field.dimension + 30)
-        self.memory = interleaved(np.hstack((states[:, 0], abs(states[:, 0]))), self.width)
+        self.memory = interleaved(np.hstack((states[:, 0], abs(states[:, 0]), np.zeros_like(states[:, 0]))), self.width)
         self.controls = np.zeros((len(self.memory), 3, self.width))
         self.counters = np.zeros(self.controls.shape, dtype=np.int64)
         self.controls[:, STEP], self.counters[:, SAVED] = _FIRST_STEP * self.horizon, 1
@@ -126,7 +126,7 @@ class _Run:
     def cause(self, member: int) -> str:
         """Why `member` could not go on."""
         block, lane = divmod(member, self.width)
-        state, peaks = np.split(self.memory[block, :, lane], 2)
+        state, peaks, _ = np.split(self.memory[block, :, lane], 3)
         start = abs(self.states[member, 0])
         with np.errstate(all="ignore"):
             growth = np.where(abs(state) >= peaks, abs(state) / np.where(start > 0, start, start.max() or 1.0), 0.0)
@@ -140,7 +140,7 @@ class _Run:
 
     def _cross_stiff_stretch(self, block: int, lane: int, report: Callable[[int], object]) -> None:
         controls, counters = self.controls[block, :, lane], self.counters[block, :, lane]
-        state, peaks = np.split(self.memory[block, :, lane], 2)
+        state, peaks, _ = np.split(self.memory[block, :, lane], 3)
         start, step, out = controls[ELAPSED], controls[STEP], self.states[block * self.width + lane]
         count = 0
         for solver in stiff_steps(self.field, self.schedule, start, state.copy(), peaks, step, self.rtol, self.atol):

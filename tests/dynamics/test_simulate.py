@@ -76,6 +76,8 @@ def test_variables_that_rise_slowly_from_zero():
     np.testing.assert_allclose(chain.simulate(np.zeros(20), [0, 1])[-1], [1 / math.factorial(k + 1) for k in range(20)])
     onset = gs.ODESystem({"x": "(1 + sign(t - 3.3))/2", "y": "x^5"})
     np.testing.assert_allclose(onset.simulate([0, 0], T)[-1], [6.7, 6.7**6 / 6], rtol=1e-10)
+    ramp = gs.ODESystem({"x": "(1 + sign(t - 3.3))*(t - 3.3)^2", "y": "x"})
+    np.testing.assert_allclose(ramp.simulate([0, 0], T)[-1], [2 * 6.7**3 / 3, 6.7**4 / 6], rtol=1e-10)
 
 
 def test_variables_that_are_only_round_off():
@@ -139,6 +141,9 @@ def test_an_ensemble_stops_at_its_first_blow_up():
     ("model", "start", "time", "cause"),
     [
         (gs.ODESystem({"x": "-1/x"}), 1, 0.5, "singularity"),
+        (gs.ODESystem({"x": "tan(t)"}), 0, np.pi / 2, "singularity"),
+        (gs.ODESystem({"x": "1/(1.05 - t)^2"}), 1, 1.05, "blows up"),
+        (gs.systems.nbody([1, 1], 1), [1000, 1001, 0, 0], np.pi / 4, "singularity|blows up"),
         (gs.ODESystem({"x": "log(x)"}), -1, 0, "singularity"),
         (gs.ODESystem({"x": "0.5 - sign(x)"}), 1, 2, "back and forth"),
         (gs.ODESystem({"x": "1e8*(y - x)", "y": "x^2"}), [1, 1], 1, "blows up"),

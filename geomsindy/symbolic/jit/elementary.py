@@ -1,4 +1,4 @@
-"""The operations of a program, as instructions. exp, sin and cos are vector code, accurate to about one ulp."""
+"""The operations of a program, as instructions. exp, sin and cos are vector code, accurate to two ulps."""
 
 import math
 import operator
