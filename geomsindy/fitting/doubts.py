@@ -80,13 +80,12 @@ class Doubts:
     def check_rivals(
         self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats, tolerance: float
     ) -> None:
-        """Look for chosen terms that as many others replace to within the share `tolerance` of the whole field."""
+        """Look for chosen terms that a few others replace to within the share `tolerance` of the whole field."""
         sizes = coefficients * regression.scale
         if sizes.any():
             tolerance *= min(float(np.linalg.norm(regression.matrix @ sizes) / np.abs(sizes).max()), 1.0)
         for columns, growth in relations(regression, costs, coefficients, max(tolerance, INDEPENDENT)):
-            # A steady response to a drive looks like a free oscillation, which has fewer terms than the truth.
-            if growth <= (1 if self._library.drive_names else 0):
+            if growth <= 1:
                 self._add_relation(members[columns], rival=True)
 
     def check_margin(self, members: Indices, regression: Regression, costs: Floats, support: Mask) -> None:

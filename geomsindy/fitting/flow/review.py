@@ -84,12 +84,13 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     except ValueError:  # The orbit blew up or met a singularity, so it says nothing about the data's.
         return
     system = LinearSystem(library, factors, states.shape[1], lambda: shooting.scale)
-    # The fitted start is a little off, so the orbit keeps a relation no more exactly than the data fixes it.
+    # A steady response is a function of its drive, but the fitted orbit keeps in step only as well as the data fixes it.
     resolution = min(10 * estimate.shares.max() / np.sqrt(estimate.used.any(axis=1).sum()), _NEARLY_DEPENDENT)
     for group, regression in system.regressions(shooting.scale):
         coefficients = estimate.point.coefficients[group.members]
         if not system.is_well_conditioned(group):
             doubts.check_dependence(group.members, regression, system.costs(group), coefficients)
         if (estimate.noise.level > estimate.noise.floor).any():
-            doubts.check_rivals(group.members, regression, system.costs(group), coefficients, resolution)
+            if library.drive_names:
+                doubts.check_rivals(group.members, regression, system.costs(group), coefficients, resolution)
             doubts.check_cancellation(group.members, regression.standard_errors(coefficients != 0) * regression.scale)
