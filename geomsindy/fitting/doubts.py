@@ -121,9 +121,13 @@ class Doubts:
     def add_unexplained(self, rows: Mask, shares: Floats, evidence: str, also: str) -> None:
         """Note that the equations `rows` miss the data by `shares` of its size."""
         names = [f"{self._library.names[row]} ({100 * shares[row]:.2g}%)" for row in np.flatnonzero(rows)]
+        unused = self._library.unused_inputs
+        hint = f" No term uses the inputs {unused}, which a basis reaches by name: CustomBasis({unused})." * bool(
+            unused
+        )
         self._messages.append(
             f"The library cannot explain the data: the residual of {listed(names)} {evidence}. "
-            f"Add the terms, inputs or variables that may be missing, or {also}."
+            f"Add the terms, inputs or variables that may be missing, or {also}.{hint}"
         )
 
     def add_unconverged(self, remedy: str) -> None:

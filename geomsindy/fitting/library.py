@@ -71,6 +71,7 @@ class Library:
         complexity = {term: _complexity(term) for term in {candidate.term for candidate in self.candidates}}
         used = set().union(*(term.free_symbols for term in complexity))
         self.drive_names = tuple(name for name in extra_names if Symbol(name) in used)
+        self.unused_inputs = [name for name in extra_names if name not in (*self.drive_names, "t")]
         self.graph = Graph([Symbol(name) for name in (*names, *self.drive_names)])
         self.entries = Entries.of(
             [

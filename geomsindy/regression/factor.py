@@ -21,6 +21,8 @@ _THREADED_WORK = 3e7
 _PILOT_ROWS_PER_COLUMN = 4
 # Up to this many rows, QR of them all is faster than a pilot and a Gram matrix.
 _DIRECT_ROWS = 1500
+# Up to this many columns, QR takes no longer than finding out whether it is needed.
+_NARROW = 30
 # A Gram matrix loses the square of the condition number. This limit keeps nine digits.
 _GRAM_CONDITION = 3e3
 # Columns outside this range would overflow or vanish when squared.
@@ -48,7 +50,9 @@ def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Flo
     stride = count // pilot_rows if count > max(2 * pilot_rows, _DIRECT_ROWS) else 1
     pilot = np.empty((width, len(range(0, count, stride))))
     read(slice(0, count, stride), pilot)
-    factor = _finite(triangular_factor(pilot.T))
+    factor = _quick_factor(pilot, targets) if width > _NARROW else None
+    if factor is None:
+        factor = _finite(triangular_factor(pilot.T))
     if stride == 1:
         return factor
     factor, surprise = _refine(read, count, factor * np.sqrt(stride), targets)
@@ -66,13 +70,29 @@ def merge_factors(factors: Iterable[Floats]) -> Floats:
     return merged
 
 
+def _suits_gram(factor: Floats, targets: int) -> bool:
+    """Whether the matrix that has this factor loses too few digits to matter in its Gram matrix."""
+    scale, size = column_norms(factor), factor.shape[1] - targets
+    in_range = scale.max() < _SAFE_MAGNITUDE and scale.min() > 1 / _SAFE_MAGNITUDE
+    return bool(in_range and lapack().dtrcon(factor[:size, :size] / scale[:size])[0] * _GRAM_CONDITION > 1)
+
+
+def _quick_factor(columns: Floats, targets: int) -> Floats | None:
+    """The factor of the transpose of `columns` from its Gram matrix, if that is accurate."""
+    with np.errstate(all="ignore"):
+        gram = columns @ columns.T
+    root, failed = lapack().dpotrf(gram)
+    if not np.isfinite(gram).all() or 0 < failed <= len(gram) - targets or not _suits_gram(root, targets):
+        return None
+    return _gram_root(gram) if failed else root
+
+
 def _refine(read: ReadRows, count: int, estimate: Floats, targets: int) -> tuple[Floats, float]:
     """The factor from one pass over the rows, and by what ratio the longest whitened column exceeded `estimate`."""
     width = estimate.shape[1]
     scale = column_norms(estimate)
     unit = estimate / scale
-    in_range = scale.max() < _SAFE_MAGNITUDE and scale.min() > 1 / _SAFE_MAGNITUDE
-    if in_range and lapack().dtrcon(unit[: width - targets, : width - targets])[0] * _GRAM_CONDITION > 1:
+    if _suits_gram(estimate, targets):
         return _gram_root(_gram(read, count, width, None)), 1.0
     unit = merge_factors([unit, _WHITENING_RIDGE * np.eye(width)])
     gram = _gram(read, count, width, np.ascontiguousarray(triangular_inverse(unit).T / scale))

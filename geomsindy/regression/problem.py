@@ -23,7 +23,10 @@ INDEPENDENT = 1e-6
 # From this many columns on, Cholesky's method with refinement is faster than pivoted QR.
 _MANY_COLUMNS = 12
 _REFINEMENTS = 4
-_REFINED = 1e-9
+# Each refinement gains as many digits as the first solve had, so a correction this small leaves twice as many.
+_REFINED = 1e-6
+# Cholesky's method keeps about eight digits while its pivots stay above this.
+_ACCURATE_PIVOT = 1e-3
 
 
 class Design:
@@ -127,7 +130,10 @@ class Regression:
     def standard_errors(self, support: Mask) -> Floats:
         """The standard error of each coefficient for unit noise; zero off `support`."""
         errors, columns = np.zeros(self.size), self.matrix[:, support]
-        inverse = triangular_inverse(triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])])))
+        root, failed = lapack().dpotrf(columns.T @ columns)
+        if failed or root.diagonal().min(initial=1.0) < _ACCURATE_PIVOT:
+            root = triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])]))
+        inverse = triangular_inverse(root)
         errors[support] = np.sqrt(np.einsum("ij,ij->i", inverse, inverse))
         return errors / self.scale
 
@@ -135,7 +141,9 @@ class Regression:
         """Substitution, or else the normal equations refined to the accuracy of QR. None if they do not get there."""
         if len(members) == self.size and self.design.is_triangular:
             return lapack().dtrtrs(matrix[: self.size], self.target[: self.size])[0]
-        root, failed = lapack().dpotrf(self.design.gram[members][:, members], overwrite_a=True, clean=False)
+        root, failed = lapack().dpotrf(
+            self.design.gram.take(members, 0).take(members, 1).T, overwrite_a=True, clean=False
+        )
         solution = np.zeros(len(members))
         for _ in range(0 if failed else _REFINEMENTS):
             change = lapack().dpotrs(root, (self.target - matrix @ solution) @ matrix)[0]

@@ -17,7 +17,7 @@ def sequential_threshold(
     coefficients = refit(candidates)
     for loop in range(nloops + 1):
         small = np.abs(coefficients) < threshold
-        settled = not coefficients[small].any()
+        settled = not np.count_nonzero(coefficients[small])
         if settled or loop == nloops:
             break
         coefficients = refit(candidates & ~small)

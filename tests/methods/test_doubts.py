@@ -82,6 +82,12 @@ def test_a_steady_response_cannot_tell_the_drive_from_the_state():
     assert "u in v'" in doubted(data, gs.SINDy(gs.CustomBasis(["x", "v", "u"])), "not identifiable")[1]
 
 
+def test_an_input_that_no_term_uses_is_pointed_out():
+    t = np.linspace(0, 30, 600)
+    data = gs.TrajectoryData.from_series(np.cos(t) + np.sin(t), t, inputs={"u": 2 * np.cos(t)})
+    doubted(data, gs.SINDy(CUBIC), "No term uses the inputs ['u']")
+
+
 def test_two_orbits_remove_the_doubt():
     t = np.linspace(0, 10, 200)
     runs = [radius * np.array([np.cos(t), -np.sin(t)]) for radius in (1.0, 1.7)]

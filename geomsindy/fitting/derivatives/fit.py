@@ -48,7 +48,7 @@ def _threshold(system: LinearSystem, settings: Settings) -> tuple[Floats, bool]:
     """Sequentially thresholded least squares on every group, and whether each settled."""
     assert settings.threshold is not None
     coefficients, converged = np.zeros(system.library.size), True
-    for group, regression in system.regressions(np.ones(system.library.dimension)):
+    for group, regression in system.regressions():
         independent = system.is_well_conditioned(group)
         refit = partial(regression.solve_shortest, solver=settings.solver, independent=independent)
         candidates = np.ones(regression.size, dtype=bool)
@@ -110,9 +110,12 @@ def _review_threshold(system: LinearSystem, check: ResidualCheck, coefficients: 
 def _describe(system: LinearSystem, coefficients: Floats, converged: bool = True, doubts: Doubts | None = None) -> Fit:
     library, residuals = system.library, system.residuals(coefficients)
     errors, levels = np.zeros(library.size), np.maximum(residuals, system.floor)
+    chosen, shares = coefficients != 0, (residuals / levels).tolist()
     for group, regression in system.regressions(levels):
-        support = coefficients[group.members] != 0
-        unit_errors, inexact = regression.standard_errors(support), (residuals / levels)[group.equations].max()
+        unit_errors, inexact = (
+            regression.standard_errors(chosen[group.members]),
+            max(shares[i] for i in group.equations),
+        )
         errors[group.members] = unit_errors * inexact
         if doubts is not None and inexact == 1:
             doubts.check_cancellation(group.members, unit_errors * regression.scale)

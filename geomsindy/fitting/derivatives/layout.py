@@ -23,6 +23,14 @@ class Block:
         self.equations, self.nodes = np.array(equations), np.array(sorted(nodes), dtype=np.intp)
         self.width = len(nodes) + len(equations)
         self.features = compile_evaluator(library.graph, self.nodes.tolist())
+        own = library.entries.take(np.isin(library.entries.row, equations))
+        self.entries = own._replace(node=np.searchsorted(self.nodes, own.node))
+        self._places = (own.row - equations[0]) * len(nodes) + self.entries.node
+
+    def weights(self, values: Floats) -> Floats:
+        """The (equations, features) matrix that gives the field, for the coefficients `values` of all candidates."""
+        shape, factors = (len(self.equations), len(self.nodes)), values[self.entries.coefficient] * self.entries.scale
+        return np.bincount(self._places, factors, shape[0] * shape[1]).reshape(shape)
 
 
 class Equation(NamedTuple):
@@ -49,6 +57,8 @@ class Layout(NamedTuple):
     blocks: list[Block]
     equations: list[Equation]
     groups: list[Group]
+    group_of_equation: Indices
+    group_of_coefficient: Indices
 
 
 def require_solvable(count: int) -> None:
@@ -63,18 +73,20 @@ def require_solvable(count: int) -> None:
 @lru_cache(maxsize=32)
 def layout_of(library: Library) -> Layout:
     """The blocks and groups of a library."""
-    by_row = [library.entries.take(library.entries.row == row) for row in range(library.dimension)]
-    groups = _groups(library)
-    blocks = [Block(library, rows, nodes) for rows, nodes in _merge([set(own.node.tolist()) for own in by_row])]
+    features = [set(library.entries.node[library.entries.row == row].tolist()) for row in range(library.dimension)]
+    labels, owners = _couplings(library)
+    groups = [Group(np.flatnonzero(labels == i), np.flatnonzero(owners == i)) for i in range(labels.max() + 1)]
+    require_solvable(max(len(group.members) for group in groups))
+    blocks = [Block(library, rows, nodes) for rows, nodes in _merge(features)]
     kinds: dict[tuple[int, bytes, bytes], int] = {}
     equations = []
     for number, block in enumerate(blocks):
         for target, row in enumerate(block.equations, len(block.nodes)):
-            own = by_row[row]._replace(node=np.searchsorted(block.nodes, by_row[row].node))
+            own = block.entries.take(block.entries.row == row)
             free, fixed = own.take(own.coefficient < library.size), own.take(own.coefficient >= library.size)
             kind = kinds.setdefault((number, free.node.tobytes(), free.scale.tobytes()), len(kinds))
             equations.append(Equation(number, target, free, fixed, kind))
-    return Layout(blocks, equations, groups)
+    return Layout(blocks, equations, groups, labels, owners)
 
 
 def _merge(features: list[set[int]]) -> list[tuple[list[int], set[int]]]:
@@ -89,7 +101,8 @@ def _merge(features: list[set[int]]) -> list[tuple[list[int], set[int]]]:
     return merged
 
 
-def _groups(library: Library) -> list[Group]:
+def _couplings(library: Library) -> tuple[Indices, Indices]:
+    """The number of each equation's group, and of each free coefficient's."""
     rows, coefficients, _, _ = library.entries.take(library.entries.coefficient < library.size)
     # Spread the lowest equation number through shared coefficients until nothing changes.
     labels, owners = np.arange(library.dimension), np.full(library.size, library.dimension)
@@ -98,19 +111,11 @@ def _groups(library: Library) -> list[Group]:
         if (labels[rows] == owners[coefficients]).all():
             break
         np.minimum.at(labels, rows, owners[coefficients])
-    groups = [Group(np.flatnonzero(labels == label), np.flatnonzero(owners == label)) for label in np.unique(labels)]
-    require_solvable(max(len(group.members) for group in groups))
-    return groups
+    used = np.unique(labels)
+    return np.searchsorted(used, labels), np.searchsorted(used, owners)
 
 
 def field_values(library: Library, coefficients: Floats, arguments: Floats) -> Floats:
     """The (d, n) field with the given free coefficients, at the (d + drives, n) `arguments`."""
-    layout, values = layout_of(library), library.with_fixed(coefficients)
-    parts = []
-    for block in layout.blocks:
-        weights = np.zeros((len(block.equations), len(block.nodes)))
-        for own, row in zip(weights, block.equations, strict=True):
-            for entries in (layout.equations[row].free, layout.equations[row].fixed):
-                np.add.at(own, entries.node, values[entries.coefficient] * entries.scale)
-        parts.append(weights @ block.features(arguments))
-    return np.vstack(parts)
+    values = library.with_fixed(coefficients)
+    return np.vstack([block.weights(values) @ block.features(arguments) for block in layout_of(library).blocks])

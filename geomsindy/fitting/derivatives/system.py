@@ -49,8 +49,11 @@ class LinearSystem:
             self.rate_scale = np.where(self.rate_scale > 0, self.rate_scale, borrowed)
         self.floor = NOISE_FLOOR * self.rate_scale
 
-    def regression(self, group: Group, noise: Floats) -> Regression:
-        """The problem of one group, with each equation divided by its `noise`."""
+    def regression(self, group: Group, noise: Floats | None) -> Regression:
+        """The problem of one group, with each equation divided by its `noise` if that is given."""
+        if noise is None and len(group.equations) == 1:
+            return self._parts[group.equations[0]]
+        noise = np.ones(self.library.dimension) if noise is None else noise
         if len(group.equations) == 1:
             part, level = self._parts[group.equations[0]], noise[group.equations[0]]
             return Regression(part.design, part.scale / level, part.target / level)
@@ -64,7 +67,7 @@ class LinearSystem:
         factor = triangular_factor(np.vstack(stack))
         return Regression.of(factor[:, :-1], factor[:, -1])
 
-    def regressions(self, noise: Floats) -> Iterator[tuple[Group, Regression]]:
+    def regressions(self, noise: Floats | None = None) -> Iterator[tuple[Group, Regression]]:
         """The problem of each group."""
         return ((group, self.regression(group, noise)) for group in self.groups)
 
@@ -72,19 +75,16 @@ class LinearSystem:
         """The price of each of a group's terms."""
         return column_costs(self.count * len(group.equations), self.library.operations[group.members])
 
-    def residuals(self, coefficients: Floats, group: Group | None = None) -> Floats:
-        """The standard deviation of each equation's residual, or of those of a group."""
-        if group is None:
-            levels = np.empty(self.library.dimension)
-            for each in self.groups:
-                levels[each.equations] = self.residuals(coefficients, each)
-            return levels
-        spare = max(self.count - np.count_nonzero(coefficients[group.members]) / len(group.equations), 1)
+    def residuals(self, coefficients: Floats) -> Floats:
+        """The standard deviation of each equation's residual."""
+        layout, values = self._layout, self.library.with_fixed(coefficients)
         lengths = [
-            self._parts[row].residual_length(coefficients[self._layout.equations[row].free.coefficient])
-            for row in group.equations
+            column_lengths(factor[:, : len(block.nodes)] @ block.weights(values).T - factor[:, len(block.nodes) :])
+            for block, factor in zip(layout.blocks, self._factors, strict=True)
         ]
-        return np.array(lengths) / np.sqrt(spare)
+        used = np.bincount(layout.group_of_coefficient, coefficients != 0, len(self.groups))
+        spare = self.count - used / np.bincount(layout.group_of_equation)
+        return np.concatenate(lengths) / np.sqrt(np.maximum(spare, 1))[layout.group_of_equation]
 
     @cached_property
     def least_residuals(self) -> Floats:
@@ -120,7 +120,10 @@ class LinearSystem:
     def refit(self, group: Group, regression: Regression, support: Mask, coefficients: Floats) -> Floats:
         """Set a group's `coefficients` to the best on `support`, and return its equations' noise."""
         coefficients[group.members] = regression.solve(support)
-        return np.maximum(self.residuals(coefficients, group), self.floor[group.equations])
+        own = (coefficients[self._layout.equations[row].free.coefficient] for row in group.equations)
+        lengths = [self._parts[row].residual_length(part) for row, part in zip(group.equations, own, strict=True)]
+        spare = max(self.count - support.sum() / len(group.equations), 1)
+        return np.maximum(lengths / np.sqrt(spare), self.floor[group.equations])
 
     @cached_property
     def _independent(self) -> list[bool]:

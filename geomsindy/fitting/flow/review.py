@@ -84,7 +84,7 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     except ValueError:  # The orbit blew up or met a singularity, so it says nothing about the data's.
         return
     system = LinearSystem(library, factors, states.shape[1], lambda: shooting.scale)
-    # A steady response is a function of its drive, but the fitted orbit keeps in step only as well as the data fixes it.
+    # A steady response is a function of its drive, but the fitted orbit keeps in step only to within the noise.
     resolution = min(10 * estimate.shares.max() / np.sqrt(estimate.used.any(axis=1).sum()), _NEARLY_DEPENDENT)
     for group, regression in system.regressions(shooting.scale):
         coefficients = estimate.point.coefficients[group.members]
