@@ -37,13 +37,13 @@ def _is_piecewise_constant(samples: Floats) -> bool:
     return bool(2 * changes.sum() <= len(changes) and 2 * in_ramps <= changes.sum())
 
 
-def named_drives(inputs: Any, names: Sequence[str]) -> dict[str, Any]:
-    """The user's `inputs`, a dict or a frame, in the order of the model's input `names`."""
+def named_drives(inputs: Any, names: Sequence[str], known: Sequence[str]) -> dict[str, Any]:
+    """The user's `inputs`, a dict or a frame, in the order of the `names` needed. Other `known` ones are ignored."""
     if inputs is not None and not hasattr(inputs, "keys") and not hasattr(inputs, "columns"):
         raise TypeError(f'inputs must map names to drives, as in {{"u": samples}}, not be a {type(inputs).__name__}.')
     keys = () if inputs is None else inputs.columns if hasattr(inputs, "columns") else inputs.keys()
     given = {str(key): inputs[key] for key in keys}
-    if given.keys() != set(names):
+    if not set(names) <= given.keys() <= set(known):
         raise ValueError(
             f"The model has the inputs {list(names)}, but was given {list(given)}. "
             "Pass inputs={name: drive} with a function of time or samples for each of its inputs, and no others."

@@ -22,7 +22,7 @@ class Model:
     names
         The names of the states.
     input_names
-        The names of the drives.
+        The names of the drives. One that the equations do not use need not be given.
     equations
         The SymPy right-hand side for each state.
     hamiltonian
@@ -96,7 +96,7 @@ class Model:
         IntegrationError
             At a blow-up or a singularity. Its `partial` holds the rows that were reached.
         """
-        return simulate(self._field, x0, t, inputs, rtol, atol, verbose)
+        return simulate(self._field, x0, t, self._drives(inputs), rtol, atol, verbose)
 
     def rhs(self, t: float, x: Any, inputs: Any = None) -> Floats:
         """The right-hand side, for ``scipy.integrate.solve_ivp``. Drives go in its ``args=({"u": function},)``."""
@@ -115,6 +115,9 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_field"}
 
+    def _drives(self, inputs: Any) -> dict[str, Any]:
+        return named_drives(inputs, self._field.input_names, self.input_names)
+
     def _arguments(self, t: float, x: Any, inputs: Any) -> Floats:
         field, state = self._field, float_array(x, "x")
         if state.size != field.dimension:
@@ -122,7 +125,7 @@ class Model:
         arguments = np.empty(len(field.graph.symbols))
         arguments[: field.dimension], arguments[-1] = state.ravel(), t
         if inputs is not None or field.input_names:
-            drives = named_drives(inputs, field.input_names).values()
+            drives = self._drives(inputs).values()
             arguments[field.dimension : -1] = [drive(t) if callable(drive) else drive for drive in drives]
         return arguments
 
@@ -134,7 +137,7 @@ class Model:
         columns = states[None] if axis is None else np.moveaxis(states, axis, 0)
         shape = columns.shape[1:]
         uses_time = field.uses_time if expressions is None else expressions[0].has(field.graph.symbols[-1])
-        drives = named_drives(inputs, field.input_names)
+        drives = self._drives(inputs)
         if t is None and (uses_time or any(map(callable, drives.values()))):
             raise ValueError("The model or its inputs depend on time. Pass t=, with the time of each state.")
         times = input_samples(0.0 if t is None else t, "t", np.zeros(shape))

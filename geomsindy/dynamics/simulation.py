@@ -7,7 +7,6 @@ import numpy as np
 
 from geomsindy.dynamics import adaptive
 from geomsindy.dynamics.adaptive import ELAPSED, MOST_STALLED, PIECE, REFRESH, SAVED, STALLED, STEP, STIFFNESS
-from geomsindy.dynamics.drives import named_drives
 from geomsindy.dynamics.schedule import Schedule, make_schedule
 from geomsindy.dynamics.stiff import LEAST_GAIN, stiff_steps
 from geomsindy.errors import IntegrationError
@@ -30,11 +29,12 @@ _BLOWN_UP = 1e6
 _BAR_LENGTH = 1000
 
 
-def simulate(field: VectorField, x0: Any, t: Any, inputs: Any, rtol: float, atol: Any, verbose: bool | None) -> Floats:
+def simulate(
+    field: VectorField, x0: Any, t: Any, drives: dict[str, Any], rtol: float, atol: Any, verbose: bool | None
+) -> Floats:
     """See `Model.simulate`."""
     starts, times = read_starts(x0, field.names, "x0"), _read_times(t)
     rtol, atol = _read_tolerances(rtol, atol, field.dimension)
-    drives = named_drives(inputs, field.input_names)
     members = np.atleast_2d(starts)
     states = allocate_states(len(members), len(times), field.dimension, "Ask for fewer times or fewer starts.")
     states[:, 0] = members

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from geomsindy.models import Description
+from geomsindy.models import Description, vector_field
 from geomsindy.models.states import finite_array, read_starts
 from geomsindy.regression.arrays import Floats
 
@@ -36,9 +36,10 @@ class InitialValueProblem:
                 f"The model must be an identified result, an ODESystem or a HamiltonianSystem, not a "
                 f"{type(model).__name__}. {remedy}, as in gs.systems.pendulum(), or write the equations as text."
             )
-        if model.input_names:
+        self._require_suitable(model)
+        if model.input_names and (drives := vector_field(model).input_names):
             raise ValueError(
-                f"The model is driven by the inputs {list(model.input_names)}, which a problem does not hold. "
+                f"The model is driven by the inputs {list(drives)}, which a problem does not hold. "
                 "Use model.simulate(x0, t, inputs=...)."
             )
         span, step = finite_array(timespan, "timespan"), finite_array(timestep, "timestep")
@@ -56,6 +57,9 @@ class InitialValueProblem:
         divides = round(count) > 0 and abs(count - round(count)) <= slack
         self.nsteps = round(count) if divides else math.ceil(count)
         self.last_step = self.timestep if divides else (end - start) - (self.nsteps - 1) * self.timestep
+
+    def _require_suitable(self, model: Description) -> None:
+        """Raise if this kind of problem cannot hold `model`."""
 
     def __repr__(self) -> str:
         starts = f"{len(self.x0)} starts" if self.x0.ndim == 2 else f"start {self.x0.tolist()}"
@@ -95,12 +99,16 @@ class HODEProblem(InitialValueProblem):
 
     def __init__(self, model: Description, timespan: Any, timestep: float, q0: Any, p0: Any) -> None:
         super().__init__(model, timespan, timestep)
-        if not model.conservative:
-            lack = "has no Hamiltonian" if model.hamiltonian is None else "has non-conservative forces"
-            raise TypeError(f"HODEProblem needs a conservative model, but this one {lack}. Use ODEProblem.")
         half = len(model.names) // 2
         q, p = read_starts(q0, model.names[:half], "q0"), read_starts(p0, model.names[half:], "p0")
         if q.ndim == p.ndim and q.shape != p.shape:
             raise ValueError(f"q0 has {len(q)} starts and p0 has {len(p)}. Give as many of each, or one for all.")
         self.x0 = np.concatenate(np.broadcast_arrays(q, p), axis=-1)
         self.q0, self.p0 = self.x0[..., :half], self.x0[..., half:]
+
+    def _require_suitable(self, model: Description) -> None:
+        if not model.conservative:
+            lack = "has no Hamiltonian" if model.hamiltonian is None else "has non-conservative forces"
+            raise TypeError(
+                f"HODEProblem needs a conservative model, but this one {lack}. Use ODEProblem, or simulate."
+            )

@@ -122,4 +122,6 @@ def vector_field(model: Description) -> VectorField:
     """The field of `model`. Models with equal equations share one, and with it their machine code."""
     # The graph differentiates a Hamiltonian far faster than SymPy, and shares more of the work.
     source = model.hamiltonian if model.conservative else tuple(map(model.equations.__getitem__, model.names))
-    return cached_field(tuple(model.names), tuple(model.input_names), source)
+    parts = source if isinstance(source, tuple) else (source,)
+    used = tuple(name for name in model.input_names if any(part.has(Symbol(name)) for part in parts))
+    return cached_field(tuple(model.names), used, source)

@@ -72,6 +72,7 @@ def test_an_input_that_the_model_does_not_use_is_not_needed():
     result = gs.identify(data, gs.SINDy(CUBIC + gs.CustomBasis(["u"])))
     for inputs in (None, {"u": drive}):
         np.testing.assert_allclose(result.simulate([1.0], TIMES, inputs=inputs)[:, 0], np.exp(-TIMES / 9), rtol=1e-7)
+    assert gs.integrate(gs.ODEProblem(result, (0, 9), 0.1, [1.0]), gs.RK4()).q[-1, 0] == pytest.approx(np.exp(-1))
 
 
 @pytest.mark.parametrize("from_derivatives", [False, True])

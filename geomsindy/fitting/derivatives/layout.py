@@ -30,7 +30,7 @@ class Block:
     def weights(self, values: Floats) -> Floats:
         """The (equations, features) matrix that gives the field, for the coefficients `values` of all candidates."""
         shape, factors = (len(self.equations), len(self.nodes)), values[self.entries.coefficient] * self.entries.scale
-        return np.bincount(self._places, factors, shape[0] * shape[1]).reshape(shape)
+        return np.bincount(self._places, factors, shape[0] * shape[1]).reshape(shape).astype(float, copy=False)
 
 
 class Equation(NamedTuple):
