@@ -9,7 +9,7 @@ from benchmarks.speed.timing import format_ratio, format_time, print_table, time
 TARGET = 1e-6
 SETTINGS = {
     "Paper's recipe": {"training": "paper"},
-    "Default, `tolerance=5e-7`": {"tolerance": TARGET / 2},
+    "Default, `tolerance=2e-7`": {"tolerance": TARGET / 5},
     "Default": {},
 }
 

@@ -151,7 +151,7 @@ def test_a_superfluous_parameter_drops_out(fit):
     assert result.exponents["I"] is None
 
 
-@pytest.mark.filterwarnings("ignore:The encoder does not map")
+@pytest.mark.filterwarnings("ignore::geomsindy.errors.IdentificationWarning")
 def test_the_papers_recipe_lowers_its_error(fit):
     def error(epochs):
         result = fit(lambda q, p: [p, -q], [[0.6, 0]], 7, SPRING, training="paper", iterations=epochs)

@@ -29,8 +29,10 @@ from geomsindy.regression.threads import serial_blas
 if TYPE_CHECKING:
     from geomsindy.methods.busynet.training import Training
 
-# Layers, width and iterations.
-_SIZES = {"default": (24, 8, 240), "paper": (4, 32, 1000)}
+# Layers and width.
+_SIZES = {"default": (24, 8), "paper": (4, 32)}
+# The default steps for one or two degrees of freedom and for more, and the paper's epochs.
+_STEPS, _MORE_STEPS, _EPOCHS = 240, 400, 1000
 _FORMS = ("auto", "sum", "general")
 # The training solves a dense system in the weights, whose number grows with both of these.
 _MOST_DEGREES, _MOST_NEURONS = 8, 1024
@@ -55,8 +57,10 @@ class BuSyNet(SparsificationMethod):
     form
         ``"sum"`` is the paper's Eq. 8, a power of the sum of the actions, and ``"general"`` its Eq. 10. ``"auto"``
         takes the simplest form that fits, or Eq. 10 with the paper's training.
-    layers, width, iterations
-        The largest size of the network and the most training steps: 24, 8 and 240, or the paper's 4, 32 and 1000.
+    layers, width
+        The largest size of the network: 24 and 8, or the paper's 4 and 32.
+    iterations
+        The most training steps: 240, or 400 with over two degrees of freedom, or the paper's 1000.
     tolerance
         The default training stops once it expects this MSE/variance of a forecast of 25 periods.
     """
@@ -72,7 +76,7 @@ class BuSyNet(SparsificationMethod):
     form: str
     layers: int
     width: int
-    iterations: int
+    iterations: int | None
     tolerance: float
 
     def __init__(
@@ -94,9 +98,10 @@ class BuSyNet(SparsificationMethod):
         if not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) < np.inf:
             raise ValueError(f"tolerance must be a finite number of at least 0, not {tolerance!r}.")
         settings = {"parameters": read_parameters(parameters), "training": training, "form": form}
-        given = {"layers": layers, "width": width, "iterations": iterations}
+        given = {"layers": layers, "width": width}
         for (label, size), default in zip(given.items(), _SIZES[training], strict=True):
             settings[label] = _whole(default if size is None else size, label, 1)
+        settings["iterations"] = None if iterations is None else _whole(iterations, "iterations", 1)
         vars(self).update(settings, seed=_whole(seed, "seed", 0), tolerance=float(tolerance))
         if self.layers * self.width > _MOST_NEURONS:
             raise ValueError(f"layers × width is {self.layers * self.width}, but may be at most {_MOST_NEURONS}.")
@@ -130,6 +135,8 @@ class BuSyNet(SparsificationMethod):
             head, training = self._train(tori, units, irregular is None, verbose)
             coverage = measure_coverage(training.encoder, tori)
         doubts = [*diagnostics.formula_doubts(head, units, tori), *diagnostics.encoder_doubts(training)]
+        if self.training == "paper":
+            doubts = [f"{doubt} The default training is more accurate than the paper's recipe." for doubt in doubts]
         rank, unknowns = diagnostics.determined(head, units)
         noise = np.sqrt(np.mean([torus.gather(attrgetter("noise")) ** 2 for torus in tori], axis=0)) / factors
         report = diagnostics.BuSyNetDiagnostics(
@@ -162,14 +169,13 @@ class BuSyNet(SparsificationMethod):
         )
         curvatures = head.curvatures * spectrum.rate / spectrum.action
         network: dict[str, Any] = {"layers": self.layers, "width": self.width, "rng": np.random.default_rng(self.seed)}
-        with progress("Training BuSyNet", self.iterations, verbose) as advance:
+        steps = self.iterations or (_EPOCHS if published else _STEPS if len(frame.kinds) <= 2 else _MORE_STEPS)
+        with progress("Training BuSyNet", steps, verbose) as advance:
             if published:
-                encoder, head = train_as_published(
-                    frame, tori, head, epochs=self.iterations, advance=advance, **network
-                )
-                return head, assess(encoder, tori, curvatures, self.iterations)
+                encoder, head = train_as_published(frame, tori, head, epochs=steps, advance=advance, **network)
+                return head, assess(encoder, tori, curvatures, steps)
             # Motion that is not regular has no tori to learn in detail.
-            steps = self.iterations if regular else self.iterations // 10
+            steps = steps if regular else steps // 10
             return head, train(
                 frame, tori, curvatures, iterations=steps, tolerance=self.tolerance, advance=advance, **network
             )

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import torch
+from torch.autograd.functional import jvp
 
 from geomsindy.methods.busynet.dimensions import UnitConstraint
 from geomsindy.methods.busynet.encoder import Encoder, Frame, latent_actions, shear
@@ -76,7 +77,7 @@ def train_as_published(
 
     optimiser = torch.optim.Adam([weights, coefficients], lr=_LEARNING_RATE)
     for _ in range(epochs):
-        (learnt, _), (action_rates, angle_rates) = torch.func.jvp(encode, (inputs,), (velocities,))[:2]
+        (learnt, _), (action_rates, angle_rates) = jvp(encode, inputs, velocities, create_graph=True)
         frequencies = torch.stack(head.form.frequencies(coefficients, head.sign, list(learnt.abs()))) * signs
         # A pair at rest has no angle. H holds no angles, so the third loss is the rate of the actions alone.
         errors = (learnt - actions, (frequencies - angle_rates) * moving, action_rates)
