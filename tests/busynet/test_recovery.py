@@ -145,6 +145,13 @@ def test_three_coupled_oscillators_give_their_normal_modes(fit, forecast_error, 
     assert forecast_error(result, chain, starts[0], 200) < error
 
 
+def test_normal_modes_that_were_excited_one_at_a_time(fit):
+    squares, modes = np.linalg.eigh(CHAIN)
+    result = fit(chain, [[*mode, 0, 0, 0] for mode in modes.T], 40, SPRING)
+    assert result.coefficients == pytest.approx(np.sqrt(squares), rel=1e-8)
+    assert result.actions == pytest.approx(np.diag(np.sqrt(squares) / 2), abs=1e-8)
+
+
 def test_a_superfluous_parameter_drops_out(fit):
     result = fit(lambda q, p: [p, -q], [[0.3, 0], [0.6, 0], [1, 0]], 15, SPRING | {"length": "2 m"})
     assert result.terms == [sympify("I0*sqrt(k)/sqrt(m)")]

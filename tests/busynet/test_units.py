@@ -86,6 +86,16 @@ def test_an_atom_sized_oscillator_in_quantities_of_another_registry():
     assert result.predict([3.0, 0.0])[1] == pytest.approx(-(stiffness * units("3 pm")).m_as("amu*angstrom/fs**2"))
 
 
+def test_a_noisy_pair_at_rest_does_no_harm_at_any_scale():
+    times, rng = np.linspace(0, 2e-14, 2000), np.random.default_rng(0)
+    sizes, phases = np.array([1e-11, 1e-11, 1e-22, 1e-22]), 1e15 * times
+    states = np.column_stack([np.cos(phases), 0 * times, -np.sin(phases), 0 * times])
+    data = gs.TrajectoryData.from_series((states + 1e-3 * rng.normal(size=states.shape)) * sizes, times)
+    with pytest.warns(gs.IdentificationWarning, match="no orbit excites I1"):
+        result = gs.identify(data, gs.BuSyNet({"m": "1e-26 kg", "k": "1e4 N/m"}))
+    assert result.energy(states[0] * sizes) / 5e-19 == pytest.approx(1, rel=1e-3)
+
+
 def test_the_earths_orbit_in_degrees_days_and_astronomical_units():
     gravity, sun, earth, radius = 6.6743e-11, 1.989e30, 5.972e24, 149597870700.0
     rate, days = np.sqrt(gravity * sun / radius**3), np.arange(800.0)

@@ -25,17 +25,21 @@ def fit_frame(tori: Sequence[Torus]) -> Frame:
     action = actions[:, swinging].mean() if swinging else actions.max(axis=1).mean()
 
     means = np.array([torus.gather(attrgetter("mean")) for torus in tori])
-    spreads = np.sqrt(np.mean([torus.gather(attrgetter("spread")) ** 2 for torus in tori], axis=0))
     centre = means.mean(axis=0) * np.concatenate([~rotating, np.ones(degrees)])
-    lengths = np.ones(degrees)
+    lengths = np.full(degrees, np.nan)
     for pair in range(degrees):
+        moving = [torus for torus in tori if pair in torus.orbit.guesses] or tori
+        spreads = np.sqrt(np.mean([torus.gather(attrgetter("spread")) ** 2 for torus in moving], axis=0))
         if rotating[pair]:
-            variation = np.hypot(means[:, degrees + pair].std(), spreads[degrees + pair])
+            variation = np.hypot(means[:, degrees + pair].std(), spreads[degrees + pair] * (pair in modulated))
             lengths[pair] = action / max(2 * variation, _FINEST_MOMENTUM * actions[:, pair].mean())
         elif pair in modulated:
             lengths[pair] = np.sqrt(action * spreads[pair] / spreads[degrees + pair])
         elif abs(centre[pair]) > 10 * spreads[pair]:
             lengths[pair] = abs(centre[pair])
+    # A pair that rests at zero shows no scale of its own.
+    known = lengths[~rotating & np.isfinite(lengths)]
+    lengths = np.nan_to_num(lengths, nan=np.median(known) if len(known) else 1.0)
     scales = np.concatenate([lengths, action / lengths])
 
     shapes = np.array([torus.shapes for torus in tori]) / scales * np.tile(~rotating, 2)

@@ -103,16 +103,16 @@ class HeadFit:
 
 def fit_head(spectrum: Spectrum, degree: Fraction | None, choice: str) -> HeadFit:
     """The best of the forms that `choice` allows. `degree` is that of H in the actions, if the units fix it."""
-    candidates = _candidates(spectrum, degree, choice)
+    candidates, degrees = _candidates(spectrum, degree, choice), spectrum.actions.shape[1]
     floor = _SERIES_FLOOR if degree is None else _FORMULA_FLOOR
     # The first pass gives the curvature, by which errors of the actions weigh in the second.
-    curvatures = (
-        np.eye(spectrum.actions.shape[1]) * (spectrum.sizes / spectrum.actions.sum(axis=1, keepdims=True))[:, None]
-    )
+    curvatures = np.eye(degrees) * (spectrum.sizes / spectrum.actions.sum(axis=1, keepdims=True))[:, None]
+    # Eq. 8 has one coefficient, which any orbit determines.
+    simplest = forms.sum_form(degrees, degree or Fraction(1))
     for _ in range(2):
         whitening = spectrum.whitening(curvatures, floor)
         fits = [fit for form in candidates if (fit := _fit_form(spectrum, form, whitening, degree is None))]
-        best = min(fits, key=attrgetter("score"))
+        best = min(filter(None, fits or [_fit_form(spectrum, simplest, whitening, False)]), key=attrgetter("score"))
         # A form that a spare frequency confirms is worth more than one that passes through them all.
         confirmed = [fit for fit in fits if len(fit.coefficients) < spectrum.equations and fit.misfit < _CONFIRMED]
         best = min(confirmed, key=attrgetter("score"), default=best) if len(best.errors) >= spectrum.equations else best
@@ -120,7 +120,7 @@ def fit_head(spectrum: Spectrum, degree: Fraction | None, choice: str) -> HeadFi
     # Terms at the level of round-off, such as those that would couple two independent oscillators.
     effects = np.abs(best.coefficients * np.array(best.form.slopes(list(spectrum.actions.T))).transpose(2, 0, 1))
     kept = effects.max(axis=(0, 1)) > 10 * floor * effects.max()
-    if best.form.name == forms.SERIES and len(curvatures[0]) > 1 and not kept.all():
+    if best.form.name == forms.SERIES and degrees > 1 and not kept.all():
         shorter = replace(best.form, powers=tuple(p for p, keep in zip(best.form.powers, kept, strict=True) if keep))
         best = min(best, _fit_form(spectrum, shorter, whitening, False) or best, key=attrgetter("score"))
     return best
@@ -136,23 +136,16 @@ def general_rank(spectrum: Spectrum, degree: Fraction) -> tuple[int, int]:
 def _candidates(spectrum: Spectrum, degree: Fraction | None, choice: str) -> list[Form]:
     degrees = spectrum.actions.shape[1]
     if degree is None:
-        found = [
-            *forms.power_series(degrees),
-            *(forms.rotation_series() if spectrum.rotating.all() and degrees == 1 else ()),
-        ]
-        apparent = _apparent_degree(spectrum)
-        # The simplest stands in where no other is determined.
-        return [
-            forms.sum_form(degrees, Fraction(1)),
-            *found,
-            *(forms.closed_forms(degrees, apparent) if apparent else ()),
-        ]
+        found = [forms.sum_form(degrees, Fraction(1)), *forms.power_series(degrees)]
+        if degrees == 1 and spectrum.rotating.all():
+            found += forms.rotation_series()
+        if apparent := _apparent_degree(spectrum):
+            found += forms.closed_forms(degrees, apparent)
+        return found
     if choice == "auto":
         return [*forms.closed_forms(degrees, degree), *forms.homogeneous_series(degrees, degree)]
     rank, count = general_rank(spectrum, degree)
-    general = forms.general_form(degrees, degree)
-    usable = choice == "general" and rank == count and (general.outer == 1 or len(set(np.sign(spectrum.work))) == 1)
-    return [general if usable else forms.sum_form(degrees, degree)]
+    return [forms.general_form(degrees, degree)] if choice == "general" and rank == count else []
 
 
 def _apparent_degree(spectrum: Spectrum) -> Fraction | None:

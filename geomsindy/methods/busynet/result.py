@@ -129,10 +129,12 @@ class BuSyNetResult(Model):
         energies = self._head(self._encoder.encode(self._centred(columns))[0])[0]
         return restore(energies, False)
 
-    def simulate(self, x0: Any, t: Any, *, inputs: Any = None, **_: Any) -> Floats:
+    def simulate(
+        self, x0: Any, t: Any, *, inputs: Any = None, rtol: float = 0.0, atol: Any = 0.0, verbose: bool | None = None
+    ) -> Floats:
         """The trajectory from `x0` at ``t[0]``: the actions stay, and the angles advance uniformly.
 
-        There is no time step, so any time costs the same, and the tolerances of other models have no effect.
+        There is no time step, so any time costs the same, and `rtol`, `atol` and `verbose` have no effect.
 
         Parameters
         ----------

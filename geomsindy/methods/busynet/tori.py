@@ -117,9 +117,12 @@ def _fit_coupled(orbits: Sequence[Orbit], separate: list[list[Block]]) -> list[l
         coupled.append([Block(columns, list(orbit.guesses)[: len(base)], series)])
     moving = {pair for orbit in orbits for pair in orbit.guesses}
     complete = [i for i, blocks in enumerate(coupled) if blocks and len(blocks[0].modes) == len(moving)]
-    if advantage <= 0 or not complete:
+    if complete and advantage > 0:
+        reference = _label_by_pair(orbits[complete[0]], coupled[complete[0]][0])
+    elif not complete and len(shapes := _modes_seen_apart(orbits, coupled)) == len(moving) > 0:
+        reference = sorted(moving), shapes
+    else:
         return None
-    reference = _label_by_pair(orbits[complete[0]], coupled[complete[0]][0])
     return [
         [_label_like(orbit, block, reference) for block in blocks]
         for orbit, blocks in zip(orbits, coupled, strict=True)
@@ -164,6 +167,18 @@ def _label_by_pair(orbit: Orbit, block: Block) -> tuple[list[int], np.ndarray]:
     homes = np.argmax(areas, axis=1)
     localised = sorted(homes) == pairs and (areas.max(axis=1) > _LOCALISED * areas.sum(axis=1)).all()
     return pairs, shapes[np.argsort(homes if localised else np.abs(block.series.base[turning:]))]
+
+
+def _modes_seen_apart(orbits: Sequence[Orbit], coupled: list[list[Block]]) -> np.ndarray:
+    """The shapes, by rising frequency, of the normal modes of a linear system whose runs each excite only some."""
+    found = [(orbit, block) for orbit, blocks in zip(orbits, coupled, strict=True) for block in blocks]
+    linear = all(len(block.series.waves) == len(block.modes) and not orbit.rotating.any() for orbit, block in found)
+    if not linear or all(len(block.columns) == 2 for _, block in found):
+        return np.empty(0)
+    rates = np.abs(np.concatenate([block.series.base for _, block in found]))
+    order = np.argsort(rates)
+    new = np.diff(rates[order], prepend=0) * min(np.ptp(orbit.times) for orbit in orbits) > _RESOLVED
+    return np.vstack([_shapes(orbit, block) for orbit, block in found])[order[new]]
 
 
 def _label_like(orbit: Orbit, block: Block, reference: tuple[list[int], np.ndarray]) -> Block:
