@@ -23,19 +23,32 @@ _NOTEBOOK_WIDTH = 90
 
 
 class Sum(NamedTuple):
-    """One line of a model: the rate of the variable `name`, the energy, or the force on the momentum `name`."""
+    """One line of a model: the rate of the variable `name`, the energy, or the force on the momentum `name`.
+
+    The factors of a term are written in the order of `names`.
+    """
 
     kind: Kind
     name: str
     terms: list[Expr]
     coefficients: list[float]
     standard_errors: list[float]
+    names: Sequence[str]
 
     @classmethod
-    def of(cls, kind: Kind, name: str, terms: Sequence[Expr], coefficients: Floats, errors: Floats) -> "Sum":
+    def of(
+        cls,
+        kind: Kind,
+        name: str,
+        terms: Sequence[Expr],
+        coefficients: Floats,
+        errors: Floats,
+        names: Sequence[str] = (),
+    ) -> "Sum":
         """The line with only its nonzero terms."""
         kept = np.flatnonzero(coefficients)
-        return cls(kind, name, [terms[i] for i in kept.tolist()], coefficients[kept].tolist(), errors[kept].tolist())
+        chosen = [terms[i] for i in kept.tolist()]
+        return cls(kind, name, chosen, coefficients[kept].tolist(), errors[kept].tolist(), names)
 
     @property
     def label(self) -> str:
@@ -46,9 +59,9 @@ class Sum(NamedTuple):
 
 def text(sums: Sequence[Sum], diagnostics: Diagnostics) -> str:
     """The equations, a table of the coefficients, the quality of the fit, and any doubts."""
-    lines = [f"{line.label} = {format_sum(line.coefficients, line.terms)}" for line in sums]
+    lines = [f"{line.label} = {format_sum(line.coefficients, line.terms, line.names)}" for line in sums]
     rows = [
-        (line.label, format_term(term), format_number(value), f"± {error:.1e}" if error else "")
+        (line.label, format_term(term, line.names), format_number(value), f"± {error:.1e}" if error else "")
         for line in sums
         for term, value, error in zip(line.terms, line.coefficients, line.standard_errors, strict=True)
     ]
@@ -94,7 +107,8 @@ def latex(sums: Sequence[Sum]) -> str:
     """The equations, aligned."""
     sides = {"rate": r"\frac{d%s}{dt}", "force": "F_{%s}", "energy": "%s"}
     lines = [
-        (sides[line.kind] % f"{{{latex_name(line.name)}}}", latex_sum(line.coefficients, line.terms)) for line in sums
+        (sides[line.kind] % f"{{{latex_name(line.name)}}}", latex_sum(line.coefficients, line.terms, line.names))
+        for line in sums
     ]
     if len(lines) == 1:
         return " = ".join(lines[0])
@@ -108,7 +122,7 @@ def frame(sums: Sequence[Sum]) -> "pandas.DataFrame":
     except ImportError:
         raise ImportError('to_frame needs pandas. Install it with pip install "geomsindy[frames]".') from None
     rows = [
-        (line.name, format_term(term), value, error)
+        (line.name, format_term(term, line.names), value, error)
         for line in sums
         for term, value, error in zip(line.terms, line.coefficients, line.standard_errors, strict=True)
     ]

@@ -115,7 +115,7 @@ class SINDyResult(SparseResult):
     @cached_property
     def sums(self) -> list[Sum]:
         columns = zip(self.names, self.coefficients.T, self.standard_errors.T, strict=True)
-        return [Sum.of("rate", name, self.terms, values, errors) for name, values, errors in columns]
+        return [Sum.of("rate", name, self.terms, values, errors, self.names) for name, values, errors in columns]
 
     @cached_property
     def equations(self) -> dict[str, Expr]:
@@ -162,8 +162,10 @@ class HamiltonianSINDyResult(SparseResult):
     def sums(self) -> list[Sum]:
         terms, coefficients, errors = self.forces
         columns = zip(self.names[self.degreesoffreedom :], coefficients.T, errors.T, strict=True)
-        forces = [Sum.of("force", name, terms, values, own) for name, values, own in columns if values.any()]
-        return [Sum.of("energy", "H", self.terms, self.coefficients, self.standard_errors), *forces]
+        forces = [
+            Sum.of("force", name, terms, values, own, self.names) for name, values, own in columns if values.any()
+        ]
+        return [Sum.of("energy", "H", self.terms, self.coefficients, self.standard_errors, self.names), *forces]
 
     @cached_property
     def hamiltonian(self) -> Expr:

@@ -12,7 +12,7 @@ from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.flow.estimate import Estimate, start_estimate, stepping_of
 from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.flow.free_run import free_run, mend
-from geomsindy.fitting.flow.review import check_orbit, check_residual, check_sampling, report_straying
+from geomsindy.fitting.flow.review import SMOOTH, check_orbit, check_residual, check_sampling, report_straying
 from geomsindy.fitting.flow.search import SPANS, best_stage, parsimonious_cost, reselect, search
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import Sketch, smooth
@@ -160,10 +160,14 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
 
 
 def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
-    track, noise = estimate.shooting.track, estimate.measure_noise()
+    estimate = replace(estimate, noise=estimate.measure_noise())
+    track, noise = estimate.shooting.track, estimate.noise
     names = estimate.shooting.flow.library.names[: track.measured]
     # The weights were set before the last steps, or for other terms.
-    rescale = np.sqrt(np.mean((noise.level * estimate.shooting.weights.max(axis=0)) ** 2 * noise.inflation))
+    variances = (np.maximum(noise.level, noise.floor) * estimate.shooting.weights.max(axis=0)) ** 2 * noise.inflation
+    # A smooth error does not average out. As much of it may hide in the coefficients as is left in the residual.
+    smooth = (variances * estimate.used.sum(axis=0) / noise.inflation) @ np.maximum(1 - estimate.roughness / SMOOTH, 0)
+    rescale = np.sqrt(variances.mean() + smooth / max(estimate.support.sum(), 1))
     diagnostics = Diagnostics(
         converged=estimate.converged,
         error=float(np.sqrt(np.mean((noise.level / track.spread) ** 2))),

@@ -35,14 +35,12 @@ def stray_residuals(residuals: Floats, floor: Floats) -> Mask:
     found = np.zeros(residuals.shape, dtype=bool)
     for column, least in enumerate(floor):
         rows = np.flatnonzero(~np.isnan(residuals[:, column]))
-        values = residuals[rows, column]
         if len(rows) <= _LOCAL_REACH:
             continue
-        sizes = np.abs(values)
-        limit = _DEVIATIONS * max(MEDIAN_TO_DEVIATION * np.partition(sizes, len(rows) // 2)[len(rows) // 2], least)
-        if not (large := sizes > limit).any():
-            continue
-        # The noise may be stronger in some runs or at some amplitudes, so each is judged among its neighbours too.
-        local = _DEVIATIONS * MEDIAN_TO_DEVIATION * running_median(sizes, _LOCAL_REACH)
-        found[rows, column] = large & (np.abs(values - running_median(values, _BURST)) > np.maximum(limit, local))
+        sizes = np.abs(values := residuals[rows, column])
+        noise = max(MEDIAN_TO_DEVIATION * np.partition(sizes, len(rows) // 2)[len(rows) // 2], least)
+        if sizes.max() > _DEVIATIONS * noise:
+            # The residual may be larger in some runs or at some amplitudes, so each is judged among its neighbours.
+            local = np.maximum(MEDIAN_TO_DEVIATION * running_median(sizes, _LOCAL_REACH), noise)
+            found[rows, column] = (sizes > _DEVIATIONS * local) & spikes(values, np.zeros_like(rows), noise)
     return found

@@ -17,7 +17,7 @@ _NOTABLE, _LARGE = 0.01, 0.03
 # Only a missing term recurs this faithfully whenever the state does.
 _PURELY_STATE = 0.97
 # Correlated noise is rougher than this, and about as correlated in every variable.
-_SMOOTH, _UNEVEN_CORRELATION = 0.15, 0.3
+SMOOTH, _UNEVEN_CORRELATION = 0.15, 0.3
 # Changes between samples, in spreads: about nine samples to a period, and near the Nyquist limit.
 _COARSE_CHANGE, _ALIASED_CHANGE = 0.7, 1.8
 # On coarse samples a wrong model's residual looks like noise, so one this large is not to be trusted.
@@ -31,7 +31,7 @@ def check_residual(estimate: Estimate, stages: list[Estimate], doubts: Doubts) -
         return
     systematic, recurs = estimate.shares * np.sqrt(noise.correlation), estimate.recurrence
     grows = (stages[-1].noise.level > WORSE * np.maximum(stages[0].noise.level, noise.floor)).any()
-    unlike_noise = grows | (estimate.roughness < _SMOOTH) | (np.ptp(noise.correlation) > _UNEVEN_CORRELATION)
+    unlike_noise = grows | (estimate.roughness < SMOOTH) | (np.ptp(noise.correlation) > _UNEVEN_CORRELATION)
     rows = (recurs > _PURELY_STATE) | (systematic > _NOTABLE) & (recurs > 0) | (systematic > _LARGE) & unlike_noise
     # The error of rounding to a resolution is a function of the state too.
     rows &= estimate.imperfect & (noise.level > WORSE * estimate.shooting.track.rounding)
