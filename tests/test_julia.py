@@ -103,3 +103,8 @@ def test_traits():
     assert [trait(gs.Gauss(2)) for trait in traits] == [True, False, False, True, True, False, 4]
     assert (gs.name(gs.SINDy(CUBIC)), "Brunton" in gs.reference(gs.SINDy(CUBIC))) == ("SINDy", True)
     assert "Hamiltonian" in gs.description(gs.HamiltonianSINDy())
+
+
+def test_a_field_does_not_truncate_into_integers():
+    with pytest.raises(TypeError, match="truncate"):
+        gs.hamilGrad_func_builder(1, 2, 0)(np.zeros(2, int), [1.3, 2], [0, 0, 1, 0, 1])

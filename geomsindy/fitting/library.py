@@ -91,7 +91,7 @@ class Library:
     def label(self, index: int) -> str:
         """A candidate in words, such as ``x y in z'``."""
         term, equation = self.candidates[index]
-        return f"{format_term(term)} in {'H' if equation is None else self.names[equation] + chr(39)}"
+        return f"{format_term(term, self.names)} in {'H' if equation is None else self.names[equation] + chr(39)}"
 
     def require_finite(self, nodes: Indices, values: Floats, first_sample: int = 0) -> None:
         """Raise an error that names the term and the sample, unless the (len(nodes), n) `values` are finite."""

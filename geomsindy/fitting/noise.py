@@ -73,10 +73,10 @@ def serial_correlation(residuals: Floats, longest: int) -> tuple[Floats, Floats]
 
     Zero marks a gap. The factor is Geyer's initial positive sequence, summed to lag `longest` at most.
     """
-    count, present = len(residuals), np.maximum((residuals != 0).sum(axis=0), 1)
-    residuals = residuals / column_norms(residuals)
-    first = np.einsum("ij,ij->j", residuals[1:], residuals[:-1])
-    correlated = first * np.sqrt(present) > _SIGNIFICANT / 2
+    count, residuals = len(residuals), np.divide(residuals, column_norms(residuals), order="F")
+    products = residuals[1:] * residuals[:-1]
+    first = products.sum(axis=0)
+    correlated = first > _SIGNIFICANT / 2 * column_lengths(products)
     factors = np.ones(residuals.shape[1])
     if correlated.any():
         size = 1 << (count + longest).bit_length()

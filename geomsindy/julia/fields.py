@@ -24,8 +24,7 @@ class SINDyVectorField:
         self.result = result
 
     def __call__(self, dy: Floats, y: ArrayLike, params: Any = None, t: float = 0.0) -> Floats:
-        dy[:] = self.result.rhs(t, y)
-        return dy
+        return _filled(dy, self.result.rhs(t, y))
 
 
 class HamiltonianSINDyVectorField:
@@ -35,8 +34,7 @@ class HamiltonianSINDyVectorField:
         self.result = result
 
     def __call__(self, dz: Floats, z: ArrayLike, params: Any = None, t: float = 0.0) -> Floats:
-        dz[:] = self.result.rhs(t, z)
-        return dz
+        return _filled(dz, self.result.rhs(t, z))
 
 
 class HamiltonianFunctions:
@@ -68,18 +66,15 @@ class HamiltonianFunctions:
 
     def v(self, v: Floats, t: float, q: ArrayLike, p: ArrayLike, params: Any) -> Floats:
         """Fill `v` with ∂H/∂p."""
-        v[:] = self.zdot(np.empty(2 * self.d), self._state(q, p), params)[: self.d]
-        return v
+        return _filled(v, self.zdot(np.empty(2 * self.d), self._state(q, p), params)[: self.d])
 
     def f(self, f: Floats, t: float, q: ArrayLike, p: ArrayLike, params: Any) -> Floats:
         """Fill `f` with −∂H/∂q."""
-        f[:] = self.zdot(np.empty(2 * self.d), self._state(q, p), params)[self.d :]
-        return f
+        return _filled(f, self.zdot(np.empty(2 * self.d), self._state(q, p), params)[self.d :])
 
     def zdot(self, out: Floats, z: ArrayLike, a: Any) -> Floats:
         """Fill `out` with J∇H. Also spelled ``ż``."""
-        out[:] = field_values(self._library, self._coefficients(a), self._state(z)[:, None])[:, 0]
-        return out
+        return _filled(out, field_values(self._library, self._coefficients(a), self._state(z)[:, None])[:, 0])
 
     ż = zdot
 
@@ -120,3 +115,10 @@ def functions(result: HamiltonianSINDyResult) -> HamiltonianFunctions:
     if not isinstance(result, HamiltonianSINDyResult):
         raise TypeError(f"functions takes a result of HamiltonianSINDy, not {type(result).__name__}.")
     return HamiltonianFunctions(CustomBasis(result.terms), result.names)
+
+
+def _filled(out: Floats, values: Floats) -> Floats:
+    if isinstance(out, np.ndarray) and out.dtype.kind in "iub":
+        raise TypeError(f"The output array has dtype {out.dtype}, which would truncate the result. Use np.empty(d).")
+    out[:] = values
+    return out

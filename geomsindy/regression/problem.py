@@ -127,13 +127,17 @@ class Regression:
         """The root of the misfit, without overflow."""
         return float(column_lengths((self.matrix @ (coefficients * self.scale) - self.target)[:, None])[0])
 
-    def standard_errors(self, support: Mask) -> Floats:
-        """The standard error of each coefficient for unit noise; zero off `support`."""
-        errors, columns = np.zeros(self.size), self.matrix[:, support]
+    def inverse_factor(self, support: Mask) -> Floats:
+        """X with X Xᵀ the covariance of the unit columns' coefficients on `support`, for unit noise."""
+        columns = self.matrix[:, support]
         root, failed = lapack().dpotrf(columns.T @ columns)
         if failed or root.diagonal().min(initial=1.0) < _ACCURATE_PIVOT:
             root = triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])]))
-        inverse = triangular_inverse(root)
+        return triangular_inverse(root)
+
+    def standard_errors(self, support: Mask) -> Floats:
+        """The standard error of each coefficient for unit noise; zero off `support`."""
+        errors, inverse = np.zeros(self.size), self.inverse_factor(support)
         errors[support] = np.sqrt(np.einsum("ij,ij->i", inverse, inverse))
         return errors / self.scale
 

@@ -5,8 +5,8 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import geomsindy as gs
-from geomsindy.fitting.flow.estimate import stepping_of
 from geomsindy.fitting.flow.flow_map import Stepping, Tangents, flow_map_of
+from geomsindy.fitting.flow.resolution import stepping_of
 from geomsindy.fitting.flow.track import Track
 from geomsindy.methods.library_method import Variables
 

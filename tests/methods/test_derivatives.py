@@ -1,6 +1,7 @@
 """Fits to states and derivatives."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -123,6 +124,20 @@ def test_noise_in_the_states_of_a_time_series_adds_no_terms():
     data = gs.TrainingData(noisy(x.T, 0.01, rng).T, noisy(xdot.T, 0.01, rng).T, names=LORENZ.names)
     result = gs.identify(data, LORENZ.method())
     np.testing.assert_allclose(result.coefficients, LORENZ.true_coefficients(result.terms, result.names), rtol=0.15)
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+def test_uneven_noise_adds_no_terms_and_widens_the_errors(rounded):
+    scores = []
+    for rng in map(np.random.default_rng, range(20)):
+        x = rng.standard_normal((2, 2000))
+        xdot = np.array([x[1], -x[0] - x[0] ** 3 - 0.1 * x[1]])
+        data = (x.round(3), xdot.round(3)) if rounded else (x, xdot * rng.normal(1, 0.05, x.shape))
+        with warnings.catch_warnings(action="ignore"):
+            result = gs.identify(gs.TrainingData(*data), gs.SINDy(CUBIC))
+        assert result.nterms == 4
+        scores.append((result.coefficients[6, 1] + 1) / result.standard_errors[6, 1])
+    assert 0.5 < np.std(scores) < 1.6
 
 
 def test_finite_differences_add_no_terms():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from scipy.signal import lfilter
 
 import geomsindy as gs
 from benchmarks.recovery.cases import noisy
@@ -64,6 +65,30 @@ def test_a_switched_drive():
         x[i + 1] = decay * x[i] + 1.5 * level * (1 - decay)
     data = gs.TrajectoryData.from_series(x, TIMES, names=["x"], inputs={"u": levels})
     result = gs.identify(data, gs.SINDy(CUBIC + gs.CustomBasis(["u", "u*x"])))
+    assert found(result) == pytest.approx({("x", "x"): -2, ("x", "u"): 3}, rel=1e-8)
+
+
+@pytest.mark.parametrize("edges", [(5.007, 6.007), (5.03, 6.01), (5.0, 6.0)])
+def test_a_pulse_that_switches_between_samples(edges):
+    def step_response(t):
+        t, frequency = np.maximum(t, 0), np.sqrt(3.96)
+        return (1 - np.exp(-0.2 * t) * (np.cos(frequency * t) + 0.2 / frequency * np.sin(frequency * t))) / 2
+
+    x = noisy(
+        (step_response(TIMES - edges[0]) - step_response(TIMES - edges[1]))[:, None], 0.002, np.random.default_rng(0)
+    )
+    pulse = (edges[0] - 1e-9 <= TIMES) & (edges[1] - 1e-9 > TIMES)
+    data = gs.TrajectoryData.from_series(x, TIMES, names=["x"], second_order=True, inputs={"u": pulse})
+    result = gs.identify(data, gs.SINDy(CUBIC + gs.CustomBasis(["u"])))
+    truth = {("x", "x_dot"): 1, ("x_dot", "x"): -4, ("x_dot", "x_dot"): -0.4, ("x_dot", "u"): 2}
+    assert found(result) == pytest.approx(truth, rel=0.01)
+
+
+def test_a_drive_that_a_controller_holds_for_each_step():
+    levels, decay = np.random.default_rng(0).standard_normal(len(TIMES)), np.exp(-2 * TIMES[1])
+    x = lfilter([0, 1.5 * (1 - decay)], [1, -decay], levels)
+    data = gs.TrajectoryData.from_series(x, TIMES, names=["x"], inputs={"u": levels})
+    result = gs.identify(data, gs.SINDy(CUBIC + gs.CustomBasis(["u"])))
     assert found(result) == pytest.approx({("x", "x"): -2, ("x", "u"): 3}, rel=1e-8)
 
 

@@ -177,6 +177,15 @@ def test_times_spaced_evenly_in_their_logarithm():
     assert verdict.worst < 0.02
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_in_proportion_to_the_signal(seed):
+    case = replace(VAN_DER_POL, truth=("y", "-25*x - 2*y"), start=(1.0, 0.0))
+    states = case.solution()(case.times) * np.random.default_rng(seed).normal(1, 0.02, (len(case.times), 2))
+    verdict = fit_and_judge(case, gs.TrajectoryData.from_series(states, case.times, names=case.names))
+    assert (verdict.exact, verdict.warned) == (True, False)
+    assert verdict.worst < 0.01
+
+
 def test_a_large_offset():
     case = replace(VAN_DER_POL, truth=("y", "300 - x - y/5"), start=(301.0, 0.0))
     verdict = fit_and_judge(case, series(case, 0.01))

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from geomsindy.data import TrainingData
+from geomsindy.fitting.derivatives.pruning import NEGLIGIBLE, prune
 from geomsindy.fitting.derivatives.reduction import Snapshots, reduce_snapshots
 from geomsindy.fitting.derivatives.residual import ResidualCheck, examined
 from geomsindy.fitting.derivatives.system import LinearSystem
@@ -16,32 +17,34 @@ from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
 from geomsindy.regression.arrays import Floats
 from geomsindy.regression.dependence import unrepeated
-from geomsindy.regression.selection import improve_support, neighbouring_supports, noise_gain
-from geomsindy.regression.solvers import DIRECT, Solver
+from geomsindy.regression.selection import neighbouring_supports, noise_gain
+from geomsindy.regression.solvers import DIRECT
 from geomsindy.regression.thresholding import sequential_threshold
-
-# Once a residual is systematic, a term that explains less than this share of a rate may only be soaking it up.
-_NEGLIGIBLE = 0.01
-# Terms that vanish on the true orbit can undo part of the effect of noise in the states, up to about this share.
-_SOAKED_UP = 0.4
 
 
 def fit_derivatives(library: Library, data: TrainingData, settings: Settings) -> Fit:
     """The sparse coefficients that best give `data.xdot` from `data.x`."""
     snapshots = Snapshots(data.x, data.xdot, [data.inputs[name] for name in library.drive_names])
-    factors = reduce_snapshots(library, snapshots)
-    system = LinearSystem(library, factors, snapshots.size, lambda: spread(examined(snapshots).x.T))
+    reduced = reduce_snapshots(library, snapshots)
+    system = LinearSystem(library, reduced, snapshots.size, lambda: spread(examined(snapshots).x.T))
     check, doubts, converged = ResidualCheck(system, snapshots), Doubts(library), True
+    factors = np.ones(library.size)
     if settings.threshold is None:
-        coefficients, noise = system.select()
-        coefficients = _reselect(system, check, coefficients, noise, settings.solver, doubts)
+        coefficients, factors = prune(system, check, *system.select(), doubts)
+        if settings.solver != DIRECT:
+            for group, regression in system.regressions(np.maximum(system.residuals(coefficients), system.floor)):
+                coefficients[group.members] = regression.solve(coefficients[group.members] != 0, settings.solver)
     else:
         coefficients, converged = _threshold(system, settings)
         if not converged:
             doubts.add_unsettled(settings.nloops)
         _review_threshold(system, check, coefficients, doubts)
     fit = _describe(system, coefficients, converged, doubts)
-    return replace(fit, alternatives=partial(_alternatives, system, coefficients))
+    return replace(
+        fit,
+        standard_errors=fit.standard_errors * np.sqrt(factors),
+        alternatives=partial(_alternatives, system, coefficients),
+    )
 
 
 def _threshold(system: LinearSystem, settings: Settings) -> tuple[Floats, bool]:
@@ -62,48 +65,21 @@ def _threshold(system: LinearSystem, settings: Settings) -> tuple[Floats, bool]:
     return coefficients, converged
 
 
-def _reselect(
-    system: LinearSystem, check: ResidualCheck, coefficients: Floats, noise: Floats, solver: Solver, doubts: Doubts
-) -> Floats:
-    """The automatic choice, less the terms that only soak up an error that is not noise in the derivatives."""
-    inexact = noise > system.floor
-    if not inexact.any() and solver == DIRECT:
-        return coefficients
-    systematic, shaken = check.systematic(coefficients, inexact), check.state_noise_effect(coefficients) * inexact
-    # What a term must explain, as a standard deviation in each equation.
-    required = np.maximum(noise * np.sqrt(systematic), _NEGLIGIBLE * system.rate_scale) * (systematic > 0)
-    required = np.maximum(required, _SOAKED_UP * np.minimum(shaken, noise))
-    levels = np.maximum(noise, required)
-    for group, regression in system.regressions(levels):
-        support, own = coefficients[group.members] != 0, group.equations
-        costs = system.costs(group) + system.count * (required / levels)[own].max() ** 2
-        if required[own].any():
-            support = improve_support(regression, costs, support)
-        if inexact[own].any():
-            doubts.check_margin(group.members, regression, costs, support)
-        if required[own].any() or solver != DIRECT:
-            coefficients[group.members] = regression.solve(support, solver)
-    residuals = system.residuals(coefficients)
-    check.report(residuals, systematic * (shaken < _SOAKED_UP * residuals), shaken, doubts)
-    return coefficients
-
-
 def _review_threshold(system: LinearSystem, check: ResidualCheck, coefficients: Floats, doubts: Doubts) -> None:
     """Look for significant terms that the threshold removed, and for a residual that no term explains."""
     residuals = system.residuals(coefficients)
     if (residuals <= system.floor).all():
         return
-    suspect = residuals > _NEGLIGIBLE * system.rate_scale
+    suspect = residuals > NEGLIGIBLE * system.rate_scale
     # Terms that the data calls for would take at least their price off the misfit.
     gains = system.count * ((residuals / np.fmax(system.least_residuals, system.floor)) ** 2 - 1)
     if gains.max() > noise_gain(max(len(group.members) for group in system.groups)) + np.log(system.count):
-        automatic, noise = system.select(start=coefficients != 0)
-        automatic = _reselect(system, check, automatic, noise, DIRECT, Doubts(system.library))
+        automatic, _ = prune(system, check, *system.select(start=coefficients != 0), Doubts(system.library))
         removed = (automatic != 0) & (coefficients == 0)
         doubts.add_removed(np.flatnonzero(removed), automatic[removed])
         if removed.any():
             coefficients, residuals = automatic, system.residuals(automatic)
-            suspect = residuals > _NEGLIGIBLE * system.rate_scale
+            suspect = residuals > NEGLIGIBLE * system.rate_scale
     check.report(residuals, check.systematic(coefficients, suspect), 0.0, doubts)
 
 

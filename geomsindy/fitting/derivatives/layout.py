@@ -115,7 +115,8 @@ def _couplings(library: Library) -> tuple[Indices, Indices]:
     return np.searchsorted(used, labels), np.searchsorted(used, owners)
 
 
-def field_values(library: Library, coefficients: Floats, arguments: Floats) -> Floats:
-    """The (d, n) field with the given free coefficients, at the (d + drives, n) `arguments`."""
-    values = library.with_fixed(coefficients)
-    return np.vstack([block.weights(values) @ block.features(arguments) for block in layout_of(library).blocks])
+def field_values(library: Library, coefficients: Floats, arguments: Floats | list[Floats]) -> Floats:
+    """The (d, n) field with the given free coefficients, at (d + drives, n) `arguments` or each block's features."""
+    values, blocks = library.with_fixed(coefficients), layout_of(library).blocks
+    features = arguments if isinstance(arguments, list) else (block.features(arguments) for block in blocks)
+    return np.vstack([block.weights(values) @ own for block, own in zip(blocks, features, strict=True)])

@@ -4,15 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from geomsindy.fitting.derivatives.layout import field_values
+from geomsindy.fitting.derivatives.layout import field_values, layout_of
 from geomsindy.fitting.derivatives.reduction import Snapshots
 from geomsindy.fitting.derivatives.system import LinearSystem
+from geomsindy.fitting.derivatives.uneven import variance_factors
 from geomsindy.fitting.doubts import Doubts, listed
 from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION, root_mean_square, spread, systematic_share
 from geomsindy.regression.arrays import Floats, Mask, column_norms
 
 # The residual is examined on this many samples, whatever the size of the data.
 _EXAMINED = 1000
+_THOROUGH_VALUES = 5_000_000
 _FEWEST_IN_ORDER = 30
 # Samples are in time order if their noise is under this share of their spread.
 _ORDERED = 0.3
@@ -25,9 +27,9 @@ _NOISY_STATES = 0.04
 _USE_SERIES = "use TrajectoryData.from_series(x, t), which needs no derivatives and allows for noise in x"
 
 
-def examined(snapshots: Snapshots) -> Snapshots:
-    """Evenly spaced samples, in memory."""
-    return snapshots.take(slice(None, None, -(-snapshots.size // _EXAMINED)))
+def examined(snapshots: Snapshots, most: int = _EXAMINED) -> Snapshots:
+    """At `most` so many evenly spaced samples, in memory."""
+    return snapshots.take(slice(None, None, -(-snapshots.size // most)))
 
 
 class ResidualCheck:
@@ -63,6 +65,12 @@ class ResidualCheck:
         moves = field_values(library, coefficients, shaken) - field_values(library, coefficients, arguments)
         return root_mean_square(np.nan_to_num(moves.T, posinf=0.0, neginf=0.0))
 
+    def variance_factors(self, coefficients: Floats, noise: Floats, thorough: bool) -> Floats:
+        """See `variance_factors`. A weak term may rest on a few extreme samples, so it needs a `thorough` look."""
+        most = max(_THOROUGH_VALUES // sum(block.width for block in layout_of(self._system.library).blocks), _EXAMINED)
+        sample = examined(self._snapshots, most) if thorough else self._sample
+        return variance_factors(self._system, sample, coefficients, noise)
+
     def report(self, residuals: Floats, systematic: Floats, state_noise: Floats | float, doubts: Doubts) -> None:
         """Add the doubts that a fit's `residuals` give, with the findings of the two tests above."""
         library, relative = self._system.library, residuals / self._system.rate_scale
@@ -77,7 +85,7 @@ class ResidualCheck:
                 f"which can hide terms and bias the rest. If x is a time series, {_USE_SERIES}."
             )
         elif unexplained.any():
-            also = f"if x is noisy or xdot was estimated from it, {_USE_SERIES}"
+            also = f"remove any outliers. If x is noisy or xdot was estimated from it, {_USE_SERIES}"
             doubts.add_unexplained(unexplained, relative, "is a function of the state, and not noise", also)
 
     @cached_property

@@ -9,13 +9,15 @@ from geomsindy.data import TrajectoryData
 from geomsindy.fitting.derivatives.layout import require_solvable
 from geomsindy.fitting.derivatives.reduction import Snapshots, require_finite_features
 from geomsindy.fitting.doubts import Doubts
-from geomsindy.fitting.flow.estimate import Estimate, start_estimate, stepping_of
+from geomsindy.fitting.flow.estimate import Estimate, start_estimate
 from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.flow.free_run import free_run, mend
+from geomsindy.fitting.flow.resolution import stepping_of
 from geomsindy.fitting.flow.review import SMOOTH, check_orbit, check_residual, check_sampling, report_straying
 from geomsindy.fitting.flow.search import SPANS, best_stage, parsimonious_cost, reselect, search
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import Sketch, smooth
+from geomsindy.fitting.flow.timing import best_timing
 from geomsindy.fitting.flow.track import Track
 from geomsindy.fitting.library import Library
 from geomsindy.fitting.outcome import Diagnostics, Fit
@@ -31,6 +33,8 @@ _FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
 # The reference's loss has one minimiser, which is found to rounding.
 _PINNED_TOLERANCE = 1e-12
 _MOST_SUBSTEPS = 10_000
+# A model that fits this well strays because the motion is unstable or stiff, and not because it is wrong.
+_NEARLY_EXACT = 1e-4
 
 
 def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
@@ -39,6 +43,8 @@ def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
     doubts = Doubts(library)
     with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
         stages = search(shooting, sketch, None if shooting.pinned else 0, advance)
+        if stages and not shooting.pinned:
+            stages = best_timing(stages, shooting, sketch, [name in data.inputs for name in library.drive_names])
         if not stages:
             raise ValueError(
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "
@@ -57,7 +63,11 @@ def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tupl
     """The shooting problem, as yet with no weights and no cuts, and a first estimate of the states."""
     require_solvable(library.size)
     track, cap = Track.of(data, library.drive_names), settings.longest_substep or np.inf
-    _require_enough(track)
+    if not len(track.stretches.first):
+        raise ValueError(
+            f"No run holds more than {track.dimension} measurements, which only fix its start, so the data says "
+            "nothing about the motion. Give longer runs, or fewer missing values."
+        )
     if track.typical_step > _MOST_SUBSTEPS * cap:
         raise ValueError(
             f"integrator_timestep={cap:g} cuts a step of {track.typical_step:g} into more than {_MOST_SUBSTEPS:,} "
@@ -73,7 +83,11 @@ def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tupl
                 "With an integrator, each step starts from a measured state, but second_order data has no velocities. "
                 "Leave out integrator and picard_iterations."
             )
-        _require_enough(track := track.pairs())
+        if not len((track := track.pairs()).times):
+            raise ValueError(
+                "With an integrator, each step joins two complete samples, but no two consecutive ones are free of "
+                "NaN. Leave out integrator and picard_iterations."
+            )
         sketch = sketch._replace(states=track.values)
         stepping = Stepping(
             settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1
@@ -84,14 +98,6 @@ def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tupl
     ), sketch
 
 
-def _require_enough(track: Track) -> None:
-    if not len(track.stretches.first):
-        raise ValueError(
-            f"No run holds more than {track.dimension} measurements, which only fix its start, so the data says "
-            "nothing about the motion. Give longer runs, or fewer missing values."
-        )
-
-
 def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estimate:
     """The automatic choice of terms, with every doubt about it."""
     fuller = best_stage(stages)
@@ -100,7 +106,7 @@ def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estim
     check_sampling(chosen, doubts)
     check_residual(chosen, stages, doubts)
     mended = mend(chosen, fuller, stages[0]) if run.strays and automatic else None
-    if mended or (run.strays and chosen.imperfect.any()):
+    if mended or (run.strays and (chosen.imperfect & (chosen.shares > _NEARLY_EXACT)).any()):
         report_straying(chosen, mended, doubts)
     if mended:
         chosen, run = mended, free_run(mended)
@@ -164,7 +170,8 @@ def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
     track, noise = estimate.shooting.track, estimate.noise
     names = estimate.shooting.flow.library.names[: track.measured]
     # The weights were set before the last steps, or for other terms.
-    variances = (np.maximum(noise.level, noise.floor) * estimate.shooting.weights.max(axis=0)) ** 2 * noise.inflation
+    scaled = np.maximum(noise.level, noise.floor) * noise.profile * estimate.shooting.weights * estimate.used
+    variances = (scaled**2).sum(axis=0) / np.maximum(estimate.used.sum(axis=0), 1) * noise.inflation
     # A smooth error does not average out. As much of it may hide in the coefficients as is left in the residual.
     smooth = (variances * estimate.used.sum(axis=0) / noise.inflation) @ np.maximum(1 - estimate.roughness / SMOOTH, 0)
     rescale = np.sqrt(variances.mean() + smooth / max(estimate.support.sum(), 1))

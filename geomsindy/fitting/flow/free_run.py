@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.fitting.flow.estimate import Estimate, initial_noise, start_estimate, stepping_of
+from geomsindy.fitting.flow.estimate import Estimate, start_estimate
+from geomsindy.fitting.flow.noise_model import Noise
+from geomsindy.fitting.flow.resolution import stepping_of
 from geomsindy.fitting.flow.search import WORSE, parsimonious_cost, reselect
 from geomsindy.fitting.flow.track import Segments
 from geomsindy.regression.arrays import Floats, Mask
@@ -19,7 +21,7 @@ _MOST_SAMPLES = 20_000
 # A run has strayed if it leaves the data's range by this many spreads, or shrinks to this share of its spread.
 _ESCAPE, _COLLAPSE = 1.0, 0.25
 # Distributions within the first distance are alike. Data whose last two quarters are within the second has settled.
-_ALIKE, _SETTLED = 0.25, 0.06
+_ALIKE, _SETTLED = 0.25, 0.1
 _MOST_TERMS = 40
 _BANNED = 1e30
 # A mended model may miss by this share of the spread, if the best one was imperfect too.
@@ -61,8 +63,8 @@ def free_run(estimate: Estimate) -> FreeRun:
     late = progress > 0.5
     distance = _distance(run[late], fitted[late])
     last = np.flatnonzero(progress > 0.75)
-    settled = _distance(fitted[last], fitted[last - len(last) // len(lengths)]) < _SETTLED
-    return FreeRun(states, rows, bool(settled and distance > _ALIKE), distance)
+    drift = _distance(fitted[last], fitted[last - len(last) // len(lengths)])
+    return FreeRun(states, rows, drift < _SETTLED and distance > _SETTLED + 2 * drift, distance)
 
 
 def _distance(one: Floats, other: Floats) -> float:
@@ -103,7 +105,7 @@ def _best_without(member: int, support: Mask, short: Estimate, tolerated: Floats
     def cost(estimate: Estimate) -> Floats:
         return np.where(banned, _BANNED, np.where(kept, estimate.costs, parsimonious_cost(estimate)))
 
-    noise = initial_noise(short.shooting, short.noise.outliers)
+    noise = Noise.initial(short.shooting.track, short.noise.outliers)
     rival = start_estimate(short.shooting, noise, short.level, coefficients, begun, short.point.states)
     rival = rival and reselect(rival, cost)
     return rival if rival and (rival.shares <= tolerated).all() else None

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from geomsindy.fitting.flow.estimate import Estimate, initial_noise, settle, start_estimate
+from geomsindy.fitting.flow.estimate import Estimate, settle, start_estimate
+from geomsindy.fitting.flow.noise_model import Noise
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import Sketch
 from geomsindy.fitting.flow.track import Segments
@@ -172,7 +173,7 @@ def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estim
             continue
         seen.add(support.tobytes())
         begun = start_estimate(
-            shooting, initial_noise(shooting, track.spikes), level, coefficients, support, sketch.states
+            shooting, Noise.initial(track, track.spikes), level, coefficients, support, sketch.states
         )
         if begun is None:
             continue
