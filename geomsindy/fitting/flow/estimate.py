@@ -15,6 +15,8 @@ from geomsindy.regression.selection import column_costs
 
 # Derivatives change little in a fifth of the time scale, so samples closer than that are pooled for the selection.
 _ROWS_PER_TIME_SCALE = 5
+# Correlated noise is rougher than this.
+SMOOTH = 0.15
 _EXAMINED = 2000
 _NOISE_ROUNDS = 12
 # A change of the noise under the first share needs no new fit, and under the second no new weights.

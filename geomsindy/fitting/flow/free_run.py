@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.fitting.flow.estimate import Estimate, start_estimate
+from geomsindy.fitting.flow.estimate import SMOOTH, Estimate, start_estimate
 from geomsindy.fitting.flow.noise_model import Noise
 from geomsindy.fitting.flow.resolution import stepping_of
 from geomsindy.fitting.flow.search import WORSE, parsimonious_cost, reselect
@@ -41,14 +41,17 @@ class FreeRun(NamedTuple):
 
 
 def free_run(estimate: Estimate) -> FreeRun:
-    """Follow the model from the fitted start of each stretch."""
+    """Follow the model from the start of each stretch."""
     shooting, track = estimate.shooting, estimate.shooting.track
     first, length = track.stretches.take(slice(None, None, 1 + 2 * len(track.stretches.first) // _MOST_SAMPLES))
     orbits = replace(shooting, segments=Segments(first, np.minimum(length, _MOST_SAMPLES // len(first))), pinned=False)
     if estimate.level is not None:
         orbits = replace(orbits, stepping=stepping_of(True))
     rows = orbits.covered
-    states = orbits.trace(estimate.point.coefficients, estimate.point.states)[rows]
+    # A fitted start can make up for a model's faults, so readings that are cleaner than the residual replace it.
+    starts, clean = estimate.point.states.copy(), estimate.imperfect & (estimate.roughness < SMOOTH)
+    np.copyto(starts[:, : track.measured], track.values, where=estimate.used & clean)
+    states = orbits.trace(estimate.point.coefficients, starts)[rows]
     run, fitted = (
         states[:, : track.measured] / track.spread,
         estimate.point.states[rows, : track.measured] / track.spread,

@@ -5,7 +5,7 @@ import numpy as np
 from geomsindy.fitting.derivatives.reduction import Snapshots, reduce_snapshots
 from geomsindy.fitting.derivatives.system import LinearSystem
 from geomsindy.fitting.doubts import Doubts, listed
-from geomsindy.fitting.flow.estimate import Estimate
+from geomsindy.fitting.flow.estimate import SMOOTH, Estimate
 from geomsindy.fitting.flow.free_run import FreeRun
 from geomsindy.fitting.flow.search import WORSE
 
@@ -16,8 +16,8 @@ _FEW_SPARE_READINGS = 12
 _NOTABLE, _LARGE = 0.01, 0.03
 # Only a missing term recurs this faithfully whenever the state does.
 _PURELY_STATE = 0.97
-# Correlated noise is rougher than this, and about as correlated in every variable.
-SMOOTH, _UNEVEN_CORRELATION = 0.15, 0.3
+# Correlated noise is about as correlated in every variable.
+_UNEVEN_CORRELATION = 0.3
 # Changes between samples, in spreads: about nine samples to a period, and near the Nyquist limit.
 _COARSE_CHANGE, _ALIASED_CHANGE = 0.7, 1.8
 # On coarse samples a wrong model's residual looks like noise, so one this large is not to be trusted.
