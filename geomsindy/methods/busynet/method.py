@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 # Layers and width.
 _SIZES = {"default": (24, 8), "paper": (4, 32)}
 # The default steps for one or two degrees of freedom and for more, and the paper's epochs.
-_STEPS, _MORE_STEPS, _EPOCHS = 240, 400, 1000
+_STEPS, _MORE_STEPS, _EPOCHS = 240, 300, 1000
 _FORMS = ("auto", "sum", "general")
 # The training solves a dense system in the weights, whose number grows with both of these.
 _MOST_DEGREES, _MOST_NEURONS = 8, 1024
@@ -60,7 +60,7 @@ class BuSyNet(SparsificationMethod):
     layers, width
         The largest size of the network: 24 and 8, or the paper's 4 and 32.
     iterations
-        The most training steps: 240, or 400 with over two degrees of freedom, or the paper's 1000.
+        The most training steps: 240, or 300 with over two degrees of freedom, or the paper's 1000.
     tolerance
         The default training stops once it expects this MSE/variance of a forecast of 25 periods.
     """

@@ -28,14 +28,26 @@ class Supervision:
         How many points to take from each torus.
     shift
         Moves the points along the orbits, by this share of their spacing.
+    mixed
+        Add half as many points at which each pair is at another place on a curve of its own. They cover a torus of
+        which a resonant orbit visits one line, but tell only the actions there, and not the angles.
     """
 
     def __init__(
-        self, frame: Frame, tori: Sequence[Torus], curvatures: np.ndarray, points: int, shift: float = 0.0
+        self,
+        frame: Frame,
+        tori: Sequence[Torus],
+        curvatures: np.ndarray,
+        points: int,
+        shift: float = 0.0,
+        mixed: bool = False,
     ) -> None:
         self._frame, degrees = frame, len(frame.kinds)
         times = np.array([_sample_times(frame, torus, points, shift + i * _GOLDEN) for i, torus in enumerate(tori)])
-        self._inputs = frame.enter(np.vstack([torus(t) for torus, t in zip(tori, times, strict=True)]).T)
+        times = np.hstack([times, times[:, ::2]]) if mixed else times
+        self._points, self._timed = points, np.arange(times.shape[1]) < points
+        states = [_sample_states(torus, t, points, i) for i, (torus, t) in enumerate(zip(tori, times, strict=True))]
+        self._inputs = frame.enter(np.vstack(states).T)
         # A cyclic momentum passes through the network unchanged, so it has no residual.
         self._rows = np.flatnonzero([True] * degrees + [kind != CYCLIC for kind in frame.kinds])
 
@@ -54,14 +66,15 @@ class Supervision:
         horizons = HORIZON_PERIODS * 2 * np.pi / np.nanmax(np.abs(frequencies), axis=0)
         drifts = np.linalg.norm(curvatures, axis=1).T[:, :, None] * horizons / np.sqrt(3 * degrees)
         drifts *= frame.action * np.where(librating, radii, 1 / lengths)
-        along, across = np.where(librating, 1 / sizes, lengths), np.where(librating, 1 / sizes, 1.0)
+        along = np.where(librating, 1 / sizes, lengths) * self._timed
+        across = np.broadcast_to(np.where(librating, 1 / sizes, 1.0), along.shape)
         self._plain = np.concatenate([along, across])[self._rows] / np.sqrt(times.size)
         self._drifts = np.concatenate([0 * drifts, drifts])[self._rows] / np.sqrt(times.size)
 
         errors = np.array([torus.gather(attrgetter("pointwise_error")) for torus in tori]).T / frame.scales[:, None]
         variances = (frame.mixing**2 @ errors**2)[:, :, None]
         mixed = (variances + np.roll(variances, degrees, axis=0)) / 2
-        self._variances = points * np.where(np.concatenate([librating] * 2), mixed, variances)[self._rows]
+        self._variances = np.where(np.concatenate([librating] * 2), mixed, variances)[self._rows]
 
     def floor(self, emphasis: float) -> float:
         """The sum of squares that the errors of the tori alone would cause."""
@@ -101,7 +114,7 @@ class Supervision:
                 block[:, :-2].addcmul_((trace.activations * layer[:, -1:])[:, None, None], by_force)
                 block[:, -2] = by_argument
                 torch.mul(trace.activations[:, None], torch.tensordot(layer[:, :-2], by_force, 1), out=block[:, -1])
-                along = block.view(-1, len(self._rows), *spins.shape[1:])[:, :degrees]
+                along = block.view(-1, len(self._rows), *spins.shape[1:])[:, :degrees, :, : self._points]
                 along -= along.mean(dim=-1, keepdim=True) * moving
         return jacobian.reshape(weights.size, -1)
 
@@ -112,11 +125,19 @@ class Supervision:
         """The errors, and the spins that include each orbit's best phase."""
         q, p = outputs.reshape(2, *self._spins.shape)
         points = p + 1j * q
-        starts = np.angle(np.mean(points * self._spins, axis=-1, keepdims=True))
-        spins = self._spins * np.exp(-1j * starts * (self._librating & self._moving))
+        starts = np.angle(np.mean(points * self._spins, axis=-1, keepdims=True, where=self._timed))
+        circling = self._librating & self._moving
+        spins = self._spins * np.exp(-1j * starts * circling)
+        spins = np.where(circling & ~self._timed, np.exp(-1j * np.angle(points)), spins)
         errors = points * spins - self._targets
-        along = errors.imag - errors.imag.mean(axis=-1, keepdims=True) * self._moving
+        along = errors.imag - errors.imag.mean(axis=-1, keepdims=True, where=self._timed) * self._moving
         return np.concatenate([along, errors.real])[self._rows], spins
+
+
+def _sample_states(torus: Torus, times: np.ndarray, timed: int, seed: int) -> np.ndarray:
+    """The states at `times`. After the first `timed`, each block of the torus takes the times in its own order."""
+    rng = np.random.default_rng(seed)
+    return torus.gather(lambda series: series(np.concatenate([times[:timed], rng.permutation(times[timed:])])))
 
 
 def _sample_times(frame: Frame, torus: Torus, count: int, shift: float) -> np.ndarray:

@@ -92,6 +92,7 @@ def train(
 
     regime = _NOISY if best.floor > _NOISY_FLOOR else _CLEAN
     fewest = regime.points * (1 if all(torus.closed for torus in tori) else 2)
+    mixed = regime is _CLEAN and all(sum(bool(block.modes) for block in torus.blocks) > 1 for torus in tori)
     losses: list[float] = []
     damping, emphasis = 1e-2, 0.0
     for layer_share, iteration_share in _STAGES:
@@ -99,7 +100,7 @@ def train(
         added = initial_weights(rng, frame, depth - len(weights), width, 1e-6 if losses else 0.1, regime.slope)
         weights = np.concatenate([weights, added])
         points = max(fewest, _RESIDUALS_PER_WEIGHT * weights.size // (len(tori) * (degrees + 1)))
-        problem = Supervision(frame, tori, curvatures, points)
+        problem = Supervision(frame, tori, curvatures, points * 3 // 4 if mixed else points, mixed=mixed)
         while len(losses) < round(iteration_share * iterations):
             if emphasis or (losses and losses[-1] < _ROUND + _NEAR_FLOOR * problem.floor(0)):
                 emphasis = min(regime.emphasis, max(_FIRST_EMPHASIS, emphasis * _EMPHASIS_GROWTH))
