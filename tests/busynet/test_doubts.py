@@ -81,6 +81,7 @@ def test_bad_settings_are_refused(parameters, settings, error, message):
         (gs.TrajectoryData.from_series(CIRCLE, TIMES, units={"t": "m"}), ValueError, "not a time"),
         (gs.TrajectoryData.from_series(np.tile(CIRCLE, (9, 1)), TIMES), ValueError, "at most 8"),
         (gs.TrajectoryData.from_series(CIRCLE[:, :8], TIMES[:8]), ValueError, "at least 12 samples"),
+        (gs.TrajectoryData.from_series(np.array([TIMES, 0 * TIMES]), TIMES, angles=[0]), ValueError, "p0 is zero"),
         (gs.TrajectoryData.from_series([CIRCLE, 0 * CIRCLE], TIMES), ValueError, "run 1: it is at rest"),
         (gs.TrajectoryData.from_series(np.array([TIMES % (2 * np.pi), TIMES**0]), TIMES), ValueError, "angles="),
     ],

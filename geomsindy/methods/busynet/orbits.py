@@ -92,6 +92,11 @@ def _read_orbit(run: int, times: np.ndarray, states: np.ndarray, angles: Sequenc
     for pair in range(degrees):
         t, values = orbit.samples([pair, degrees + pair])
         guess = None
+        if rotating[pair] and not sizes[degrees + pair]:
+            raise ValueError(
+                f"In run {run}, {names[pair]} goes round while {names[degrees + pair]} is zero. "
+                "The state must list the positions and then their momenta."
+            )
         if rotating[pair]:
             guess = _modulation_frequency(t, values)
         elif spreads[pair] > 1e-14 * sizes[pair] and spreads[pair] * sizes[degrees + pair] >= _STILL**2 * action:
