@@ -33,9 +33,10 @@ def find_term(terms: Sequence[Expr], term: str | Expr, names: Sequence[str]) -> 
     try:
         wanted = _canonical(parse_expression(term, names))
     except ValueError:
-        printed = [format_term(candidate) for candidate in terms]
-        if term in printed:
-            return printed.index(term)
+        for order in (names, ()):
+            printed = [format_term(candidate, order) for candidate in terms]
+            if term in printed:
+                return printed.index(term)
         raise
     for position, candidate in enumerate(terms):
         if _canonical(candidate) == wanted:

@@ -47,7 +47,7 @@ def plot_coefficients(result: SparseResult | BuSyNetResult, *, ax: Any = None) -
     labels: list[str] = []
     for number, line in enumerate(sums):
         rows = len(labels) + np.arange(len(line.terms))
-        labels += [f"{line.label}:  {format_term(term)}" for term in line.terms]
+        labels += [f"{line.label}:  {format_term(term, line.names)}" for term in line.terms]
         values, errors = np.array(line.coefficients), _INTERVAL * np.array(line.standard_errors)
         bars = np.where(np.isfinite(errors), errors, np.nan)
         axes.errorbar(

@@ -1,7 +1,7 @@
 """Expressions as readable text, as LaTeX, and as text that the parser reads back exactly."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import sympy
 from sympy import Expr
@@ -23,13 +23,7 @@ __all__ = [
 ]
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-
-
-def _reading_order(expr: Expr) -> tuple[bool, bool, list[str | int]]:
-    """Constants, then variables with x2 before x10, then everything else."""
-    base = expr.base if expr.is_Pow else expr
-    pieces = re.split(r"([0-9]{1,18})", base.name if base.is_Symbol else "")
-    return not base.is_number, not base.is_Symbol, [int(p) if i % 2 else p for i, p in enumerate(pieces)]
+_Rank = tuple[bool, bool, int, list[str | int]]
 
 
 def _is_square(expr: Expr) -> bool:
@@ -55,6 +49,17 @@ class _Text:
 
     minus = "−"
     times = " "
+
+    def __init__(self, names: Sequence[str] = ()) -> None:
+        self.names = names
+
+    def reading_order(self, expr: Expr) -> _Rank:
+        """Constants, then `names` in their order, then other variables with x2 before x10, then everything else."""
+        base = expr.base if expr.is_Pow else expr
+        name = base.name if base.is_Symbol else ""
+        place = self.names.index(name) if name in self.names else len(self.names)
+        pieces = [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"([0-9]{1,18})", name))]
+        return not base.is_number, not base.is_Symbol, place, pieces
 
     def expression(self, expr: Expr) -> str:
         terms = expr.as_ordered_terms() if expr.is_Add else [expr]
@@ -87,7 +92,7 @@ class _Text:
     def product(self, above: list[str], below: list[str], expr: Expr) -> str:
         """Write `expr` after the factors already in the numerator `above` and the denominator `below`."""
         factors = [expr] if expr.as_coeff_Mul()[0] is not sympy.S.One else expr.as_ordered_factors()
-        for factor in sorted(factors, key=_reading_order):
+        for factor in sorted(factors, key=self.reading_order):
             if factor.is_Pow and factor.exp.is_Number and factor.exp < 0:
                 below.append(self.power(factor.base, -factor.exp))
             elif factor.is_Pow:
@@ -116,9 +121,8 @@ class _Text:
             return self.raised(self.norm(", ".join(map(self.expression, components))), 2 * exponent)
         return self.plain_power(base, exponent)
 
-    @staticmethod
-    def component_order(component: Expr) -> list[tuple[bool, bool, list[str | int]]]:
-        return sorted(map(_reading_order, component.free_symbols))
+    def component_order(self, component: Expr) -> list[_Rank]:
+        return sorted(map(self.reading_order, component.free_symbols))
 
     def plain_power(self, base: Expr, exponent: Expr) -> str:
         if exponent is sympy.S.Half:
@@ -149,7 +153,7 @@ class _Text:
         """The argument of an even function as q1 − q0, the way `Differences` forms it, where SymPy flips it."""
         inner = call.args[0]
         if isinstance(call, sympy.Abs | sympy.cos) and _is_difference(inner):
-            last = max(inner.free_symbols, key=_reading_order)
+            last = max(inner.free_symbols, key=self.reading_order)
             if last.name[-1:].isdigit() and inner.coeff(last) < 0:
                 return -inner
         return inner
@@ -246,14 +250,18 @@ def format_expression(expr: Expr) -> str:
     return _Text().expression(expr)
 
 
-def format_term(expr: Expr) -> str:
-    """Readable text for one term of a basis, such as ``x y``, ``1/|x|`` or ``(p0² + p1²)``: a sum is bracketed."""
-    return _Text().atom(expr) if expr.is_Add else format_expression(_unsigned(expr))
+def format_term(expr: Expr, names: Sequence[str] = ()) -> str:
+    """Readable text for one term of a basis, such as ``x y``, ``1/|x|`` or ``(p0² + p1²)``: a sum is bracketed.
+
+    Factors follow the order of `names`.
+    """
+    text = _Text(names)
+    return text.atom(expr) if expr.is_Add else text.expression(_unsigned(expr))
 
 
-def format_sum(coefficients: Iterable[float], terms: Iterable[Expr]) -> str:
+def format_sum(coefficients: Iterable[float], terms: Iterable[Expr], names: Sequence[str] = ()) -> str:
     """Readable text for ``Σ cₖ termₖ`` in the order given, to four significant digits and without zero terms."""
-    return _Text().combination(coefficients, terms)
+    return _Text(names).combination(coefficients, terms)
 
 
 def format_number(value: float) -> str:
@@ -266,9 +274,9 @@ def latex_expression(expr: Expr) -> str:
     return _Latex().expression(expr)
 
 
-def latex_sum(coefficients: Iterable[float], terms: Iterable[Expr]) -> str:
+def latex_sum(coefficients: Iterable[float], terms: Iterable[Expr], names: Sequence[str] = ()) -> str:
     """`format_sum` in LaTeX, without math delimiters."""
-    return _Latex().combination(coefficients, terms)
+    return _Latex(names).combination(coefficients, terms)
 
 
 def latex_number(value: float) -> str:

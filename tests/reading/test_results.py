@@ -133,3 +133,12 @@ def test_scipy_and_sympy_take_the_model(solver):
     jacobian = sympy.lambdify(state, sympy.Matrix(list(result.equations.values())).jacobian(state))
     np.testing.assert_allclose(jacobian(0.7, 1.0), [[0, 1], [-3 * np.cos(0.7), 0]], rtol=1e-7)
     np.testing.assert_allclose(result.jacobian(0.0, [0.7, 1.0]), jacobian(0.7, 1.0), rtol=1e-14)
+
+
+def test_factors_print_in_the_order_of_the_state():
+    z = np.random.default_rng(0).normal(size=(2, 50))
+    data = gs.TrainingData(z, np.array([z[1], z[0] ** 2 * z[1]]), names=["x", "v"])
+    result = gs.identify(data, gs.SINDy(gs.CompoundBasis(polyorder=3)))
+    assert "v' = 1.000 x² v" in str(result) and r"{x}^{2} \, v" in result.latex()
+    assert list(result.to_frame()["term"]) == ["v", "x² v"]
+    assert len(gs.basis_functions(result.basis.without("x² v"), ["x", "v"])) == 9
