@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from geomsindy.data.arrays import is_vector, plain_array, split_unit
+from geomsindy.data.arrays import is_vector, split_unit
 from geomsindy.data.inputs import named_inputs, read_input
 from geomsindy.data.recording import Recording, offsets
 from geomsindy.data.stamps import Stamps, read_stamps
 from geomsindy.data.tables import Table, is_frame, read_table, reordered
+from geomsindy.models.arrays import plain_array
 
 
 def read_series(x: Any, t: Any, axis: int | None, inputs: Any) -> Recording:
@@ -40,7 +41,8 @@ def read_series(x: Any, t: Any, axis: int | None, inputs: Any) -> Recording:
 
     drives = {}
     for name, value in named_inputs(inputs).items():
-        per_run = several and _depth(value) > 1 and not (is_vector(value) and len(value) != len(runs))
+        constants = _depth(value) == 1 and len(value) == len(runs) != counts[0]
+        per_run = several and (constants or (_depth(value) > 1 and not (is_vector(value) and len(value) != len(runs))))
         parts = _per_run(value, len(runs), f"Input {name!r}") if per_run else [value] * len(runs)
         samples, units = zip(*(read_input(part, name, n) for part, n in zip(parts, counts, strict=True)), strict=True)
         drives[name] = np.concatenate(samples), _same(units, f"units of input {name!r}")

@@ -10,7 +10,7 @@ from sympy import Expr
 from geomsindy.dynamics.drives import input_samples, named_drives
 from geomsindy.dynamics.simulation import simulate
 from geomsindy.models import VectorField, vector_field
-from geomsindy.models.states import float_array, read_states
+from geomsindy.models.states import float_array, laid_out_like, read_states
 from geomsindy.regression.arrays import Floats
 
 
@@ -44,6 +44,11 @@ class Model:
         @property
         def conservative(self) -> bool: ...
 
+    @property
+    def uses_time(self) -> bool:
+        """Whether the equations hold the time ``t`` itself."""
+        return self._field.uses_time
+
     def predict(self, x: Any, *, t: Any = None, inputs: Any = None) -> Floats:
         """The time derivatives at the states `x`, laid out like `x`.
 
@@ -51,6 +56,7 @@ class Model:
         ----------
         x
             One state, a list of states, or an array of shape (d, n) or (n, d). A square one is read by columns.
+            A frame, a series or a dict that has the model's names is read by name.
         t
             The time of each state, or one for all, if the equations use it.
         inputs
@@ -58,7 +64,7 @@ class Model:
         """
         states, axis = read_states(x, self.names)
         derivatives = self._evaluate(states, axis, t, inputs, None)
-        return derivatives[0] if axis is None else np.moveaxis(derivatives, 0, axis)
+        return derivatives[0] if axis is None else laid_out_like(x, self.names, np.moveaxis(derivatives, 0, axis))
 
     def energy(self, x: Any, *, t: Any = None, inputs: Any = None) -> Any:
         """The Hamiltonian at each of the states `x`. The arguments are those of `predict`."""

@@ -1,7 +1,7 @@
 """What every model says about itself."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import sympy
 from sympy import Expr, Symbol
@@ -30,6 +30,9 @@ class Description(Protocol):
     def conservative(self) -> bool:
         """Whether the equations are exactly J∇H."""
 
+    def simulate(self, x0: Any, t: Any, *, verbose: bool | None = None) -> Any:
+        """The trajectory from `x0`, with error control."""
+
 
 def hamilton_equations(hamiltonian: Expr, names: Sequence[str]) -> dict[str, Expr]:
     """The right-hand sides q̇ = ∂H/∂p and ṗ = −∂H/∂q, for `names` that list the positions and then the momenta."""
@@ -39,20 +42,21 @@ def hamilton_equations(hamiltonian: Expr, names: Sequence[str]) -> dict[str, Exp
     parts: dict[Symbol, list[Expr]] = {symbol: [] for symbol in symbols}
     for term in sympy.Add.make_args(hamiltonian):
         for symbol in term.free_symbols & parts.keys():
-            parts[symbol].append(_real_derivative(term, symbol))
+            parts[symbol].append(real_derivative(term, symbol))
     gradient = [sympy.Add(*parts[symbol]) for symbol in symbols]
     half = len(names) // 2
     return dict(zip(names, [*gradient[half:], *(-slope for slope in gradient[:half])], strict=True))
 
 
-def _real_derivative(term: Expr, symbol: Symbol) -> Expr:
+def real_derivative(term: Expr, symbol: Symbol) -> Expr:
+    """The derivative for real symbols, away from any jump."""
     if not term.has(sympy.Abs, sympy.sign):
         return term.diff(symbol)
     # SymPy takes plain symbols as complex, so the chain rule through a kink is applied here.
     kink = min(term.atoms(sympy.Abs, sympy.sign), key=lambda atom: (-sympy.count_ops(atom), str(atom)))
     stand_in = sympy.Dummy()
     outer = term.xreplace({kink: stand_in})
-    slope = _real_derivative(outer, symbol)
+    slope = real_derivative(outer, symbol)
     if isinstance(kink, sympy.Abs):
-        slope += _real_derivative(outer, stand_in) * sympy.sign(kink.args[0]) * _real_derivative(kink.args[0], symbol)
+        slope += real_derivative(outer, stand_in) * sympy.sign(kink.args[0]) * real_derivative(kink.args[0], symbol)
     return slope.xreplace({stand_in: kink})

@@ -28,6 +28,8 @@ class VectorField:
 
     Attributes
     ----------
+    source
+        The right-hand sides, or else the Hamiltonian.
     graph, nodes
         The node of each component of f.
     cost
@@ -36,6 +38,7 @@ class VectorField:
 
     def __init__(self, names: tuple[str, ...], input_names: tuple[str, ...], source: Expr | tuple[Expr, ...]) -> None:
         self.names, self.input_names, self.dimension = names, input_names, len(names)
+        self.source = source
         symbols = [Symbol(name) for name in (*names, *input_names)]
         self.graph = graph = Graph([*symbols, Dummy() if Symbol("t") in symbols else Symbol("t")])
         if isinstance(source, tuple):

@@ -1,10 +1,11 @@
 """The states and times that users hand to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from geomsindy.models.arrays import real_array
 from geomsindy.regression.arrays import Floats
 
 
@@ -12,15 +13,7 @@ def float_array(value: Any, label: str) -> Floats:
     """`value` in float64, with NaN where it is masked."""
     if hasattr(type(value), "m_as"):
         raise TypeError(f"{label} is a Pint quantity. Pass plain numbers, in the units of the model's equations.")
-    try:
-        array = np.asanyarray(value)
-        if array.dtype.kind in "fiubO" and value is not None:
-            return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
-    except (TypeError, ValueError):
-        raise ValueError(f"{label} must be a rectangular array of real numbers.") from None
-    if array.dtype.kind == "c":
-        raise ValueError(f"{label} is complex, but must be real. Use the real and imaginary parts as two variables.")
-    raise TypeError(f"{label} must hold real numbers, not {'None' if value is None else array.dtype}.")
+    return np.asarray(real_array(value, label), dtype=np.float64)
 
 
 def finite_array(value: Any, label: str) -> Floats:
@@ -35,8 +28,8 @@ def finite_array(value: Any, label: str) -> Floats:
 
 def read_starts(value: Any, names: Sequence[str], label: str) -> Floats:
     """A copy of one start, of shape (d,), or of an ensemble, of shape (m, d)."""
-    starts = np.atleast_1d(finite_array(value, label))
-    if starts.ndim == 2 and starts.shape[1] != len(names) == len(starts) and not _is_list(value):
+    starts = np.atleast_1d(finite_array(_by_name(value, names, label), label))
+    if starts.ndim == 2 and starts.shape[1] != len(names) == len(starts) and not _has_states_in_rows(value):
         starts = starts.T
     if starts.ndim > 2 or starts.shape[-1] != len(names) or not starts.size:
         raise ValueError(
@@ -48,10 +41,10 @@ def read_starts(value: Any, names: Sequence[str], label: str) -> Floats:
 
 def read_states(value: Any, names: Sequence[str]) -> tuple[Floats, int | None]:
     """`value` in float64, and the axis of its components. That is None for bare samples of a single variable."""
-    states, dimension = float_array(value, "x"), len(names)
+    states, dimension = float_array(_by_name(value, names, "x"), "x"), len(names)
     if dimension == 1 and states.ndim <= 1 and states.shape != (1,):
         return states, None
-    for axis in (0, -1) if states.ndim == 2 and not _is_list(value) else (-1,):
+    for axis in (0, -1) if states.ndim == 2 and not _has_states_in_rows(value) else (-1,):
         if states.ndim and states.shape[axis] == dimension:
             return states, axis
     raise ValueError(
@@ -60,5 +53,32 @@ def read_states(value: Any, names: Sequence[str]) -> tuple[Floats, int | None]:
     )
 
 
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple)
+def laid_out_like(value: Any, names: Sequence[str], rates: Floats) -> Floats:
+    """`rates`, whose last axis follows `names`, in the order of the labels of `value` if it has them."""
+    labels = _labels(value)
+    return (
+        rates[..., [names.index(label) for label in labels if label in names]] if set(names) <= set(labels) else rates
+    )
+
+
+def _by_name(value: Any, names: Sequence[str], label: str) -> Any:
+    """The entries `names` of a frame, a series or a dict, as rows of states. Other labels say nothing of the order."""
+    labels = _labels(value)
+    if set(names) <= set(labels):
+        columns = np.broadcast_arrays(*(float_array(value[name], f"{label}[{name!r}]") for name in names))
+        return np.stack(columns, axis=-1)
+    if isinstance(value, Mapping) or any(a != b and a in names for a, b in zip(labels, names, strict=False)):
+        raise ValueError(f"{label} has the labels {labels}, but needs {list(names)}. Rename them, or pass an array.")
+    return value
+
+
+def _labels(value: Any) -> list[Any]:
+    if hasattr(value, "columns"):
+        return list(value.columns)
+    labels = value.keys() if hasattr(value, "keys") else ()
+    # A long series is samples of one variable, and its index names nothing.
+    return list(labels) if len(labels) and isinstance(next(iter(labels)), str) else []
+
+
+def _has_states_in_rows(value: Any) -> bool:
+    return isinstance(value, list | tuple | Mapping) or hasattr(value, "columns")

@@ -112,7 +112,7 @@ def time_label(data: TrajectoryData) -> str:
 
 def runs_of(model: Model, data: TrajectoryData, numbers: Sequence[int]) -> Iterator[Run]:
     """The runs with these `numbers`, timed by the data's clock if the equations read it, and else from their start."""
-    columns, clock = measured_columns(model, data), data.times if model._field.uses_time else data.elapsed
+    columns, clock = measured_columns(model, data), data.times if model.uses_time else data.elapsed
     for number in numbers:
         rows = slice(*data.run_starts[number : number + 2])
         states = np.full((len(clock[rows]), len(model.names)), np.nan)

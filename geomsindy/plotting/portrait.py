@@ -133,7 +133,7 @@ def _held_values(model: Model, states: Floats, plane: list[int], at: Mapping[str
     """The value of everything outside the plane that the equations use."""
     others = {name: states[:, column] for column, name in enumerate(model.names) if column not in plane}
     held = {name: 0.0 if np.isnan(own).all() else float(np.nanmedian(own)) for name, own in others.items()}
-    held |= dict.fromkeys([*model.input_names, *["t"] * model._field.uses_time], 0.0)
+    held |= dict.fromkeys([*model.input_names, *["t"] * model.uses_time], 0.0)
     if unknown := [name for name in at if name not in held]:
         raise ValueError(f"at names {unknown}, but outside the plane the model has only {list(held)}. Use those.")
     return held | {name: finite_number(value, f"at[{name!r}]") for name, value in at.items()}

@@ -158,3 +158,8 @@ def changed(array, index, value):
 def test_bad_input_names_its_cause(build, error, message):
     with pytest.raises(error, match=message):
         build()
+
+
+def test_each_run_may_have_its_own_constant_input():
+    data = gs.TrajectoryData.from_series([np.ones((1, 4)), np.ones((1, 3))], 0.1, inputs={"k": [0.5, 2]})
+    assert data.inputs["k"].tolist() == [0.5] * 4 + [2] * 3

@@ -1,7 +1,10 @@
 import pickle
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import sympy
 from scipy.integrate import solve_ivp
@@ -113,3 +116,23 @@ BAD_CALLS = [
 def test_bad_input(call, kind, message):
     with pytest.raises(kind, match=message):
         call()
+
+
+def test_labelled_states_are_read_by_name():
+    model = gs.HamiltonianSystem("p^2/2 + 2*q^2", "q", "p")
+    for frame in (pd.DataFrame, pl.DataFrame):
+        states = frame({"p": [1.0, 2.0], "time": [0.0, 0.1], "q": [3.0, 5.0]})
+        assert model.predict(states).tolist() == [[-12, 1], [-20, 2]]
+        assert model.energy(states).tolist() == [18.5, 52]
+        assert model.simulate(states, [0]).tolist() == [[[3, 1]], [[5, 2]]]
+    assert model.predict(pd.DataFrame({"a": [3.0, 5.0], "b": [1.0, 2.0]})).tolist() == [[1, -12], [2, -20]]
+    for start in (pd.Series({"p": 1, "q": 3}), {"p": 1, "q": 3}, pd.Series([3, 1])):
+        assert model.simulate(start, [0]).tolist() == [[3, 1]]
+    for start in (pd.Series({"p": 1, "x": 3}), {"q": 3}):
+        with pytest.raises(ValueError, match="labels"):
+            model.simulate(start, [0])
+
+
+def test_exact_numbers_are_numbers():
+    problem = gs.ODEProblem(gs.ODESystem({"x": "-x"}), (0, sympy.pi), Fraction(1, 4), sympy.Rational(1, 2))
+    assert (problem.timespan, problem.timestep, problem.x0.tolist()) == ((0, np.pi), 0.25, [0.5])
