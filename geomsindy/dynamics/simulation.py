@@ -8,6 +8,7 @@ import numpy as np
 from geomsindy.dynamics import adaptive
 from geomsindy.dynamics.adaptive import ELAPSED, MOST_STALLED, PIECE, REFRESH, SAVED, STALLED, STEP, STIFFNESS
 from geomsindy.dynamics.schedule import Schedule, make_schedule
+from geomsindy.dynamics.sliding import can_jump, sliding_field
 from geomsindy.dynamics.stiff import LEAST_GAIN, stiff_steps
 from geomsindy.errors import IntegrationError
 from geomsindy.integrators.solution import allocate_states
@@ -26,6 +27,8 @@ _STIFF_STEPS = 1000.0
 _STIFF_OPERATIONS = 1e9
 # A variable that stalls the run after growing by this factor has blown up.
 _BLOWN_UP = 1e6
+# With a jump in the equations, so many steps that cover under this share of the span are chatter, not motion.
+_CRAWL_STEPS, _CRAWL_SHARE = 1_000_000, 1e-3
 _BAR_LENGTH = 1000
 
 
@@ -42,6 +45,7 @@ def simulate(
     if len(times) == 1:
         return result
     schedule = make_schedule(times, drives, field.uses_time, 100 * rtol)
+    field = sliding_field(field, times[-1] - times[0], rtol, atol)
     run = _Run(field, schedule, abs(times - times[0]), states, rtol, atol)
     with progress("Simulating", _BAR_LENGTH, verbose) as report:
         member = run.finish(report)
@@ -111,6 +115,7 @@ class _Run:
             kernel(first, last, budget, *functions, *sizes, *numbers, *memory, *tables)
 
         elapsed, failed = self.controls[:, ELAPSED], None
+        checkpoint, steps = elapsed.copy(), 0
         while True:
             share_blocks(advance, blocks)
             if elapsed.min() >= self.horizon:
@@ -118,6 +123,11 @@ class _Run:
             work_left = (self.horizon - elapsed) * self.cost / _STIFF_OPERATIONS > self.controls[:, STEP]
             for block, lane in np.argwhere(work_left & (self.controls[:, STIFFNESS] > self.patience)):
                 self._cross_stiff_stretch(block, lane, report)
+            steps += budget
+            if steps >= _CRAWL_STEPS and field.built(can_jump):
+                crawling = elapsed < checkpoint + _CRAWL_SHARE * steps / _CRAWL_STEPS * self.times[-1]
+                self.counters[:, STALLED][crawling] = MOST_STALLED
+                checkpoint, steps = elapsed.copy(), 0
             stalled = np.where(self.counters[:, STALLED] >= MOST_STALLED, elapsed, np.inf)
             if stalled.min() < self.horizon:
                 self.horizon, failed = float(stalled.min()), int(stalled.argmin())

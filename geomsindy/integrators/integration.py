@@ -9,7 +9,7 @@ from geomsindy.errors import IntegrationError
 from geomsindy.integrators.methods import IntegrationMethod, SplittingMethod
 from geomsindy.integrators.problems import HODEProblem, InitialValueProblem
 from geomsindy.integrators.solution import Solution, allocate_states
-from geomsindy.integrators.soundness import require_sound
+from geomsindy.integrators.soundness import raise_at_pole, require_sound
 from geomsindy.integrators.steppers.blocks import block_width, by_member, interleaved, share_blocks, steps_per_call
 from geomsindy.integrators.steppers.explicit import explicit_stepper
 from geomsindy.integrators.steppers.frame import Stepper
@@ -72,6 +72,8 @@ def integrate(
         times[-1], states[:, -1] = end, run.current_states()
     solution = Solution(times, states[0 if problem.x0.ndim == 1 else slice(None), : len(times)], problem)
     if not complete:
+        if method.isexplicit:
+            raise_at_pole(solution, start + (reached + 1) * problem.timestep)
         where = f"for start {run.failed_member()}, " if problem.x0.ndim == 2 else ""
         cause = _NOT_FINITE if method.isexplicit else _UNSOLVED
         raise IntegrationError(start + reached * problem.timestep, where + cause, solution)

@@ -145,7 +145,7 @@ def test_an_ensemble_stops_at_its_first_blow_up():
         (gs.ODESystem({"x": "1/(1.05 - t)^2"}), 1, 1.05, "blows up"),
         (gs.systems.nbody([1, 1], 1), [1000, 1001, 0, 0], np.pi / 4, "singularity|blows up"),
         (gs.ODESystem({"x": "log(x)"}), -1, 0, "singularity"),
-        (gs.ODESystem({"x": "0.5 - sign(x)"}), 1, 2, "back and forth"),
+        (gs.ODESystem({"x": "0.5 - x/abs(x)"}), 1, 2, "back and forth"),
         (gs.ODESystem({"x": "1e8*(y - x)", "y": "x^2"}), [1, 1], 1, "blows up"),
         (gs.systems.kepler(), [1, 0, 0, 0], np.pi / 8**0.5, "blows up"),
     ],

@@ -24,8 +24,32 @@ def test_no_method_passes_a_pole(method, text, pole):
         with pytest.raises(gs.IntegrationError, match="blows up") as caught:
             gs.integrate(gs.ODEProblem(gs.ODESystem({"x": text}), (0, 2), step, [1]), method)
         error = caught.value
-        assert abs(error.time - pole) < (20 if method.order == 1 else 6) * step
-        assert error.partial.t[-1] == error.time and np.isfinite(error.partial.q).all()
+        assert abs(error.time - pole) < (20 if method.order == 1 and method.isimplicit else 6) * step
+        assert 0 <= error.time - error.partial.t[-1] < 1.01 * step and abs(error.partial.q).max() < 1e6
+
+
+@pytest.mark.parametrize("method", RUNGE_KUTTA[:3], ids=name_of)
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_run_that_ends_past_a_pole_raises_at_the_pole(method, direction):
+    for step in (0.5, 0.3, 0.1, 0.01):
+        for end in (1.05, 1.2, 2):
+            with pytest.raises(gs.IntegrationError, match="blows up") as caught:
+                gs.integrate(gs.ODEProblem(SQUARE, (0, direction * end), step, [direction]), method)
+            assert caught.value.time == pytest.approx(direction) and abs(caught.value.partial.t[-1]) < 1
+        assert gs.integrate(gs.ODEProblem(SQUARE, (0, direction * 0.98), step, [direction]), method).t.size > 2
+
+
+def test_a_splitting_does_not_pass_a_pole():
+    # q = 1/(1 − t) solves q'' = 2q³.
+    problem = gs.HODEProblem(gs.HamiltonianSystem("p^2/2 - q^4/2", "q", "p"), (0, 1.1), 0.1, 1, 1)
+    with pytest.raises(gs.IntegrationError, match="blows up") as caught:
+        gs.integrate(problem, gs.StormerVerlet())
+    assert caught.value.time == pytest.approx(1)
+
+
+def test_an_unstable_step_is_not_taken_for_a_pole():
+    with pytest.raises(gs.IntegrationError, match="too long to be stable"):
+        gs.integrate(gs.ODEProblem(gs.ODESystem({"x": "-x^3"}), (0, 50), 1, [3]), gs.RK4())
 
 
 def test_the_error_holds_the_solution_so_far():
@@ -49,7 +73,7 @@ def test_an_ensemble_stops_at_its_first_failure(method):
 @pytest.mark.parametrize("method", [gs.RK4(), gs.Gauss(2), gs.StormerVerlet(), gs.Splitting(8)], ids=name_of)
 @pytest.mark.parametrize("step", [1e-3, 1e-2])
 def test_a_collision_is_not_stepped_over(method, step):
-    with pytest.raises(gs.IntegrationError, match="singularity") as caught:
+    with pytest.raises(gs.IntegrationError, match=r"singularity|blows up") as caught:
         gs.integrate(gs.HODEProblem(gs.systems.kepler(), (0, 5), step, [1, 0], [0, 0]), method)
     assert caught.value.time == pytest.approx(np.pi / 8**0.5, abs=3 * step)
 
@@ -117,8 +141,8 @@ BAD_CALLS = [
     (lambda: gs.ODEProblem(SQUARE, (0, 1), 0.1, np.empty((0, 1))), ValueError, "shape"),
     (lambda: gs.ODEProblem(SQUARE, (0, 1), 0.1, [np.nan]), ValueError, "finite"),
     (lambda: gs.ODEProblem(SQUARE, (0, 1), 0.1, [1j]), ValueError, "complex"),
-    (lambda: gs.ODEProblem(SQUARE, (0, 1), 0.1, ["1"]), TypeError, "real numbers"),
-    (lambda: gs.ODEProblem(SQUARE, (0, 1), 0.1, [[1], [1, 2]]), ValueError, "rectangular"),
+    (lambda: gs.ODEProblem(SQUARE, (0, 1), 0.1, ["1"]), ValueError, "holds text"),
+    (lambda: gs.ODEProblem(SQUARE, (0, 1), 0.1, [[1], [1, 2]]), ValueError, "ragged"),
     (lambda: gs.HODEProblem(OSCILLATOR, (0, 1), 0.1, [[1], [2]], [[1]] * 3), ValueError, "as many"),
     (lambda: gs.integrate(OSCILLATOR, gs.RK4()), TypeError, "ODEProblem"),
     (lambda: gs.integrate(solved().problem, gs.RK4), TypeError, r"RK4\(\)"),
