@@ -18,7 +18,6 @@ __all__ = [
     "format_term",
     "latex_expression",
     "latex_name",
-    "latex_number",
     "latex_sum",
 ]
 
@@ -277,8 +276,3 @@ def latex_expression(expr: Expr) -> str:
 def latex_sum(coefficients: Iterable[float], terms: Iterable[Expr], names: Sequence[str] = ()) -> str:
     """`format_sum` in LaTeX, without math delimiters."""
     return _Latex(names).combination(coefficients, terms)
-
-
-def latex_number(value: float) -> str:
-    """`format_number` in LaTeX, without math delimiters."""
-    return _Latex().number(value)
