@@ -45,6 +45,11 @@ def lorenz_series(count: int) -> Problem:
     return _series(system, np.array([-8.0, 8, 27]), 0.005, count, 0.01), gs.SINDy(gs.CompoundBasis(polyorder=3)), system
 
 
+def lorenz96_series(dimension: int) -> Problem:
+    system, start = gs.systems.lorenz96(dimension), np.random.default_rng(0).uniform(-2, 6, dimension)
+    return _series(system, start, 0.01, 8000, 0.01), gs.SINDy(gs.CompoundBasis(polyorder=2)), system
+
+
 def toda(particles: int) -> Problem:
     system, start = gs.systems.toda(particles), 0.5 * np.random.default_rng(0).standard_normal(2 * particles)
     ring = gs.Differences(range(particles), consecutive=True, periodic=True)
@@ -103,6 +108,7 @@ FITS = [
         for sizes in ((10, 20_000), (20, 20_000), (40, 20_000), (40, 200_000))
     ),
     *(("Lorenz trajectory", lorenz_series, 10**power) for power in (4, 5, 6)),
+    *(("Lorenz-96 trajectory", lorenz96_series, dimension) for dimension in (10, 20, 40)),
     *(("Toda trajectory", toda, particles) for particles in (8, 16, 32, 64)),
     *(("Bodies in 3D, trajectory", bodies, count) for count in (3, 5, 10)),
 ]

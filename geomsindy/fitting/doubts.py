@@ -15,6 +15,8 @@ from geomsindy.regression.problem import INDEPENDENT, Regression
 _MARGINS = {-1: 5.0, 0: 4.0, 1: 1.5}
 # Four terms that are each within a tenth of a combination of the others, or five within a quarter, are a series.
 _SERIES = ((4, 10.0), (5, 4.0))
+# Among enough powers there is always a long relation that holds to rounding, and it tells nobody anything.
+_LONGEST_RELATION = 24
 _MOST_LISTED = 8
 
 
@@ -150,6 +152,8 @@ class Doubts:
         self._messages.append(message)
 
     def _add_relation(self, members: Indices, rival: bool) -> None:
+        if not rival and len(members) > _LONGEST_RELATION:
+            return
         if (labels := tuple(self._labels(members))) not in self._dependent:
             self._dependent.append(labels)
             self._rivals += [f"{{{listed(labels)}}}"] * rival

@@ -63,11 +63,8 @@ def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Flo
 
 def merge_factors(factors: Iterable[Floats]) -> Floats:
     """The factor of all the rows that `factors` stand for."""
-    remaining = iter(factors)
-    merged = next(remaining)
-    for factor in remaining:
-        merged = triangular_factor(np.vstack([merged, factor]))
-    return merged
+    parts = list(factors)
+    return parts[0] if len(parts) == 1 else triangular_factor(np.vstack(parts))
 
 
 def _suits_gram(factor: Floats, targets: int) -> bool:

@@ -36,6 +36,11 @@ class Neighbourhood:
         self.misfit = float(self._residual @ self._residual)
         self.criterion = self.misfit + float(costs[support].sum())
 
+    def promise(self) -> Floats:
+        """The change from bringing in each column, beside the members or in place of one; inf for a member."""
+        added = self._entry_changes(self._overlap, self._remainder)
+        return np.minimum(added, self._swap_changes().min(axis=0)) if len(self._members) else added
+
     def add(self) -> Move:
         """The best support with one more column."""
         changes = self._entry_changes(self._overlap, self._remainder)
@@ -54,7 +59,7 @@ class Neighbourhood:
         """The best support with one column replaced."""
         if not len(self._members):
             return Move(np.inf, self.support)
-        changes = self._exit_changes[:, None] + self._entry_changes(*self._after_exit)
+        changes = self._swap_changes()
         dropped, added = divmod(int(changes.argmin()), changes.shape[1])
         return self._move(changes[dropped, added], added, dropped)
 
@@ -115,6 +120,9 @@ class Neighbourhood:
     @cached_property
     def _entry_costs(self) -> Floats:
         return np.where(self.support | ~self._nonzero, np.inf, self._costs)
+
+    def _swap_changes(self) -> Floats:
+        return self._exit_changes[:, None] + self._entry_changes(*self._after_exit)
 
     def _entry_changes(self, overlap: Floats, remainder: Floats) -> Floats:
         changes = self._entry_costs - overlap**2 / np.maximum(remainder, _DEPENDENT)

@@ -53,6 +53,7 @@ class Design:
 
     def independent(self, order: Indices, tolerance: float = INDEPENDENT) -> Indices:
         """Those of the columns `order` that do not depend on the ones before them."""
+        order = order[self.nonzero[order]]
         columns = self.matrix[:, order]
         if len(order) <= len(columns) and (np.abs(triangular_factor(columns).diagonal()) > tolerance).all():
             return order

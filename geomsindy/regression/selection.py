@@ -29,10 +29,10 @@ def select_support(regression: Regression, costs: Floats, start: Mask | None = N
     first = _descend(regression, costs, nothing if start is None else start, visited)
     members, span, triangle = regression.design.basis(np.argsort(costs, kind="stable"))
     explained = regression.target @ span
-    if len(members) == regression.size < len(span):
+    if len(members) == regression.design.nonzero.sum() < len(span):
         # Another start can only matter if more is left to explain than noise, or if some member has a near rival.
         left = first.misfit - float(np.sum((regression.target - span @ explained) ** 2))
-        if left < noise_gain(regression.size) and first.is_decisive(_DECISIVE * costs.max()):
+        if left < noise_gain(len(members)) and first.is_decisive(_DECISIVE * costs[members].max(initial=0.0)):
             return first.support
     pruned = nothing.copy()
     pruned[members[_eliminate(np.column_stack([triangle, explained]), costs[members])]] = True

@@ -186,6 +186,19 @@ def test_noise_in_proportion_to_the_signal(seed):
     assert verdict.worst < 0.01
 
 
+def test_more_candidates_than_are_linearised_at_once():
+    def field(t, x):
+        rates = (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + 8
+        return rates + 0.02 * x[5] * (np.arange(12) == 0)
+
+    times = np.linspace(0, 20, 2000)
+    states = solve_ivp(field, (0, 20), np.arange(12.0) % 5, "DOP853", t_eval=times, rtol=1e-10).y.T
+    data = gs.TrajectoryData.from_series(noisy(states, 0.002, np.random.default_rng(0)), times)
+    result = gs.identify(data, gs.SINDy(gs.CompoundBasis(polyorder=2)))
+    assert result.nterms == 49
+    assert result.coefficients[6, 0] == pytest.approx(0.02, rel=0.05)
+
+
 def test_a_large_offset():
     case = replace(VAN_DER_POL, truth=("y", "300 - x - y/5"), start=(301.0, 0.0))
     verdict = fit_and_judge(case, series(case, 0.01))

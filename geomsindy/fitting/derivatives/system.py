@@ -159,3 +159,5 @@ class LinearSystem:
             criterion = 2 * self.count * np.log(levels).sum() + costs[support].sum() * rows / max(spare - 1, 0.1)
             if criterion < best:
                 best, noise[group.equations], coefficients[group.members] = criterion, levels, trial[group.members]
+            if 2 * spare < rows or (share * self.rate_scale <= self.floor)[group.equations].all():
+                break

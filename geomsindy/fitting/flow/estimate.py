@@ -8,6 +8,7 @@ import numpy as np
 from geomsindy.fitting.flow.noise_model import Noise
 from geomsindy.fitting.flow.resolution import LOST, resolve, within_reach
 from geomsindy.fitting.flow.shooting import Linearisation, Shooting
+from geomsindy.fitting.flow.weak_form import shortlist
 from geomsindy.fitting.noise import difference_noise, systematic_share
 from geomsindy.regression.arrays import Floats, Mask
 from geomsindy.regression.problem import Regression
@@ -17,6 +18,8 @@ from geomsindy.regression.selection import column_costs
 _ROWS_PER_TIME_SCALE = 5
 # Correlated noise is rougher than this.
 SMOOTH = 0.15
+# The cost of linearising grows with the cube of the candidates, so of more than this many a shortlist is taken.
+_MOST_LINEARISED, _SHORTLIST = 800, 400
 _EXAMINED = 2000
 _NOISE_ROUNDS = 12
 # A change of the noise under the first share needs no new fit, and under the second no new weights.
@@ -77,16 +80,24 @@ class Estimate:
     @cached_property
     def linear_model(self) -> Regression | None:
         """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
-        coefficients = self.point.coefficients
-        shooting, everything = self.shooting, np.arange(len(coefficients))
-        samples = min(shooting.pace, shooting.segments.length.mean())
+        shooting, point, library = self.shooting, self.point, self.shooting.flow.library
+        samples, members = min(shooting.pace, shooting.segments.length.mean()), np.arange(library.size)
+        if library.size > _MOST_LINEARISED + len(point.members):
+            # The readings carry what the model misses, and its own states stand in where there are none.
+            states, track = point.states.copy(), shooting.track
+            np.copyto(states[:, : track.measured], track.values, where=self.used)
+            members = shortlist(
+                library, track, states, shooting.scale, round(samples) or 1, point.coefficients, _SHORTLIST
+            )
         full = shooting.linearise(
-            coefficients, self.point.states, everything, max(int(samples / _ROWS_PER_TIME_SCALE), 1)
+            point.coefficients, point.states, members, max(int(samples / _ROWS_PER_TIME_SCALE), 1)
         )
         if full is None:
             return None
         change = full.regression
-        return replace(change, target=change.target + change.matrix @ (change.scale * coefficients))
+        matrix = np.zeros((len(change.target), library.size))
+        matrix[:, members] = change.matrix * change.scale
+        return Regression.of(matrix, change.target + matrix @ point.coefficients)
 
     @cached_property
     def roughness(self) -> Floats:

@@ -61,7 +61,8 @@ def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
 
 def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tuple[Shooting, Sketch]:
     """The shooting problem, as yet with no weights and no cuts, and a first estimate of the states."""
-    require_solvable(library.size)
+    if settings.threshold is not None:
+        require_solvable(library.size)
     track, cap = Track.of(data, library.drive_names), settings.longest_substep or np.inf
     if not len(track.stretches.first):
         raise ValueError(

@@ -22,6 +22,7 @@ _START_RIDGE = 1e-4
 # Steps ignore combinations of terms that are weaker than this, whose derivatives are mostly rounding.
 _STEP_TOLERANCE = 1e-9
 _HALVINGS = 8
+_ROWS_BEFORE_MERGING = 6
 # With more rows than this for each component of a start, it hardly matters which variables the start draws on.
 _SHORT_SEGMENT = 8
 
@@ -104,13 +105,16 @@ class Shooting:
                 except (FloatingPointError, np.linalg.LinAlgError):
                     return None
 
-        misfit, factor, changes, leverage = 0.0, np.empty((0, len(members) + 1)), [], np.zeros(self.track.measured)
+        misfit, factors, changes, leverage = 0.0, [], [], np.zeros(self.track.measured)
         for batch in map_threads(reduce, self._batches(tangents)):
             if batch is None:
                 return None
             misfit, leverage = misfit + batch.misfit, leverage + batch.leverage
-            factor = merge_factors([factor, batch.factor]) if len(factor) else batch.factor
+            factors.append(batch.factor)
+            if sum(map(len, factors)) > _ROWS_BEFORE_MERGING * (len(members) + 1):
+                factors = [merge_factors(factors)]
             changes.append(batch.start_changes)
+        factor = merge_factors(factors)
         regression = Regression.of(factor[:, :-1], factor[:, -1])
         return Linearisation(coefficients, members, traced, misfit, regression, np.concatenate(changes), leverage)
 

@@ -6,12 +6,14 @@ from geomsindy.fitting.derivatives.layout import Block, layout_of
 from geomsindy.fitting.derivatives.system import LinearSystem
 from geomsindy.fitting.flow.track import Track
 from geomsindy.fitting.library import Library
-from geomsindy.regression.arrays import Floats
+from geomsindy.regression.arrays import Floats, Indices
 from geomsindy.regression.factor import reduce_rows
+from geomsindy.regression.moves import Neighbourhood
 
 # The start needs no more samples than this, or than a few windows for each feature.
 _MOST_SAMPLES = 20_000
 _WINDOWS_PER_FEATURE = 4
+_NARROWEST = 4
 # Windows overlap by half, so they carry less evidence than their number.
 _OVERLAP_INFLATION = 1.5
 # The quadrature is no better than this, so smaller terms are left for the shooting to find.
@@ -19,12 +21,33 @@ _QUADRATURE_ERROR = 0.003
 
 
 def weak_form_start(library: Library, track: Track, states: Floats, scale: Floats, width: int) -> Floats:
-    """Sparse coefficients from the (N, d) `states`, with Hann windows of `width` steps and the trapezoidal rule."""
+    """Sparse coefficients from the (N, d) `states`, with windows of `width` steps."""
+    system = _weak_system(library, track, states, scale, width)
+    system.floor = _QUADRATURE_ERROR * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1)) * system.rate_scale
+    return system.select(_OVERLAP_INFLATION if width > 1 else 1.0)[0]
+
+
+def shortlist(
+    library: Library, track: Track, states: Floats, scale: Floats, width: int, coefficients: Floats, size: int
+) -> Indices:
+    """The candidates that have `coefficients`, and the `size` others that promise most in the weak form."""
+    system, promise = _weak_system(library, track, states, scale, width), np.zeros(library.size)
+    for group, regression in system.regressions(np.maximum(system.residuals(coefficients), system.floor)):
+        support = np.zeros(regression.size, dtype=bool)
+        support[regression.design.independent(np.flatnonzero(coefficients[group.members]))] = True
+        promise[group.members] = Neighbourhood(regression, support, system.costs(group)).promise()
+    return np.union1d(np.flatnonzero(coefficients), np.argsort(promise, kind="stable")[:size])
+
+
+def _weak_system(library: Library, track: Track, states: Floats, scale: Floats, width: int) -> LinearSystem:
+    """Hann windows with the trapezoidal rule, narrowed if there would be fewer than twice as many as features."""
     blocks, (first, length) = layout_of(library).blocks, track.stretches
+    features = max(block.width for block in blocks)
+    width = max(min(width, int(length.sum()) // features), min(width, _NARROWEST))
     counts = np.maximum((length - 1 - width) // max(width // 2, 1), 0) + 1
     owner = np.repeat(np.arange(len(counts)), counts)
     starts = first[owner] + (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]) * max(width // 2, 1)
-    most = max(_MOST_SAMPLES // (width + 1), _WINDOWS_PER_FEATURE * max(block.width for block in blocks))
+    most = max(_MOST_SAMPLES // (width + 1), _WINDOWS_PER_FEATURE * features)
     kept = slice(None, None, -(-len(starts) // most))
     rows = np.minimum(starts[kept, None] + np.arange(width + 1), (first + length - 1)[owner[kept], None])
 
@@ -45,6 +68,4 @@ def weak_form_start(library: Library, track: Track, states: Floats, scale: Float
 
         return reduce_rows(read, len(rows), block.width, len(block.equations))
 
-    system = LinearSystem(library, [factor(block) for block in blocks], len(rows), lambda: scale)
-    system.floor = _QUADRATURE_ERROR * np.sqrt(max(len(rows) / np.log(len(rows) + 2) / 3, 1)) * system.rate_scale
-    return system.select(_OVERLAP_INFLATION if width > 1 else 1.0)[0]
+    return LinearSystem(library, [factor(block) for block in blocks], len(rows), lambda: scale)
