@@ -10,9 +10,9 @@ from geomsindy.regression.dependence import relations
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import INDEPENDENT, Regression
 
-# How near the criterion of a simpler (−1), equal or more complex (1) rival must be for a close call. Chance alone often
-# brings some further term near its price, while a true term is seldom only just above it.
-_MARGINS = {-1: 5.0, 0: 4.0, 1: 1.5}
+# How near the criterion of a simpler and of a more complex rival must be for a close call. Chance alone often brings
+# some further term near its price, while a true term is seldom only just above it.
+_SIMPLER_MARGIN, _FULLER_MARGIN = 5.0, 1.5
 # Four terms that are each within a tenth of a combination of the others, or five within a quarter, are a series.
 _SERIES = ((4, 10.0), (5, 4.0))
 # Among enough powers there is always a long relation that holds to rounding, and it tells nobody anything.
@@ -24,6 +24,11 @@ def listed(items: Sequence[str]) -> str:
     """Some of `items`, in a sentence."""
     rest = len(items) - _MOST_LISTED
     return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _margin(extra_price: float) -> float:
+    """A more complex rival that fits no better is no cause for doubt."""
+    return min(_FULLER_MARGIN, extra_price / 2) if extra_price > 1e-6 else _SIMPLER_MARGIN
 
 
 class Doubts:
@@ -96,9 +101,7 @@ class Doubts:
             return
         here = Neighbourhood(regression, support, costs)
         moves = [here.add(), here.swap(), here.drop()]
-        margins = [
-            _MARGINS[int(np.sign(np.round(costs[move.support].sum() - costs[support].sum(), 9)))] for move in moves
-        ]
+        margins = [_margin(costs[move.support].sum() - costs[support].sum()) for move in moves]
         (change, rival), margin = min(zip(moves, margins, strict=True), key=lambda pair: pair[0].change - pair[1])
         if change < margin:
             differences = (("with", rival & ~support), ("without", support & ~rival))

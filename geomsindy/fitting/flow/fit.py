@@ -12,9 +12,10 @@ from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.flow.estimate import SMOOTH, Estimate, start_estimate
 from geomsindy.fitting.flow.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.flow.free_run import free_run, mend
+from geomsindy.fitting.flow.pricing import parsimonious_cost
 from geomsindy.fitting.flow.resolution import stepping_of
 from geomsindy.fitting.flow.review import check_orbit, check_residual, check_sampling, report_straying
-from geomsindy.fitting.flow.search import SPANS, best_stage, parsimonious_cost, reselect, search
+from geomsindy.fitting.flow.search import SPANS, best_stage, reselect, search
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import Sketch, smooth
 from geomsindy.fitting.flow.timing import best_timing

@@ -11,8 +11,9 @@ import numpy as np
 
 from geomsindy.fitting.flow.estimate import SMOOTH, Estimate, start_estimate
 from geomsindy.fitting.flow.noise_model import Noise
+from geomsindy.fitting.flow.pricing import parsimonious_cost
 from geomsindy.fitting.flow.resolution import stepping_of
-from geomsindy.fitting.flow.search import WORSE, parsimonious_cost, reselect
+from geomsindy.fitting.flow.search import WORSE, reselect
 from geomsindy.fitting.flow.track import Segments
 from geomsindy.regression.arrays import Floats, Mask
 from geomsindy.regression.selection import improve_support

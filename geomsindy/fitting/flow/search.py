@@ -8,6 +8,7 @@ import numpy as np
 
 from geomsindy.fitting.flow.estimate import Estimate, settle, start_estimate
 from geomsindy.fitting.flow.noise_model import Noise
+from geomsindy.fitting.flow.pricing import evidence, significant_cost
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import Sketch
 from geomsindy.fitting.flow.track import Segments
@@ -29,17 +30,10 @@ _LINEARISATION_ERROR = 3.0
 # A residual this much above another is a different kind of fit, and not chance.
 WORSE = 1.5
 # With fewer samples than this to a time scale, one start is not to be trusted.
-COARSE = 4.0
+_COARSE = 4.0
 _SMALL_SHARE = 0.05
 # Long segments are the better judge of terms, and are worth standard errors up to this much larger.
 _LESS_PRECISE = 3.0
-# A residual whose white part is above this share of it is noise, if correlated.
-_ROUGH = 0.5
-# Errors of sensors, rigs and solvers commonly move a few variables by this share of their spread.
-_MINOR_EFFECT, _MOVED_VARIABLES = 0.0025, 3
-# Random forcing leaves a smooth residual too, which is no reason to doubt a term with more than this effect.
-_CLEAR_EFFECT = 0.01
-_MINOR_SIGNIFICANCE, _MINOR_EXPLAINS = 6.0, 2.0
 
 
 def search(shooting: Shooting, sketch: Sketch, level: int | None, advance: Callable[[int], object]) -> list[Estimate]:
@@ -85,44 +79,15 @@ def _follows(stage: Estimate, before: Estimate) -> bool:
 def _is_sound(estimate: Estimate) -> bool:
     """Whether every term is significant and the residual white, on samples so close that a wrong model's is not."""
     shooting, support = estimate.shooting, estimate.support
-    significant = (estimate.point.coefficients[support] / estimate.standard_errors[support]) ** 2 > estimate.costs[
-        support
-    ]
-    fine = shooting.pace > COARSE
-    return estimate.converged and fine and bool(significant.all()) and not estimate.imperfect.any()
+    scores = estimate.point.coefficients[support] / estimate.standard_errors[support]
+    significant = bool((scores**2 > estimate.costs[support]).all())
+    return estimate.converged and significant and shooting.pace > _COARSE and not estimate.imperfect.any()
 
 
 def _cut(shooting: Shooting, span: int) -> Segments:
     track = shooting.track
     columns = 1 + track.dimension + shooting.flow.library.size
     return track.cut(min(span * shooting.pace + 1, _SEGMENT_SIZE // (columns * track.measured)))
-
-
-def significant_cost(estimate: Estimate) -> Floats:
-    """The price of each term when the residual is taken for noise."""
-    return estimate.costs
-
-
-def parsimonious_cost(estimate: Estimate) -> Floats:
-    """The price of each term when the data may have errors that are not noise, which further terms would soak up.
-
-    A term must explain as much as the smooth part of the residual. One that hardly moves the trajectory must explain
-    more than all of the correlated part, and be significant several times over.
-    """
-    noise, counts = estimate.noise, estimate.used.sum(axis=0)
-    misfits = counts * (noise.level / noise.effective) ** 2
-    # What a term gains that moves a few variables by their whole spread.
-    whole = (
-        counts.mean()
-        * np.exp(2 * np.log(estimate.shooting.track.spread / noise.effective).mean())
-        * min(len(counts), _MOVED_VARIABLES)
-    )
-    smooth = misfits @ np.maximum(1 - estimate.roughness / _ROUGH, 0)
-    if smooth > _CLEAR_EFFECT**2 * whole and not estimate.recurrence.any():
-        smooth = _CLEAR_EFFECT**2 * whole
-    suspicion = np.maximum(_MINOR_SIGNIFICANCE * estimate.costs, _MINOR_EXPLAINS * (misfits @ noise.correlation))
-    extra = np.maximum(smooth, np.minimum(_MINOR_EFFECT**2 * whole, suspicion))
-    return estimate.costs + np.maximum(extra - estimate.costs.min(initial=np.inf), 0)
 
 
 def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significant_cost) -> Estimate:
@@ -182,17 +147,6 @@ def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estim
             best = estimate
         seen.add(estimate.support.tobytes())
         exact = (best.noise.level <= best.noise.floor).all()
-        if exact or (samples >= COARSE and best.converged and (best.noise.inflation < 2).all()):
+        if exact or (samples >= _COARSE and best.converged and (best.noise.inflation < 2).all()):
             break
     return best
-
-
-def evidence(one: Estimate, other: Estimate) -> float:
-    """By how much the criterion favours `one`, when each has its own noise."""
-    rows = np.minimum(one.used.sum(axis=0), other.used.sum(axis=0)) / np.minimum(
-        one.noise.inflation, other.noise.inflation
-    )
-    levels = [np.maximum(estimate.noise.level, estimate.noise.floor) for estimate in (one, other)]
-    # Readings that a model has to leave out count against it, as if each had cost a term.
-    prices = [e.costs[e.support].sum() - e.used.sum() * e.costs.min(initial=10.0) for e in (one, other)]
-    return float(2 * rows @ np.log(levels[1] / levels[0]) + prices[1] - prices[0])

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from geomsindy.fitting.flow.estimate import Estimate
-from geomsindy.fitting.flow.search import best_stage, evidence, search
+from geomsindy.fitting.flow.pricing import evidence
+from geomsindy.fitting.flow.search import best_stage, search
 from geomsindy.fitting.flow.shooting import Shooting
 from geomsindy.fitting.flow.smoothing import Sketch
 from geomsindy.fitting.flow.track import Track
