@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from sympy import Dummy, Expr, Symbol
@@ -14,6 +14,7 @@ from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.jit import CompiledKernel, compile_evaluator, compile_function
 
 Built = TypeVar("Built")
+Source: TypeAlias = Expr | tuple[Expr, ...] | Callable[[Graph], list[int]]
 
 
 class Jacobian(NamedTuple):
@@ -29,20 +30,22 @@ class VectorField:
     Attributes
     ----------
     source
-        The right-hand sides, or else the Hamiltonian.
+        The right-hand sides, the Hamiltonian, or a function that adds the right-hand sides to a graph.
     graph, nodes
         The node of each component of f.
     cost
         The number of operations in one evaluation.
     """
 
-    def __init__(self, names: tuple[str, ...], input_names: tuple[str, ...], source: Expr | tuple[Expr, ...]) -> None:
+    def __init__(self, names: tuple[str, ...], input_names: tuple[str, ...], source: Source) -> None:
         self.names, self.input_names, self.dimension = names, input_names, len(names)
         self.source = source
         symbols = [Symbol(name) for name in (*names, *input_names)]
         self.graph = graph = Graph([*symbols, Dummy() if Symbol("t") in symbols else Symbol("t")])
         if isinstance(source, tuple):
             self.nodes = [graph.node(expr) for expr in source]
+        elif not isinstance(source, Expr):
+            self.nodes = source(graph)
         else:
             slopes, half = graph.gradient(graph.node(source)), self.dimension // 2
             gradient = [slopes.get(i, graph.zero) for i in range(self.dimension)]
@@ -123,6 +126,9 @@ cached_field = lru_cache(maxsize=64)(VectorField)
 
 def vector_field(model: Description) -> VectorField:
     """The field of `model`. Models with equal equations share one, and with it their machine code."""
+    # A network is too deeply nested for SymPy, so such a model writes its own nodes.
+    if hasattr(model, "field_nodes"):
+        return cached_field(tuple(model.names), (), model.field_nodes)
     # The graph differentiates a Hamiltonian far faster than SymPy, and shares more of the work.
     source = model.hamiltonian if model.conservative else tuple(map(model.equations.__getitem__, model.names))
     parts = source if isinstance(source, tuple) else (source,)

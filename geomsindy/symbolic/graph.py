@@ -44,6 +44,11 @@ class Graph:
             self._converted[expr] = self._convert(expr)
         return self._converted[expr]
 
+    def define(self, expr: Expr, node: int) -> Expr:
+        """Let `expr`, which is returned, stand for `node` from now on."""
+        self._converted[expr] = node
+        return expr
+
     def gradient(self, node: int) -> dict[int, int]:
         """The nonzero partial derivatives of `node`, as nodes, by input index."""
         adjoints = {node: [self.one]}

@@ -15,11 +15,6 @@ from geomsindy.methods.busynet.formula import Formula
 from geomsindy.symbolic.graph import Graph
 
 
-def define(graph: Graph, expr: Expr, node: int) -> Expr:
-    graph._converted[expr] = node
-    return expr
-
-
 @dataclass(frozen=True)
 class _Node:
     """A node that NumPy can compute with, in arrays of objects."""
@@ -28,7 +23,7 @@ class _Node:
     index: int
 
     def symbol(self) -> Expr:
-        return define(self.graph, Dummy(), self.index)
+        return self.graph.define(Dummy(), self.index)
 
     def _call(self, function: Any) -> "_Node":
         return _Node(self.graph, self.graph.node(function(self.symbol(), evaluate=False)))
@@ -78,7 +73,7 @@ def field_nodes(
     parts = {part: graph.node(numeric) for part, numeric in formula.numeric(actions, encoder.frame.action).items()}
     energy = graph.sum(parts.values())
     for expr, node in (parts | {formula.expression: energy}).items():
-        define(graph, expr, node)
+        graph.define(expr, node)
     slopes, degrees = graph.gradient(energy), len(actions)
     rates = second / (factors[:degrees] * factors[degrees:])
     return [

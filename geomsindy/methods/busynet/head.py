@@ -112,7 +112,8 @@ def fit_head(spectrum: Spectrum, degree: Fraction | None, choice: str) -> HeadFi
     for _ in range(2):
         whitening = spectrum.whitening(curvatures, floor)
         fits = [fit for form in candidates if (fit := _fit_form(spectrum, form, whitening, degree is None))]
-        best = min(filter(None, fits or [_fit_form(spectrum, simplest, whitening, False)]), key=attrgetter("score"))
+        fits = fits or [fit for fit in [_fit_form(spectrum, simplest, whitening, False)] if fit]
+        best = min(fits, key=attrgetter("score"))
         # A form that a spare frequency confirms is worth more than one that passes through them all.
         confirmed = [fit for fit in fits if len(fit.coefficients) < spectrum.equations and fit.misfit < _CONFIRMED]
         best = min(confirmed, key=attrgetter("score"), default=best) if len(best.errors) >= spectrum.equations else best

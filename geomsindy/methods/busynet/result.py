@@ -21,7 +21,7 @@ from geomsindy.methods.busynet.dimensions import UnitConstraint
 from geomsindy.methods.busynet.encoder import Encoder
 from geomsindy.methods.busynet.field import field_nodes
 from geomsindy.methods.busynet.formula import Formula, action_symbols
-from geomsindy.models import VectorField, hamilton_equations
+from geomsindy.models import hamilton_equations
 from geomsindy.models.states import finite_array, read_starts, read_states
 from geomsindy.regression.arrays import Floats
 from geomsindy.symbolic.graph import Graph
@@ -212,13 +212,6 @@ class BuSyNetResult(Model):
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
-
-    @cached_property
-    def _field(self) -> VectorField:
-        field = VectorField(self.names, (), tuple(Dummy() * 0 for _ in self.names))
-        field.nodes = self.field_nodes(field.graph)
-        field.cost = len(field.graph.program(field.nodes)[0].operations)
-        return field
 
     def field_nodes(self, graph: Graph) -> list[int]:
         """Add the right-hand side to `graph`, whose first symbols are the states, for the integrators to compile."""
