@@ -96,6 +96,10 @@ class Regression:
         """The number of columns."""
         return len(self.scale)
 
+    def shifted(self, coefficients: Floats) -> "Regression":
+        """The problem for the coefficients themselves, if this one is for a change from `coefficients`."""
+        return Regression(self.design, self.scale, self.target + self.matrix @ (self.scale * coefficients))
+
     def solve(self, support: Mask, solver: Solver = DIRECT, tolerance: float = RANK_TOLERANCE) -> Floats:
         """The best coefficients on `support`; of several, the shortest in unit columns."""
         coefficients = np.zeros(self.size)

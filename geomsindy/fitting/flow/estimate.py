@@ -97,7 +97,7 @@ class Estimate:
         change = full.regression
         matrix = np.zeros((len(change.target), library.size))
         matrix[:, members] = change.matrix * change.scale
-        return Regression.of(matrix, change.target + matrix @ point.coefficients)
+        return Regression.of(matrix, change.target).shifted(point.coefficients)
 
     @cached_property
     def roughness(self) -> Floats:

@@ -50,8 +50,7 @@ def search(shooting: Shooting, sketch: Sketch, level: int | None, advance: Calla
         begun = start_estimate(longer, last.noise, last.level, point.coefficients, last.support, point.states, reach)
         if begun is None:
             break
-        # The longest segments judge the terms, so a model that leaves only noise goes on to them as it is.
-        stages.append(begun if _is_sound(begun) else reselect(begun))
+        stages.append(_review_terms(begun))
         advance(1)
         if not _follows(stages[-1], last):
             break
@@ -76,12 +75,19 @@ def _follows(stage: Estimate, before: Estimate) -> bool:
     return bool((steady | (stage.shares < _SMALL_SHARE) & stage.converged).all())
 
 
-def _is_sound(estimate: Estimate) -> bool:
-    """Whether every term is significant and the residual white, on samples so close that a wrong model's is not."""
-    shooting, support = estimate.shooting, estimate.support
-    scores = estimate.point.coefficients[support] / estimate.standard_errors[support]
-    significant = bool((scores**2 > estimate.costs[support]).all())
-    return estimate.converged and significant and shooting.pace > _COARSE and not estimate.imperfect.any()
+def _review_terms(estimate: Estimate) -> Estimate:
+    """The longest segments judge the terms, so a model that leaves only noise just loses its useless ones."""
+    if not (estimate.converged and estimate.shooting.pace > _COARSE) or estimate.imperfect.any():
+        return reselect(estimate)
+    point, coefficients = estimate.point, np.zeros(len(estimate.support))
+    own = point.regression.shifted(point.coefficients[point.members])
+    kept = improve_support(own, estimate.costs[point.members], np.ones(own.size, dtype=bool))
+    if kept.all():
+        return estimate
+    coefficients[point.members] = own.solve(kept)
+    pruned = estimate.refit(coefficients, coefficients != 0)
+    pruned = pruned and settle(pruned)
+    return pruned if pruned and pruned.converged and not pruned.imperfect.any() else reselect(estimate)
 
 
 def _cut(shooting: Shooting, span: int) -> Segments:
@@ -142,7 +148,7 @@ def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estim
         )
         if begun is None:
             continue
-        estimate = begun if _is_sound(begun) else reselect(begun)
+        estimate = _review_terms(begun)
         if best is None or evidence(estimate, best) > 0:
             best = estimate
         seen.add(estimate.support.tobytes())
