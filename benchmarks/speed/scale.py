@@ -1,6 +1,5 @@
-"""Time and memory of large fits. Each runs in a process of its own, so that its peak memory is its own."""
+"""Time and memory of large fits. Each runs in a process of its own, so that its first call compiles."""
 
-import resource
 import tempfile
 import tracemalloc
 from collections.abc import Callable
@@ -71,62 +70,38 @@ def bodies(count: int) -> Problem:
     return _series(system, start, 0.1, 2000, 0.0), gs.HamiltonianSINDy(basis), system
 
 
-def measure(title: str, build: Callable[..., Problem], *sizes: int) -> list[str]:
+def measure(title: str, build: Callable[..., Problem], true_terms: int, *sizes: int) -> list[str]:
     data, method, system = build(*sizes)
     first, result = timed(lambda: gs.identify(data, method, verbose=False))
     warm = timed(lambda: gs.identify(data, method, verbose=False))[0]
     tracemalloc.start()
     gs.identify(data, method, verbose=False)
-    allocated = tracemalloc.get_traced_memory()[1]
-    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    states = data.x[:, :500].T if isinstance(data, gs.TrainingData) else data.states[:500]
-    truth = system.predict(states)
-    error = (np.linalg.norm(result.predict(states) - truth, axis=0) / np.linalg.norm(truth, axis=0)).max()
-    lines = [system.hamiltonian] if system.hamiltonian is not None else system.equations.values()
-    true_terms = sum(len(line.expand(power_exp=False, multinomial=False, deep=False).args) for line in lines)
+    memory = tracemalloc.get_traced_memory()[1]
+    states = data.x.T if isinstance(data, gs.TrainingData) else data.states
+    truth = system.predict(states[:500])
+    error = np.linalg.norm(result.predict(states[:500]) - truth) / np.linalg.norm(truth)
     counts = [
-        f"{data.nsamples:,}",
+        f"{len(states):,}",
         str(data.dimension),
         f"{result.coefficients.size:,}",
         f"{result.nterms} of {true_terms}",
     ]
-    return [
-        title,
-        *counts,
-        f"{error:.0e}",
-        format_time(first),
-        format_time(warm),
-        f"{allocated / 1e6:.0f} MB",
-        f"{resident / 1e6:.0f} MB",
-    ]
+    return [title, *counts, f"{error:.0e}", format_time(first), format_time(warm), f"{memory / 1e6:.0f} MB"]
 
 
 FITS = [
-    *(("Lorenz derivatives, memory-mapped", memory_mapped, 10**power) for power in (5, 6, 7)),
-    *(
-        ("Lorenz-96 derivatives", lorenz96, *sizes)
-        for sizes in ((10, 20_000), (20, 20_000), (40, 20_000), (40, 200_000))
-    ),
-    *(("Lorenz trajectory", lorenz_series, 10**power) for power in (4, 5, 6)),
-    *(("Lorenz-96 trajectory", lorenz96_series, dimension) for dimension in (10, 20, 40)),
-    *(("Toda trajectory", toda, particles) for particles in (8, 16, 32, 64)),
-    *(("Bodies in 3D, trajectory", bodies, count) for count in (3, 5, 10)),
+    *(("Lorenz derivatives, memory-mapped", memory_mapped, 7, 10**power) for power in (5, 6, 7)),
+    *(("Lorenz-96 derivatives", lorenz96, 4 * dimension, dimension, 20_000) for dimension in (10, 20, 40)),
+    ("Lorenz-96 derivatives", lorenz96, 160, 40, 200_000),
+    *(("Lorenz trajectory", lorenz_series, 7, 10**power) for power in (4, 5, 6)),
+    *(("Lorenz-96 trajectory", lorenz96_series, 4 * dimension, dimension) for dimension in (10, 20, 40)),
+    *(("Toda trajectory", toda, 2 * particles, particles) for particles in (8, 16, 32, 64)),
+    *(("Bodies in 3D, trajectory", bodies, count * (count + 1) // 2, count) for count in (3, 5, 10)),
 ]
 
 
 def run() -> None:
-    header = [
-        "Data",
-        "Samples",
-        "Dimension",
-        "Candidates",
-        "Found",
-        "Field error",
-        "First call",
-        "Warm",
-        "Allocated",
-        "Process",
-    ]
+    header = ["Data", "Samples", "Dimension", "Candidates", "Found", "Field error", "First call", "Warm", "Memory"]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         print_table("Scale", header, (pool.submit(measure, *fit).result() for fit in FITS))
 
