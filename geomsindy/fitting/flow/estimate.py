@@ -19,7 +19,7 @@ _ROWS_PER_TIME_SCALE = 5
 # Correlated noise is rougher than this.
 SMOOTH = 0.15
 # The cost of linearising grows with the cube of the candidates, so of more than this many a shortlist is taken.
-_MOST_LINEARISED, _SHORTLIST = 800, 400
+MOST_LINEARISED, _SHORTLIST = 800, 400
 _EXAMINED = 2000
 _NOISE_ROUNDS = 12
 # A change of the noise under the first share needs no new fit, and under the second no new weights.
@@ -82,7 +82,7 @@ class Estimate:
         """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
         shooting, point, library = self.shooting, self.point, self.shooting.flow.library
         samples, members = min(shooting.pace, shooting.segments.length.mean()), np.arange(library.size)
-        if library.size > _MOST_LINEARISED + len(point.members):
+        if library.size > MOST_LINEARISED + len(point.members):
             # The readings carry what the model misses, and its own states stand in where there are none.
             states, track = point.states.copy(), shooting.track
             np.copyto(states[:, : track.measured], track.values, where=self.used)

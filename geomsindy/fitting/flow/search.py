@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from geomsindy.fitting.flow.estimate import Estimate, settle, start_estimate
+from geomsindy.fitting.flow.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
 from geomsindy.fitting.flow.noise_model import Noise
 from geomsindy.fitting.flow.pricing import evidence, significant_cost
 from geomsindy.fitting.flow.shooting import Shooting
@@ -92,7 +92,7 @@ def _review_terms(estimate: Estimate) -> Estimate:
 
 def _cut(shooting: Shooting, span: int) -> Segments:
     track = shooting.track
-    columns = 1 + track.dimension + shooting.flow.library.size
+    columns = 1 + track.dimension + min(shooting.flow.library.size, MOST_LINEARISED)
     return track.cut(min(span * shooting.pace + 1, _SEGMENT_SIZE // (columns * track.measured)))
 
 
