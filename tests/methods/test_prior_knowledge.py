@@ -130,6 +130,15 @@ def test_a_damped_pendulum_from_its_angle():
     )
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_long_segments_overrule_the_terms_that_short_ones_chose(seed):
+    angle = solve(pendulum, [2.8, 0])[:500, 0] + np.random.default_rng(seed).normal(0, 0.08, 500)
+    data = gs.TrajectoryData.from_series(angle, TIMES[:500], names=["θ"], second_order=True)
+    result = gs.identify(data, gs.HamiltonianSINDy(polyorder=4, trigonometric=1, forces=gs.CustomBasis(["θ_dot"])))
+    truth = {("H", "θ_dot²"): 0.5, ("H", "cos(θ)"): -9.81, ("θ_dot", "θ_dot"): -0.1}
+    assert found(result) == pytest.approx(truth, rel=0.05)
+
+
 @pytest.mark.parametrize("threshold", [None, 0.05])
 @pytest.mark.parametrize("from_derivatives", [False, True])
 def test_fixed_coefficients_and_a_basis_for_each_equation(threshold, from_derivatives):

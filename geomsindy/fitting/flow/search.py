@@ -61,10 +61,12 @@ def best_stage(stages: list[Estimate]) -> Estimate:
     """The longest segments that the model follows, unless shorter ones fix its coefficients far better."""
     best = stages[0]
     for before, stage in pairwise(stages):
-        common = best.support & stage.support
-        if not (_follows(stage, before) and common.any()):
+        if not _follows(stage, before):
             break
-        if np.log(stage.standard_errors[common] / best.standard_errors[common]).mean() < np.log(_LESS_PRECISE):
+        common = best.support & stage.support
+        loss = np.log(stage.standard_errors[common] / best.standard_errors[common]).sum()
+        # A white residual leaves no doubt that the longer segments hold more information.
+        if not stage.imperfect.any() or loss <= common.sum() * np.log(_LESS_PRECISE):
             best = stage
     return best
 
