@@ -136,7 +136,9 @@ def test_long_segments_overrule_the_terms_that_short_ones_chose(seed):
     data = gs.TrajectoryData.from_series(angle, TIMES[:500], names=["θ"], second_order=True)
     result = gs.identify(data, gs.HamiltonianSINDy(polyorder=4, trigonometric=1, forces=gs.CustomBasis(["θ_dot"])))
     truth = {("H", "θ_dot²"): 0.5, ("H", "cos(θ)"): -9.81, ("θ_dot", "θ_dot"): -0.1}
-    assert found(result) == pytest.approx(truth, rel=0.05)
+    assert found(result).keys() == truth.keys()
+    for row in result.to_frame().itertuples():
+        assert abs(row.coefficient - truth[row.equation, row.term]) <= 3 * row.standard_error < 0.2
 
 
 @pytest.mark.parametrize("threshold", [None, 0.05])

@@ -45,16 +45,26 @@ def search(shooting: Shooting, sketch: Sketch, level: int | None, advance: Calla
         last, segments = stages[-1], _cut(shooting, span)
         if len(segments.first) >= len(last.shooting.segments.first):
             continue
-        point, longer = last.point, replace(last.shooting, segments=segments)
-        reach = _NEAR + _NOISE_REACH * last.shares.max()
-        begun = start_estimate(longer, last.noise, last.level, point.coefficients, last.support, point.states, reach)
-        if begun is None:
+        if (longer := _lengthen(last, segments)) is None:
             break
-        stages.append(_review_terms(begun))
+        if len(longer.shooting.segments.first) > len(segments.first):
+            # Segments had to be cut short. If that was the fault of the terms, better ones may follow them whole.
+            better = reselect(longer)
+            longer = (_lengthen(better, segments) if (better.support != longer.support).any() else None) or better
+        stages.append(longer)
         advance(1)
         if not _follows(stages[-1], last):
             break
     return stages
+
+
+def _lengthen(estimate: Estimate, segments: Segments) -> Estimate | None:
+    point, shooting = estimate.point, replace(estimate.shooting, segments=segments)
+    reach = _NEAR + _NOISE_REACH * estimate.shares.max()
+    begun = start_estimate(
+        shooting, estimate.noise, estimate.level, point.coefficients, estimate.support, point.states, reach
+    )
+    return begun and _review_terms(begun)
 
 
 def best_stage(stages: list[Estimate]) -> Estimate:
