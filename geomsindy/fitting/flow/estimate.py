@@ -84,8 +84,8 @@ class Estimate:
         samples, members = min(shooting.pace, shooting.segments.length.mean()), np.arange(library.size)
         if library.size > MOST_LINEARISED + len(point.members):
             # The readings carry what the model misses, and its own states stand in where there are none.
-            states, track = point.states.copy(), shooting.track
-            np.copyto(states[:, : track.measured], track.values, where=self.used)
+            track = shooting.track
+            states = track.with_readings(point.states, self.used)
             members = shortlist(
                 library, track, states, shooting.scale, round(samples) or 1, point.coefficients, _SHORTLIST
             )

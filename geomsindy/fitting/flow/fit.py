@@ -43,7 +43,7 @@ def fit_flow(library: Library, data: TrajectoryData, settings: Settings) -> Fit:
     shooting, sketch = _prepare(library, data, settings)
     doubts = Doubts(library)
     with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
-        stages = search(shooting, sketch, None if shooting.pinned else 0, advance)
+        stages = search(shooting, sketch, advance)
         if stages and not shooting.pinned:
             stages = best_timing(stages, shooting, sketch, [name in data.inputs for name in library.drive_names])
         if not stages:
@@ -76,8 +76,7 @@ def _prepare(library: Library, data: TrajectoryData, settings: Settings) -> tupl
             "substeps. Raise it, or leave it out to have the substeps chosen."
         )
     sketch, stepping = smooth(track), stepping_of(False)
-    states = sketch.states.copy()
-    np.copyto(states[:, : track.measured], track.values, where=track.observed)
+    states = track.with_readings(sketch.states, track.observed)
     require_finite_features(library, Snapshots(states.T, None, list(track.drives[:, :, 0].T)))
     if pinned := settings.tableau is not None:
         if data.second_order:
@@ -173,9 +172,10 @@ def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
     names = estimate.shooting.flow.library.names[: track.measured]
     # The weights were set before the last steps, or for other terms.
     scaled = np.maximum(noise.level, noise.floor) * noise.profile * estimate.shooting.weights * estimate.used
-    variances = (scaled**2).sum(axis=0) / np.maximum(estimate.used.sum(axis=0), 1) * noise.inflation
+    misfits = (scaled**2).sum(axis=0)
+    variances = misfits / np.maximum(estimate.used.sum(axis=0), 1) * noise.inflation
     # A smooth error does not average out. As much of it may hide in the coefficients as is left in the residual.
-    smooth = (variances * estimate.used.sum(axis=0) / noise.inflation) @ np.maximum(1 - estimate.roughness / SMOOTH, 0)
+    smooth = misfits @ np.maximum(1 - estimate.roughness / SMOOTH, 0)
     rescale = np.sqrt(variances.mean() + smooth / max(estimate.support.sum(), 1))
     diagnostics = Diagnostics(
         converged=estimate.converged,

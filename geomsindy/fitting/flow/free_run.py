@@ -50,8 +50,8 @@ def free_run(estimate: Estimate) -> FreeRun:
         orbits = replace(orbits, stepping=stepping_of(True))
     rows = orbits.covered
     # A fitted start can make up for a model's faults, so readings that are cleaner than the residual replace it.
-    starts, clean = estimate.point.states.copy(), estimate.imperfect & (estimate.roughness < SMOOTH)
-    np.copyto(starts[:, : track.measured], track.values, where=estimate.used & clean)
+    clean = estimate.imperfect & (estimate.roughness < SMOOTH)
+    starts = track.with_readings(estimate.point.states, estimate.used & clean)
     states = orbits.trace(estimate.point.coefficients, starts)[rows]
     run, fitted = (
         states[:, : track.measured] / track.spread,

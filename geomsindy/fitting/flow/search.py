@@ -36,9 +36,9 @@ _SMALL_SHARE = 0.05
 _LESS_PRECISE = 3.0
 
 
-def search(shooting: Shooting, sketch: Sketch, level: int | None, advance: Callable[[int], object]) -> list[Estimate]:
+def search(shooting: Shooting, sketch: Sketch, advance: Callable[[int], object]) -> list[Estimate]:
     """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
-    first = _first_stage(replace(shooting, segments=_cut(shooting, 1)), sketch, level)
+    first = _first_stage(replace(shooting, segments=_cut(shooting, 1)), sketch)
     advance(1)
     stages = [first] if first else []
     for span in SPANS[1:] if first else ():
@@ -144,12 +144,12 @@ def _proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator
     yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
 
 
-def _first_stage(shooting: Shooting, sketch: Sketch, level: int | None) -> Estimate | None:
+def _first_stage(shooting: Shooting, sketch: Sketch) -> Estimate | None:
     """The best of several starts; the first alone if it explains well-sampled data down to its noise."""
     track, library = shooting.track, shooting.flow.library
     samples = min(shooting.pace, float(track.stretches.length.max()))
     widths = [max(round(share * samples), least) for share, least in ((1.0, 1), (0.0, 1), (3.0, 4), (6.0, 8))]
-    best, seen = None, set()
+    best, seen, level = None, set(), None if shooting.pinned else 0
     for width in dict.fromkeys(min(width, int(track.stretches.length.max()) - 1) for width in widths):
         coefficients = weak_form_start(library, track, sketch.states, sketch.scale, width)
         if (support := coefficients != 0).tobytes() in seen:

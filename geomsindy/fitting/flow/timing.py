@@ -31,7 +31,7 @@ def best_timing(stages: list[Estimate], shooting: Shooting, sketch: Sketch, meas
     best, library = 0.0, shooting.flow.library
     driven = np.array([term.has(*library.graph.symbols[library.dimension :]) for term, _ in library.candidates])
     for track in tracks:
-        found = search(replace(shooting, track=track), sketch, 0, lambda amount: None)
+        found = search(replace(shooting, track=track), sketch, lambda amount: None)
         # Without its switches a short pulse leaves no trace, and a model with no drive would fit.
         if not (found and driven[: library.size][best_stage(found).support].any()):
             continue

@@ -145,6 +145,12 @@ class Track:
         """The fewest samples that hold more measurements than a start has components."""
         return int(self.dimension / self.observed.sum(axis=1)[self.observed.any(axis=1)].mean()) + 1
 
+    def with_readings(self, states: Floats, where: Mask) -> Floats:
+        """A copy of the (N, d) `states` that has the readings `where` in place of its own values."""
+        merged = states.copy()
+        np.copyto(merged[:, : self.measured], self.values, where=where)
+        return merged
+
     def informative(self, segments: Segments) -> Segments:
         """Those of `segments` that hold more measurements than their start has components."""
         return segments.take(segments.totals(self.observed.sum(axis=1)) > self.dimension)
