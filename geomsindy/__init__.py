@@ -23,8 +23,8 @@ from geomsindy.bases import (
     hamiltonian_poly,
     strip_constants,
 )
+from geomsindy.busynet import BuSyNet, BuSyNetResult
 from geomsindy.data import IdentificationProblem, TrainingData, TrajectoryData
-from geomsindy.dynamics import HamiltonianSystem, Model, ODESystem
 from geomsindy.errors import IdentificationWarning, IntegrationError
 from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.integrators import (
@@ -32,18 +32,13 @@ from geomsindy.integrators import (
     ExplicitEuler,
     ExplicitMidpoint,
     Gauss,
-    HODEProblem,
     ImplicitEuler,
     ImplicitMidpoint,
     IntegrationMethod,
-    ODEProblem,
-    Solution,
     Splitting,
     StormerVerlet,
     SymplecticEulerA,
     SymplecticEulerB,
-    compute_invariant_error,
-    integrate,
 )
 from geomsindy.julia.fields import (
     HamiltonianFunctions,
@@ -83,7 +78,16 @@ from geomsindy.methods import (
     SparsificationMethod,
     identify,
 )
-from geomsindy.methods.busynet import BuSyNet, BuSyNetResult
+from geomsindy.models import (
+    HamiltonianSystem,
+    HODEProblem,
+    Model,
+    ODEProblem,
+    ODESystem,
+    Solution,
+    compute_invariant_error,
+    integrate,
+)
 from geomsindy.regression.solvers import LeastSquares, OptimizerSolver, minimize
 from geomsindy.storage import load, save
 

@@ -7,8 +7,8 @@ from typing import Any
 import sympy
 from sympy import Add, Expr, Symbol
 
-from geomsindy.bases.fields import real_numbers, whole_number
-from geomsindy.dynamics import HamiltonianSystem, ODESystem
+from geomsindy.checks import real_numbers, whole_number
+from geomsindy.models import HamiltonianSystem, ODESystem
 
 __all__ = [
     "duffing",

@@ -10,15 +10,20 @@ import geomsindy
 LAYERS = [
     "errors",
     "progress",
+    "threads",
+    "arrays",
+    "checks",
     "symbolic",
+    "jit",
     "regression",
     "bases",
-    "models",
     "integrators",
-    "dynamics",
+    "models",
+    "structures",
     "data",
     "fitting",
     "methods",
+    "busynet",
 ]
 LEAVES = ["systems", "storage", "plotting", "julia"]
 ROOT = Path(geomsindy.__file__).parent

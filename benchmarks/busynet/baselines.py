@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from scipy.interpolate import CubicSpline
 
-from geomsindy.methods.busynet.encoder import LIBRATING, ROTOR, Frame, shear
-from geomsindy.methods.busynet.training import initial_weights
+from geomsindy.busynet.encoder import LIBRATING, ROTOR, Frame, shear
+from geomsindy.busynet.training import initial_weights
 
 POINTS, WIDTH, ADAM_STEPS, LBFGS_STEPS = 300, 32, 500, 1500
 

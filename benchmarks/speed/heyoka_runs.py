@@ -6,7 +6,7 @@ import math
 import heyoka as hy
 import numpy as np
 
-from geomsindy.regression.threads import map_threads, thread_count
+from geomsindy.threads import map_threads, thread_count
 
 # Otherwise a first call would find the machine code of an earlier run.
 hy.llvm_state.set_diskcache_enabled(False)

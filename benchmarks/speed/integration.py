@@ -15,8 +15,8 @@ from scipy.integrate import solve_ivp
 import geomsindy as gs
 from benchmarks.speed import heyoka_runs
 from benchmarks.speed.timing import best_time, first_and_warm, format_ratio, format_time, print_table, timed
-from geomsindy.dynamics.adaptive import adaptive_kernel
-from geomsindy.models.field import cached_field
+from geomsindy.integrators.adaptive.kernel import adaptive_kernel
+from geomsindy.integrators.field import cached_field
 
 ENERGY_ERROR = 1e-10
 TOLERANCES = 10.0 ** -np.arange(6, 13.6, 0.5)

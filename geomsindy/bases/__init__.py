@@ -6,13 +6,7 @@ from geomsindy.bases.composition import CompoundBasis, ProductBasis, ReducedBasi
 from geomsindy.bases.custom import CustomBasis
 from geomsindy.bases.evaluation import evaluate
 from geomsindy.bases.expansion import basis_functions, calculate_nparams, hamiltonian_poly, strip_constants
-from geomsindy.bases.families import (
-    ExponentialBasis,
-    LogarithmicBasis,
-    PowerBasis,
-    RationalBasis,
-    TrigonometricBasis,
-)
+from geomsindy.bases.families import ExponentialBasis, LogarithmicBasis, PowerBasis, RationalBasis, TrigonometricBasis
 from geomsindy.bases.matching import find_term
 from geomsindy.bases.polynomial import PolynomialBasis
 

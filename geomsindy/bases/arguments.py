@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from sympy import Add, Expr, Symbol, sqrt
 
-from geomsindy.bases.fields import as_tuple, call_text, is_list, set_field, whole_number
 from geomsindy.bases.state import Component, select
+from geomsindy.checks import as_tuple, call_text, is_list, set_field, whole_number
 from geomsindy.symbolic.functions import real_abs
 from geomsindy.symbolic.latex_names import latex_name, latex_text
 

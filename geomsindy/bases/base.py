@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 
 from sympy import Expr, Symbol
 
-from geomsindy.bases.fields import MAX_TERMS, call_text, is_frozen
 from geomsindy.bases.matching import distinct
 from geomsindy.bases.state import State, variables
+from geomsindy.checks import MAX_TERMS, call_text, is_frozen
 from geomsindy.symbolic.latex_names import latex_text
 from geomsindy.symbolic.parsing import parse_expression
 

@@ -8,10 +8,10 @@ from sympy import Expr, Symbol
 
 from geomsindy.bases.base import AbstractBasis, BuiltInBasis, expand, require_basis
 from geomsindy.bases.families import TrigonometricBasis
-from geomsindy.bases.fields import as_tuple, set_field, whole_number
 from geomsindy.bases.matching import distinct, find_term
 from geomsindy.bases.polynomial import PolynomialBasis
 from geomsindy.bases.state import variables
+from geomsindy.checks import as_tuple, set_field, whole_number
 from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT
 from geomsindy.symbolic.latex_names import latex_text
 from geomsindy.symbolic.parsing import parse_expression

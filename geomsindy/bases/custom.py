@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from sympy import Expr, Symbol
 
 from geomsindy.bases.base import BuiltInBasis
-from geomsindy.bases.fields import as_tuple, set_field
 from geomsindy.bases.state import variables
+from geomsindy.checks import as_tuple, set_field
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import latex_expression
 

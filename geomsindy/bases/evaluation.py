@@ -14,7 +14,7 @@ from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.printing import format_term
 
 if TYPE_CHECKING:
-    from geomsindy.symbolic.jit.evaluator import Evaluator
+    from geomsindy.jit.evaluator import Evaluator
 
 
 def evaluate(
@@ -77,7 +77,7 @@ def require_finite(values: NDArray[np.float64], terms: Sequence[Expr], first_sam
 
 @lru_cache(maxsize=32)
 def _evaluator(terms: tuple[Expr, ...], names: tuple[str, ...]) -> "Evaluator":
-    from geomsindy.symbolic.jit.evaluator import compile_evaluator
+    from geomsindy.jit.evaluator import compile_evaluator
 
     graph = Graph([Symbol(name) for name in names])
     return compile_evaluator(graph, [graph.node(term) for term in terms])

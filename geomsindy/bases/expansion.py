@@ -6,9 +6,9 @@ from sympy import Dummy, Expr, Mul, Symbol
 
 from geomsindy.bases.base import AbstractBasis, basis_terms
 from geomsindy.bases.composition import hamiltonian_basis
-from geomsindy.bases.fields import as_tuple, whole_number
 from geomsindy.bases.polynomial import PolynomialBasis
 from geomsindy.bases.state import State, select
+from geomsindy.checks import as_tuple, whole_number
 
 
 def basis_functions(basis: AbstractBasis, z: Sequence[Symbol | str]) -> list[Expr]:

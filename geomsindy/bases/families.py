@@ -8,7 +8,7 @@ from sympy import Expr, S, Symbol, cos, exp, log, sin
 
 from geomsindy.bases.arguments import WHOLE_STATE, BasisArguments, as_arguments
 from geomsindy.bases.base import BuiltInBasis
-from geomsindy.bases.fields import real_numbers, set_field, whole_number
+from geomsindy.checks import real_numbers, set_field, whole_number
 from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT, real_abs, real_power
 from geomsindy.symbolic.printing import latex_expression
 

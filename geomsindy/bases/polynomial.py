@@ -11,7 +11,7 @@ from sympy import Basic, Expr, Integer, Mul, Symbol
 
 from geomsindy.bases.arguments import WHOLE_STATE, BasisArguments, as_arguments
 from geomsindy.bases.base import BuiltInBasis
-from geomsindy.bases.fields import set_field, whole_number
+from geomsindy.checks import set_field, whole_number
 from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT, real_power
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from geomsindy.models.arrays import is_lazy
+from geomsindy.arrays import is_lazy
 
 # The finite check looks at this many values at a time, so its scratch space stays in cache.
 _CHECK_BLOCK = 1 << 17

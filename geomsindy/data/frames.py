@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from geomsindy.arrays import plain_array
 from geomsindy.data.inputs import named_inputs, read_input
 from geomsindy.data.recording import Recording, offsets
 from geomsindy.data.stamps import read_stamps
 from geomsindy.data.tables import column_labels, is_frame, read_columns
-from geomsindy.models.arrays import plain_array
 
 # What pandas and Polars call a column without a header, which is usually the row numbers that to_csv wrote.
 _NO_HEADER = re.compile(r"Unnamed: \d+|\s*")

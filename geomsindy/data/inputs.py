@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from geomsindy.arrays import real_array
 from geomsindy.data.arrays import is_vector, split_unit
 from geomsindy.data.names import checked_name
 from geomsindy.data.tables import column_labels, is_frame
-from geomsindy.models.arrays import real_array
 
 
 def named_inputs(inputs: Any) -> dict[str, Any]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from geomsindy.arrays import plain_array
 from geomsindy.data.arrays import is_vector, split_unit
 from geomsindy.data.inputs import named_inputs, read_input
 from geomsindy.data.recording import Recording, offsets
 from geomsindy.data.stamps import Stamps, read_stamps
 from geomsindy.data.tables import Table, is_frame, read_table, reordered
-from geomsindy.models.arrays import plain_array
 
 
 def read_series(x: Any, t: Any, axis: int | None, inputs: Any) -> Recording:

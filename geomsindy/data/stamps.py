@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from geomsindy.arrays import first_text, plain_array, real_array
 from geomsindy.data.arrays import split_unit
 from geomsindy.data.grid import regular_elapsed
-from geomsindy.models.arrays import first_text, plain_array, real_array
 
 _SECOND = np.timedelta64(1, "s")
 _CLOCK_TYPES = (datetime.date, datetime.time, datetime.timedelta)

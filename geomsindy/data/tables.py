@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geomsindy.arrays import is_lazy, real_array
 from geomsindy.data.arrays import split_unit
 from geomsindy.data.names import require_distinct
-from geomsindy.models.arrays import is_lazy, real_array
 
 
 class Table(NamedTuple):

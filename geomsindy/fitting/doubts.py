@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from geomsindy.fitting.library import Library
-from geomsindy.regression.arrays import Floats, Indices, Mask
+from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.fitting.family import ModelFamily
 from geomsindy.regression.dependence import relations
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import INDEPENDENT, Regression
@@ -32,13 +32,13 @@ def _margin(extra_price: float) -> float:
 
 
 class Doubts:
-    """Collects the doubts about a fit of `library`.
+    """Collects the doubts about a fit of `family`.
 
     Each check takes a regression in units of the noise, whose columns are the candidates `members`.
     """
 
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    def __init__(self, family: ModelFamily) -> None:
+        self._family = family
         self._dependent: list[tuple[str, ...]] = []
         self._rivals: list[str] = []
         self._close_calls: list[str] = []
@@ -125,8 +125,8 @@ class Doubts:
 
     def add_unexplained(self, rows: Mask, shares: Floats, evidence: str, also: str) -> None:
         """Note that the equations `rows` miss the data by `shares` of its size."""
-        names = [f"{self._library.names[row]} ({float(f'{100 * shares[row]:.2g}'):g}%)" for row in np.flatnonzero(rows)]
-        unused = self._library.unused_inputs
+        names = [f"{self._family.names[row]} ({float(f'{100 * shares[row]:.2g}'):g}%)" for row in np.flatnonzero(rows)]
+        unused = self._family.unused_inputs
         hint = f" No term uses the inputs {unused}, which a basis reaches by name: CustomBasis({unused})." * bool(
             unused
         )
@@ -162,4 +162,4 @@ class Doubts:
             self._rivals += [f"{{{listed(labels)}}}"] * rival
 
     def _labels(self, members: Iterable[int]) -> list[str]:
-        return [self._library.label(index) for index in members]
+        return [self._family.label(index) for index in members]

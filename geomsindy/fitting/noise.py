@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from geomsindy.regression.arrays import Floats, Indices, column_lengths, column_norms
+from geomsindy.arrays import Floats, Indices
+from geomsindy.regression.dense import column_lengths, column_norms
 
 MEDIAN_TO_DEVIATION = 1.4826
 # Enough differences to fix a noise level to a percent.

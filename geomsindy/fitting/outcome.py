@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from geomsindy.regression.arrays import Floats
+from geomsindy.arrays import Floats
 
 
 @dataclass(frozen=True)

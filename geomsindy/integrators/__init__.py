@@ -1,7 +1,5 @@
-"""Problems, methods, solutions and invariants."""
+"""Integration of a compiled vector field, with fixed steps or with error control. Nothing here knows of models."""
 
-from geomsindy.integrators.integration import integrate
-from geomsindy.integrators.invariants import compute_invariant_error
 from geomsindy.integrators.methods import (
     RK4,
     ExplicitEuler,
@@ -15,24 +13,17 @@ from geomsindy.integrators.methods import (
     SymplecticEulerA,
     SymplecticEulerB,
 )
-from geomsindy.integrators.problems import HODEProblem, ODEProblem
-from geomsindy.integrators.solution import Solution
 
 __all__ = [
     "RK4",
     "ExplicitEuler",
     "ExplicitMidpoint",
     "Gauss",
-    "HODEProblem",
     "ImplicitEuler",
     "ImplicitMidpoint",
     "IntegrationMethod",
-    "ODEProblem",
-    "Solution",
     "Splitting",
     "StormerVerlet",
     "SymplecticEulerA",
     "SymplecticEulerB",
-    "compute_invariant_error",
-    "integrate",
 ]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from geomsindy.bases.fields import set_field, whole_number
+from geomsindy.checks import set_field, whole_number
 from geomsindy.integrators import tableaus
 from geomsindy.integrators.tableaus import Scheme, Tableau, runge_kutta
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 
+from geomsindy.arrays import Floats
 from geomsindy.integrators import dormand_prince
-from geomsindy.regression.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sympy import Expr
 
+from geomsindy.arrays import Floats
 from geomsindy.bases import AbstractBasis, CustomBasis, evaluate, hamiltonian_basis
-from geomsindy.bases.fields import whole_number
+from geomsindy.checks import whole_number
 from geomsindy.data.names import default_names
-from geomsindy.fitting.derivatives.layout import field_values
+from geomsindy.fitting.equation_error.layout import field_values
 from geomsindy.methods import HamiltonianSINDy, HamiltonianSINDyResult, SINDyResult
 from geomsindy.methods.library_method import Variables
-from geomsindy.regression.arrays import Floats
 
 
 class SINDyVectorField:
@@ -55,7 +55,7 @@ class HamiltonianFunctions:
     def __init__(self, basis: AbstractBasis, names: Sequence[str]) -> None:
         self.basis, self._names = basis, tuple(names)
         plan = HamiltonianSINDy(basis).plan(Variables(self._names, (), False))
-        self._library = plan.library
+        self._library = plan.family
         self.terms: list[Expr] = list(plan.terms)
         self.d, self.nparam = len(names) // 2, len(self.terms)
 

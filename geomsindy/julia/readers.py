@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from geomsindy.arrays import Floats
 from geomsindy.bases import AbstractBasis, basis_functions
-from geomsindy.bases.fields import whole_number
-from geomsindy.regression.arrays import Floats
+from geomsindy.checks import whole_number
 
 
 def _read(value: Any, attribute: str, function: str, expected: str) -> Any:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sympy import Symbol
 
+from geomsindy.arrays import Floats
 from geomsindy.bases import CustomBasis
 from geomsindy.data import TrainingData
 from geomsindy.julia.fields import HamiltonianFunctions
 from geomsindy.methods import HamiltonianSINDy, SINDy, identify
-from geomsindy.regression.arrays import Floats
 
 
 def sparsify(

@@ -9,12 +9,12 @@ from sympy import Expr, Symbol
 
 from geomsindy.bases import AbstractBasis, basis_terms, find_term, hamiltonian_basis
 from geomsindy.bases.base import require_basis
-from geomsindy.bases.fields import set_field, whole_number
-from geomsindy.fitting.library import Candidate, candidate_field
+from geomsindy.checks import finite_number, set_field, whole_number
+from geomsindy.fitting.family import Candidate, candidate_field
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Settings
 from geomsindy.integrators.methods import ImplicitMidpoint, IntegrationMethod
-from geomsindy.methods.library_method import LibraryMethod, Plan, Variables, equation_number, finite_number
+from geomsindy.methods.library_method import LibraryMethod, Plan, Variables, equation_number
 from geomsindy.methods.results import Forces, HamiltonianSINDyResult
 from geomsindy.regression.solvers import Solver
 from geomsindy.symbolic.graph import Graph
@@ -163,7 +163,7 @@ class HamiltonianSINDy(LibraryMethod):
         )
 
     def _result(self, plan: Plan, fit: Fit, input_names: tuple[str, ...]) -> HamiltonianSINDyResult:
-        names, count = plan.library.names, len(plan.terms)
+        names, count = plan.family.names, len(plan.terms)
         coefficients, errors = plan.spread_out(fit)
         forces = Forces(
             plan.force_terms, *(array[count:].reshape(-1, len(names) // 2) for array in (coefficients, errors))

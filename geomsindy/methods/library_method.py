@@ -1,49 +1,25 @@
 """What `SINDy` and `HamiltonianSINDy` share: their options, and the path from data to a result."""
 
-import math
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
-from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from sympy import Expr
 
-from geomsindy.bases.fields import set_field, whole_number
+from geomsindy.arrays import Floats, Indices
+from geomsindy.checks import FrozenMap, finite_number, set_field, whole_number
 from geomsindy.data import TrainingData, TrajectoryData
-from geomsindy.fitting.library import Candidate, Library
+from geomsindy.fitting.family import Candidate, ModelFamily
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Settings
 from geomsindy.methods.base import SparsificationMethod
-from geomsindy.regression.arrays import Floats, Indices
 from geomsindy.regression.solvers import LeastSquares, Solver
-from geomsindy.regression.threads import serial_blas
+from geomsindy.threads import serial_blas
 
 if TYPE_CHECKING:
     from geomsindy.methods.results import SparseResult
-
-
-class FrozenMap(Mapping[Any, Any]):
-    """A dict that cannot change, so that a method that holds one can be hashed."""
-
-    def __init__(self, items: Any = ()) -> None:
-        self._items = dict(items)
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._items[key]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._items)
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self._items.items()))
-
-    def __repr__(self) -> str:
-        return repr(self._items)
 
 
 class Variables(NamedTuple):
@@ -57,7 +33,7 @@ class Variables(NamedTuple):
 class Plan(NamedTuple):
     """A method's library on some variables. `slots` places each candidate among the `size` numbers of a result."""
 
-    library: Library
+    family: ModelFamily
     slots: Indices
     size: int
     terms: tuple[Expr, ...]
@@ -80,19 +56,19 @@ class Plan(NamedTuple):
             )
         free = [slot for slot in present if slot not in fixed]
         known = {slot: value for slot, value in fixed.items() if value}
-        library = Library(
+        family = ModelFamily(
             variables.names,
             variables.extra_names,
             [present[slot] for slot in free],
             {present[slot]: value for slot, value in known.items()},
         )
-        return cls(library, np.array([*free, *known], dtype=np.intp), len(candidates), terms, force_terms)
+        return cls(family, np.array([*free, *known], dtype=np.intp), len(candidates), terms, force_terms)
 
     def spread_out(self, fit: Fit) -> tuple[Floats, Floats]:
         """The coefficients and standard errors by slot."""
         coefficients, errors = np.zeros((2, self.size))
-        coefficients[self.slots] = self.library.with_fixed(fit.coefficients)
-        errors[self.slots[: self.library.size]] = fit.standard_errors
+        coefficients[self.slots] = self.family.with_fixed(fit.coefficients)
+        errors[self.slots[: self.family.size]] = fit.standard_errors
         return coefficients, errors
 
 
@@ -112,15 +88,15 @@ class LibraryMethod(SparsificationMethod):
         settings = self._settings(solver or LeastSquares(), verbose)
         with serial_blas():
             if isinstance(problem, TrainingData):
-                from geomsindy.fitting.derivatives.fit import fit_derivatives
+                from geomsindy.fitting.equation_error.fit import fit_derivatives
 
                 plan = self._cached_plan(Variables(names, inputs, False))
-                fit = fit_derivatives(plan.library, problem, settings)
+                fit = fit_derivatives(plan.family, problem, settings)
             else:
-                from geomsindy.fitting.flow.fit import fit_flow
+                from geomsindy.fitting.shooting.fit import fit_flow
 
                 plan = self._cached_plan(Variables(names, inputs + ("t",) * ("t" not in names), problem.second_order))
-                fit = fit_flow(plan.library, problem, settings)
+                fit = fit_flow(plan.family, problem, settings)
         return self._result(plan, fit, tuple(name for name in inputs if name != "t"))
 
     @abstractmethod
@@ -161,15 +137,6 @@ class LibraryMethod(SparsificationMethod):
 @lru_cache(maxsize=32)
 def _plan(method: LibraryMethod, variables: Variables) -> Plan:
     return method.plan(variables)
-
-
-def finite_number(value: Any, label: str) -> float:
-    """`value` as a float, or an error that names it."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{label} must be a number, not {value!r:.80}.")
-    if not math.isfinite(value):
-        raise ValueError(f"{label} is {value}, but must be finite.")
-    return float(value)
 
 
 def equation_number(name: Hashable, variables: Variables, label: str) -> int:

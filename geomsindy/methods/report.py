@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 from sympy import Expr, Symbol
 
+from geomsindy.arrays import Floats
 from geomsindy.fitting.outcome import Diagnostics
-from geomsindy.regression.arrays import Floats
 from geomsindy.symbolic.latex_names import latex_prose
 from geomsindy.symbolic.printing import format_number, format_sum, format_term, latex_name, latex_sum
 

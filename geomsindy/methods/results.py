@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sympy import Add, Expr, Float
 
-from geomsindy.dynamics import Model
+from geomsindy.arrays import Floats
 from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.methods import report
 from geomsindy.methods.report import Sum
-from geomsindy.models import hamilton_equations
-from geomsindy.regression.arrays import Floats
+from geomsindy.models import Model
+from geomsindy.symbolic.calculus import hamilton_equations
 
 if TYPE_CHECKING:
     import pandas

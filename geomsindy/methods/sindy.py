@@ -9,10 +9,10 @@ from sympy import Expr, Symbol
 
 from geomsindy.bases import AbstractBasis, basis_terms, find_term
 from geomsindy.bases.base import require_basis
-from geomsindy.bases.fields import set_field
-from geomsindy.fitting.library import Candidate
+from geomsindy.checks import FrozenMap, set_field
+from geomsindy.fitting.family import Candidate
 from geomsindy.fitting.outcome import Fit
-from geomsindy.methods.library_method import FrozenMap, LibraryMethod, Plan, Variables, equation_number
+from geomsindy.methods.library_method import LibraryMethod, Plan, Variables, equation_number
 from geomsindy.methods.results import SINDyResult
 
 
@@ -94,7 +94,7 @@ class SINDy(LibraryMethod):
         return {row: given[row] for row in rows}
 
     def _result(self, plan: Plan, fit: Fit, input_names: tuple[str, ...]) -> SINDyResult:
-        names = plan.library.names
+        names = plan.family.names
         coefficients, errors = (array.reshape(-1, len(names)) for array in plan.spread_out(fit))
         alternatives = partial(self._alternatives, plan, fit, input_names)
         return SINDyResult(self, names, input_names, plan.terms, coefficients, errors, fit.diagnostics, alternatives)

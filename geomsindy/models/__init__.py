@@ -1,6 +1,19 @@
-"""The description of a dynamical system, and its vector field."""
+"""Models, and the problems and solutions that they give."""
 
-from geomsindy.models.description import Description, hamilton_equations
-from geomsindy.models.field import VectorField, vector_field
+from geomsindy.models.integration import integrate
+from geomsindy.models.invariants import compute_invariant_error
+from geomsindy.models.known import HamiltonianSystem, ODESystem
+from geomsindy.models.model import Model
+from geomsindy.models.problems import HODEProblem, ODEProblem
+from geomsindy.models.solution import Solution
 
-__all__ = ["Description", "VectorField", "hamilton_equations", "vector_field"]
+__all__ = [
+    "HODEProblem",
+    "HamiltonianSystem",
+    "Model",
+    "ODEProblem",
+    "ODESystem",
+    "Solution",
+    "compute_invariant_error",
+    "integrate",
+]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from geomsindy.busynet import BuSyNetResult
 from geomsindy.data import TrajectoryData
-from geomsindy.methods.busynet import BuSyNetResult
 from geomsindy.plotting.axes import dots
 from geomsindy.plotting.comparison import measured_columns, run_numbers, runs_of, time_label
 from geomsindy.plotting.panels import label_panels, make_panels

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geomsindy.bases.fields import as_tuple, whole_number
+from geomsindy.arrays import Floats, Indices
+from geomsindy.checks import as_tuple, whole_number
 from geomsindy.data import IdentificationProblem, TrainingData, TrajectoryData
 from geomsindy.data.names import column_of
-from geomsindy.dynamics import Model
-from geomsindy.dynamics.drives import drive_pieces
 from geomsindy.errors import IdentificationWarning, IntegrationError
 from geomsindy.fitting.noise import spread
-from geomsindy.regression.arrays import Floats, Indices
+from geomsindy.integrators.drives import drive_pieces
+from geomsindy.models import Model
 
 # More runs or variables than this cannot be told apart, so they are drawn only when asked for.
 MOST_SHOWN = 8

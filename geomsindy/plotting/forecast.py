@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from geomsindy.checks import finite_number
 from geomsindy.data import TrainingData, TrajectoryData
-from geomsindy.dynamics import Model
-from geomsindy.methods.library_method import finite_number
-from geomsindy.models.states import read_starts
+from geomsindy.integrators.states import read_starts
+from geomsindy.models import Model
 from geomsindy.plotting.axes import dots, name_label
 from geomsindy.plotting.comparison import (
     MOST_SHOWN,

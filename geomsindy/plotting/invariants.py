@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geomsindy.integrators import Solution, compute_invariant_error
+from geomsindy.models import Solution, compute_invariant_error
 from geomsindy.plotting.axes import LITERAL, single_axes
 
 if TYPE_CHECKING:

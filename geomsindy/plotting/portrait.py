@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from geomsindy.arrays import Floats, finite_array
+from geomsindy.checks import finite_number
 from geomsindy.data import TrainingData, TrajectoryData
-from geomsindy.dynamics import Model
-from geomsindy.integrators import Solution
-from geomsindy.methods.library_method import finite_number
-from geomsindy.models.states import finite_array
+from geomsindy.models import Model, Solution
 from geomsindy.plotting.axes import LITERAL, dots, name_label, single_axes
 from geomsindy.plotting.comparison import (
     MOST_SHOWN,
@@ -20,7 +19,6 @@ from geomsindy.plotting.comparison import (
     runs_of,
     snapshots,
 )
-from geomsindy.regression.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

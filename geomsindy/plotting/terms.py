@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geomsindy.methods.busynet import BuSyNetResult
+from geomsindy.busynet import BuSyNetResult
 from geomsindy.methods.report import Sum
 from geomsindy.methods.results import SparseResult
 from geomsindy.plotting.axes import LITERAL, single_axes

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, Indices, Mask
+from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.problem import INDEPENDENT, Regression
 
 # A column takes part in a relation among unit columns if its share is above this.

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, column_norms, lapack, triangular_factor, triangular_inverse
-from geomsindy.regression.threads import map_threads, thread_count
+from geomsindy.arrays import Floats
+from geomsindy.regression.dense import column_norms, lapack, triangular_factor, triangular_inverse
+from geomsindy.threads import map_threads, thread_count
 
 # ``read(rows, out)`` fills `out`, of shape (columns, number of rows), with the transpose of ``A[rows]``.
 ReadRows = Callable[[slice, Floats], object]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, Mask, orthonormal_factors, triangular_inverse
+from geomsindy.arrays import Floats, Mask
+from geomsindy.regression.dense import orthonormal_factors, triangular_inverse
 from geomsindy.regression.problem import Regression
 
 # The squared distance of a unit column from the support's span, below which it is only rounding.
@@ -36,14 +37,14 @@ class Neighbourhood:
         self.misfit = float(self._residual @ self._residual)
         self.criterion = self.misfit + float(costs[support].sum())
 
-    def promise(self) -> Floats:
+    def entry_changes(self) -> Floats:
         """The change from bringing in each column, beside the members or in place of one; inf for a member."""
-        added = self._entry_changes(self._overlap, self._remainder)
+        added = self._changes_on_entry(self._overlap, self._remainder)
         return np.minimum(added, self._swap_changes().min(axis=0)) if len(self._members) else added
 
     def add(self) -> Move:
         """The best support with one more column."""
-        changes = self._entry_changes(self._overlap, self._remainder)
+        changes = self._changes_on_entry(self._overlap, self._remainder)
         added = int(changes.argmin())
         return self._move(changes[added], added)
 
@@ -80,7 +81,7 @@ class Neighbourhood:
         lost = (target[second] - cosine * target[first]) / sine
         freed = (columns[second] - cosine[:, None] * columns[first]) / sine[:, None]
         overlap, remainder = self._after_exit
-        changes = self._entry_changes(overlap[first] + freed * lost[:, None], remainder[first] + freed**2)
+        changes = self._changes_on_entry(overlap[first] + freed * lost[:, None], remainder[first] + freed**2)
         changes += (self._exit_changes[first] + lost**2 - self._costs[self._members[second]])[:, None]
         pair, added = divmod(int(changes.argmin()), changes.shape[1])
         return self._move(changes[pair, added], added, first[pair], second[pair])
@@ -122,9 +123,9 @@ class Neighbourhood:
         return np.where(self.support | ~self._nonzero, np.inf, self._costs)
 
     def _swap_changes(self) -> Floats:
-        return self._exit_changes[:, None] + self._entry_changes(*self._after_exit)
+        return self._exit_changes[:, None] + self._changes_on_entry(*self._after_exit)
 
-    def _entry_changes(self, overlap: Floats, remainder: Floats) -> Floats:
+    def _changes_on_entry(self, overlap: Floats, remainder: Floats) -> Floats:
         changes = self._entry_costs - overlap**2 / np.maximum(remainder, _DEPENDENT)
         changes[remainder <= _DEPENDENT] = np.inf
         return changes

@@ -5,10 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from geomsindy.regression.arrays import (
-    Floats,
-    Indices,
-    Mask,
+from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.regression.dense import (
     column_lengths,
     column_norms,
     lapack,

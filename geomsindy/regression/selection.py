@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, Indices, Mask, triangular_factor, triangular_inverse
+from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.regression.dense import triangular_factor, triangular_inverse
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
 

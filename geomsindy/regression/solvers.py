@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geomsindy.regression.arrays import Floats, lapack
+from geomsindy.arrays import Floats
+from geomsindy.regression.dense import lapack
 
 # Unit columns that are independent by less than this differ only by rounding.
 RANK_TOLERANCE = 1e-13

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geomsindy.regression.arrays import Floats, Mask
+from geomsindy.arrays import Floats, Mask
 
 
 def sequential_threshold(

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from geomsindy.methods.busynet import BuSyNetResult
+from geomsindy.busynet import BuSyNetResult
 from geomsindy.methods.results import HamiltonianSINDyResult, SINDyResult
 from geomsindy.storage.entries import Entry
 from geomsindy.storage.files import from_json, read_bounded, to_json, write_atomically

@@ -10,8 +10,9 @@ from sympy import Expr
 
 from geomsindy import bases, integrators
 from geomsindy.bases import AbstractBasis, CompoundBasis, CustomBasis, basis_terms
+from geomsindy.checks import FrozenMap
 from geomsindy.methods.hamiltonian import HamiltonianSINDy
-from geomsindy.methods.library_method import FrozenMap, Variables
+from geomsindy.methods.library_method import Variables
 from geomsindy.methods.sindy import SINDy
 from geomsindy.storage.entries import Entry
 from geomsindy.symbolic.parsing import parse_expression

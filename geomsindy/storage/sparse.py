@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sympy import Expr
 
-from geomsindy.bases.fields import MAX_TERMS
+from geomsindy.arrays import Floats
+from geomsindy.checks import MAX_TERMS
 from geomsindy.data.names import checked_names
 from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.methods.hamiltonian import HamiltonianSINDy
 from geomsindy.methods.library_method import Variables
 from geomsindy.methods.results import Forces, HamiltonianSINDyResult, SINDyResult, SparseResult
 from geomsindy.methods.sindy import SINDy
-from geomsindy.regression.arrays import Floats
 from geomsindy.storage.entries import Entry, size_record
 from geomsindy.storage.recipes import read_recipe, recipe_record
 from geomsindy.symbolic.parsing import parse_expression

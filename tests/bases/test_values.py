@@ -8,8 +8,8 @@ from matplotlib.mathtext import MathTextParser
 
 import geomsindy as gs
 from geomsindy.bases import basis_terms, find_term
+from geomsindy.jit import compile_evaluator
 from geomsindy.symbolic.graph import Graph
-from geomsindy.symbolic.jit import compile_evaluator
 from geomsindy.symbolic.parsing import FUNCTIONS, parse_expression
 from geomsindy.symbolic.printing import expression_text, format_term, latex_expression
 

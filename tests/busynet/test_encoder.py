@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import expm
 
-from geomsindy.methods.busynet.encoder import KINDS, Encoder, Frame, symplectic_form
-from geomsindy.methods.busynet.framing import fit_frame
-from geomsindy.methods.busynet.orbits import read_orbits
-from geomsindy.methods.busynet.supervision import Supervision
-from geomsindy.methods.busynet.tori import fit_tori
-from geomsindy.methods.busynet.training import initial_weights
+from geomsindy.busynet.encoder import KINDS, Encoder, Frame, symplectic_form
+from geomsindy.busynet.framing import fit_frame
+from geomsindy.busynet.orbits import read_orbits
+from geomsindy.busynet.supervision import Supervision
+from geomsindy.busynet.tori import fit_tori
+from geomsindy.busynet.training import initial_weights
 
 
 @st.composite

@@ -11,8 +11,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import geomsindy as gs
-from geomsindy.methods.busynet.dimensions import UnitConstraint
-from geomsindy.methods.busynet.paper import learn_degree
+from geomsindy.busynet.dimensions import UnitConstraint
+from geomsindy.busynet.paper import learn_degree
 
 TIMES = np.linspace(0, 12, 120)
 # Uniform rotation at a rate that grows with the action, so that a series has several terms.

@@ -62,7 +62,7 @@ def test_an_ensemble_equals_its_members(method, model, members):
 def test_results_do_not_depend_on_where_python_gets_its_turn(method, monkeypatch):
     problem = gs.HODEProblem(gs.systems.pendulum(), (0, 10), 0.1, 1, 0)
     whole = gs.integrate(problem, method, save_every=3)
-    monkeypatch.setattr("geomsindy.integrators.steppers.blocks._OPERATIONS_PER_CALL", 1)
+    monkeypatch.setattr("geomsindy.integrators.blocks._OPERATIONS_PER_CALL", 1)
     np.testing.assert_array_equal(gs.integrate(problem, method, save_every=3).states, whole.states)
 
 

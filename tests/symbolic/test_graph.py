@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import sympy
 
+from geomsindy.jit import compile_evaluator
 from geomsindy.symbolic.graph import Graph
-from geomsindy.symbolic.jit import compile_evaluator
 
 x, y = sympy.symbols("x y", real=True)
 u = x * y - x / 3

@@ -1,0 +1,6 @@
+"""BuSyNet: action-angle coordinates and a Hamiltonian with the units of an energy. Torch and Pint load on first use."""
+
+from geomsindy.busynet.method import BuSyNet
+from geomsindy.busynet.result import BuSyNetResult
+
+__all__ = ["BuSyNet", "BuSyNetResult"]

@@ -1,0 +1,197 @@
+"""How good a fit is, and every reason to doubt it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sympy import Symbol
+
+from geomsindy.busynet import forms
+from geomsindy.busynet.dimensions import UnitConstraint
+from geomsindy.busynet.head import HeadFit, general_rank
+from geomsindy.busynet.series import Series, fit_series
+from geomsindy.busynet.tori import HORIZON_PERIODS, Torus
+from geomsindy.symbolic.printing import format_expression
+
+if TYPE_CHECKING:
+    from geomsindy.busynet.training import Training
+
+# Shares of an orbit's size that count as leaving its torus. The planets disturb one another by less.
+_IRREGULAR, _DECAYING, _ROUGH = 0.02, 0.005, 0.25
+_CAUSES = (
+    "it is chaotic or damped, the run is too short or too coarsely sampled, or an angle is missing from angles=. "
+    "Do not trust the formula. HamiltonianSINDy does not need regular motion."
+)
+# Over 25 periods these errors are plain to see: a relative one of frequency, and a forecast's MSE/variance.
+_FREQUENCY_MISFIT, _FORECAST_ERROR = 1e-4, 2e-3
+# A coefficient that is less certain than this is not a result.
+_LOOSE = 0.05
+
+
+@dataclass(frozen=True)
+class BuSyNetDiagnostics:
+    """The quality of a BuSyNet fit.
+
+    Attributes
+    ----------
+    warnings
+        The reasons to doubt it.
+    notes
+        The limits within which the formula holds.
+    form
+        ``"sum"`` (Eq. 8), ``"general"`` (Eq. 10), ``"weighted sum"``, ``"separate"`` or ``"series"``.
+    rank, unknowns
+        How many coefficients the orbits determine, and of how many. These are those of Eq. 10 unless the units leave
+        the degree of H open.
+    frequency_error
+        The rms relative error of ∂H/∂I against the measured frequencies.
+    forecast_error
+        The MSE/variance that the errors of the encoder and of H would cause in a forecast of 25 periods.
+    noise
+        The noise of each variable, in the data's units.
+    samples, iterations
+        The samples used, and the training steps taken: none if the linear frame was enough.
+    converged
+        Whether the encoder is as good as the tolerance asks or the noise allows.
+    """
+
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    form: str
+    rank: int
+    unknowns: int
+    frequency_error: float
+    forecast_error: float
+    noise: tuple[float, ...]
+    samples: int
+    iterations: int
+    converged: bool
+
+
+def determined(head: HeadFit, units: UnitConstraint) -> tuple[int, int]:
+    """The `rank` and `unknowns` of the diagnostics."""
+    degree, count = units.exponents["I"], len(head.coefficients)
+    return (count, count) if degree is None else general_rank(head.spectrum, degree)
+
+
+def forecast_error(head: HeadFit, training: "Training") -> float:
+    """The `forecast_error` of the diagnostics."""
+    drift = 2 * np.pi * HORIZON_PERIODS * max(head.misfit, head.expected_misfit)
+    return max(training.error, training.floor) + drift**2 / 3
+
+
+def data_doubt(tori: Sequence[Torus], names: Sequence[str]) -> str | None:
+    """Why the runs are not those of an integrable Hamiltonian system, if they are not."""
+    for run, torus in enumerate(tori):
+        for block in torus.blocks:
+            series = block.series
+            if not block.modes and not series.drift.any():
+                continue
+            # A cyclic angle may have no oscillation to compare with, so its misfit counts in radians.
+            share = series.misfit / (series.spread if block.modes else 1.0)
+            growth = _growth(series) if block.modes else 0.0
+            if len(block.modes) > 1:
+                # Combination lines can imitate both decay and chaos.
+                share = np.maximum(share, np.minimum(series.extrapolation_error / series.spread, 1))
+                growth = _growth(fit_series(*torus.orbit.samples(block.columns), series.base, grow=False))
+            if abs(growth) > _DECAYING:
+                return (
+                    f"In run {run} the amplitude {'grows' if growth > 0 else 'decays'} by about {abs(growth):.1%}: the "
+                    "motion is damped or driven, so no Hamiltonian governs it and the formula is at best an average. "
+                    "Use SINDy, or HamiltonianSINDy with forces=. If modes beat slowly instead, record for longer."
+                )
+            if share.max() > _IRREGULAR:
+                name = names[block.columns[np.argmax(share)]]
+                return f"In run {run}, {share.max():.0%} of the motion of {name} is not quasi-periodic: {_CAUSES}"
+    # Coarsely sampled chaos looks like noise.
+    rough = [max((max(b.series.noise / b.series.spread) for b in t.blocks if b.modes), default=0) for t in tori]
+    if np.median(rough) > _ROUGH:
+        return (
+            f"{np.median(rough):.0%} of the motion looks like noise. If the measurement is better than that, {_CAUSES}"
+        )
+    for run, torus in enumerate(tori):
+        for pair in np.flatnonzero((torus.frequencies < 0) & ~torus.orbit.rotating).tolist():
+            return (
+                f"In run {run}, {names[pair]} falls while {names[len(names) // 2 + pair]} is positive, as if the mass "
+                "were negative. Check that the state lists the positions first and then their momenta. "
+                f"If it does, {_CAUSES}"
+            )
+    return None
+
+
+def formula_doubts(head: HeadFit, units: UnitConstraint, tori: Sequence[Torus]) -> Iterator[str]:
+    """Why the formula may be wrong although the motion is regular."""
+    spectrum, count = head.spectrum, len(head.coefficients)
+    rank, unknowns = determined(head, units)
+    more = "Add orbits of other sizes and shapes."
+    if head.misfit > _FREQUENCY_MISFIT and head.misfit > 5 * head.expected_misfit:
+        yield (
+            f"The formula misses the measured frequencies by {head.misfit:.2%}, so it is wrong. A parameter may be "
+            "missing, the orbits may be too few, chaotic or on both sides of a separatrix, or the runs may come from "
+            "different systems."
+        )
+    elif rank < unknowns or not spectrum.measured.any(axis=0).all():
+        resting = [f"I{pair}" for pair in np.flatnonzero(~spectrum.measured.any(axis=0))]
+        cause = f"no orbit excites {' or '.join(resting)}" if resting else "their actions are too much alike"
+        yield (
+            f"The orbits do not determine every coefficient of H (rank {rank} of {unknowns}): {cause}. "
+            f"The formula is the simplest that fits them, and may not hold for other orbits. {more}"
+        )
+    elif spectrum.equations <= count and (units.exponents["I"] != 1 or not all(torus.harmonic for torus in tori)):
+        basis = "rests on the units alone" if units.exponents["I"] and count == 1 else "is not determined beyond them"
+        yield (
+            f"The orbits give no more frequencies than H has coefficients, so nothing tests the formula, and it "
+            f"{basis}. {more}"
+        )
+    elif _may_be_one_mode(head):
+        yield (
+            "The orbits do not determine the modes: several pairs move at one frequency, with actions in a fixed "
+            f"ratio, as when only one normal mode is excited. {more}"
+        )
+    elif (spread := abs(head.errors[0] / head.coefficients[0])) > _LOOSE:
+        yield f"The orbits determine the leading coefficient only to {spread:.0%}. {more}"
+
+
+def encoder_doubts(training: "Training") -> Iterator[str]:
+    """Why forecasts may be wrong."""
+    if training.error > max(_FORECAST_ERROR, 10 * training.floor):
+        yield (
+            f"The encoder does not map the orbits to uniform rotation: expect an MSE/variance of {training.error:.1g} "
+            "in a forecast of 25 periods, and doubt the separate actions. Fit a narrower range of orbits, raise "
+            "iterations= or layers=, or use coordinates in which the motion separates, such as polar ones for a "
+            "central force. Chaotic or damped motion has no such map."
+        )
+
+
+def formula_notes(head: HeadFit, units: UnitConstraint) -> Iterator[str]:
+    """The limits of a formula that is right."""
+    if head.form.name == forms.SERIES:
+        yield "H is a fitted series, which holds within the trained actions and up to a constant."
+    elif units.exponents["I"] is None:
+        yield "The units leave the exponents open, so the data chose them."
+    values = {Symbol(parameter.name): parameter.value for parameter in units.parameters}
+    groups = [f"{format_expression(g)} = {float(g.xreplace(values)):.4g}" for g in map(units.product, units.groups)]
+    if groups:
+        yield f"The coefficients hold for {', '.join(groups)} only; units do not tell how they depend on that."
+
+
+def _growth(series: Series) -> float:
+    """The relative change of the oscillation's amplitude over the run, or 0 if that is not what the series lacks."""
+    swelling = series.oscillation(series.times) * series.times[:, None] / np.ptp(series.times) / series.spread
+    residual = series.residual / series.spread
+    norm = np.sum(swelling**2) + np.finfo(float).tiny
+    growth = np.sum(swelling * residual) / norm
+    significant = growth**2 * norm > 25 * np.mean(residual**2)
+    return float(growth) if significant and abs(growth) > 2 * np.max(series.misfit / series.spread) else 0.0
+
+
+def _may_be_one_mode(head: HeadFit) -> bool:
+    spectrum = head.spectrum
+    swinging = np.flatnonzero(~spectrum.rotating)
+    for pair in swinging:
+        gaps = np.abs(spectrum.frequencies[:, swinging] - spectrum.frequencies[:, [pair]])
+        alike = swinging[(gaps <= 1e-6 + 10 * spectrum.frequency_errors[:, swinging]).all(axis=0)]
+        if len(alike) > 1 and spectrum.rank(spectrum.actions[:, alike], 10) < len(alike):
+            return True
+    return False

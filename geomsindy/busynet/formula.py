@@ -1,0 +1,79 @@
+"""The Hamiltonian in symbols: actions, parameters and dimensionless coefficients."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+import sympy
+from sympy import Expr, Float, Rational, Symbol
+
+from geomsindy.busynet.dimensions import UnitConstraint
+from geomsindy.busynet.head import HeadFit
+from geomsindy.busynet.quantities import Parameter
+from geomsindy.symbolic.functions import real_power
+from geomsindy.symbolic.printing import format_expression, format_sum, latex_expression, latex_sum
+
+
+def action_symbols(degrees: int) -> list[Symbol]:
+    """``I0, I1, …``."""
+    return [Symbol(f"I{pair}") for pair in range(degrees)]
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """``H = scale (Σ coefficientₖ termₖ)^outer``. If `outer` is 1, so is `scale`, and each term is an energy."""
+
+    parameters: tuple[Parameter, ...]
+    terms: tuple[Expr, ...]
+    coefficients: np.ndarray
+    standard_errors: np.ndarray
+    scale: Expr
+    outer: Fraction
+
+    @cached_property
+    def expression(self) -> Expr:
+        parts = (Float(c) * term for c, term in zip(self.coefficients.tolist(), self.terms, strict=True))
+        return self.scale * sympy.Add(*parts) ** Rational(self.outer)
+
+    def numeric(self, actions: Sequence[Symbol], unit: float) -> dict[Expr, Expr]:
+        """Each summand of H in joules, in the symbols `actions`, which count in multiples of `unit`.
+
+        The powers of `unit` meet those of the parameters inside SymPy, where they cannot overflow as float64 would.
+        """
+        size = sympy.Dummy(positive=True)
+        scaled = {old: size * new for old, new in zip(action_symbols(len(actions)), actions, strict=True)}
+        values = {size: Float(unit), **{Symbol(p.name): Float(p.value) for p in self.parameters}}
+        parts = sympy.Add.make_args(self.expression)
+        return {part: sympy.factor_terms(part.xreplace(scaled)).xreplace(values) for part in parts}
+
+    def text(self) -> str:
+        return format_sum(self.coefficients, self.terms) if self.outer == 1 else format_expression(self.expression)
+
+    def latex(self) -> str:
+        return latex_sum(self.coefficients, self.terms) if self.outer == 1 else latex_expression(self.expression)
+
+
+def write_formula(fit: HeadFit, units: UnitConstraint) -> Formula:
+    """Give each term of `fit` the product of parameters that makes it an energy."""
+    form, spectrum = fit.form, fit.spectrum
+    symbols = action_symbols(spectrum.actions.shape[1])
+    # An angle that turns backwards has a negative action, and H depends on its size.
+    actions = [sympy.Abs(x) if min(signs) < 0 else x for x, signs in zip(symbols, spectrum.signs.T, strict=True)]
+    terms, factors = [], []
+    for powers in form.powers:
+        degree = sum(powers) * form.outer
+        size = math.log(spectrum.rate) + float(1 - degree) * math.log(spectrum.action)
+        scale, logarithm = units.scale(degree, size)
+        bases = [*actions, sympy.Add(*actions)]
+        monomial = sympy.Mul(*(real_power(base, Rational(power)) for base, power in zip(bases, powers, strict=True)))
+        terms.append(scale * monomial if form.outer == 1 else monomial)
+        factors.append(math.exp((size - logarithm) / form.outer))
+    # A sign goes into the coefficients wherever the outer power lets it.
+    signs = np.array([term.as_coeff_Mul()[0] for term in terms], float) * (fit.sign if form.outer == -1 else 1)
+    terms = [term.as_coeff_Mul()[1] for term in terms]
+    outside = sympy.S.One if form.outer == 1 else scale * (1 if form.outer == -1 else int(fit.sign))
+    coefficients = signs * fit.coefficients * factors
+    return Formula(tuple(units.parameters), tuple(terms), coefficients, fit.errors * factors, outside, form.outer)

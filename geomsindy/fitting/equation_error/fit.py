@@ -1,0 +1,142 @@
+"""Fit a library to states and their derivatives."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from geomsindy.arrays import Floats
+from geomsindy.data import TrainingData
+from geomsindy.fitting.doubts import Doubts
+from geomsindy.fitting.equation_error.pruning import NEGLIGIBLE, prune
+from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
+from geomsindy.fitting.equation_error.residual import ResidualCheck, examined
+from geomsindy.fitting.equation_error.system import ReducedProblem
+from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.noise import spread
+from geomsindy.fitting.outcome import Diagnostics, Fit
+from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
+from geomsindy.regression.dependence import unrepeated
+from geomsindy.regression.selection import neighbouring_supports, noise_gain
+from geomsindy.regression.solvers import DIRECT
+from geomsindy.regression.thresholding import sequential_threshold
+
+
+def fit_derivatives(family: ModelFamily, data: TrainingData, settings: Settings) -> Fit:
+    """The sparse coefficients that best give `data.xdot` from `data.x`."""
+    snapshots = Snapshots(data.x, data.xdot, [data.inputs[name] for name in family.drive_names])
+    reduced = reduce_snapshots(family, snapshots)
+    system = ReducedProblem(family, reduced, snapshots.size, lambda: spread(examined(snapshots).x.T))
+    check, doubts, converged = ResidualCheck(system, snapshots), Doubts(family), True
+    factors = np.ones(family.size)
+    if settings.threshold is None:
+        coefficients, factors = prune(system, check, *system.select(), doubts)
+        if settings.solver != DIRECT:
+            for group, regression in system.regressions(np.maximum(system.residuals(coefficients), system.floor)):
+                coefficients[group.members] = regression.solve(coefficients[group.members] != 0, settings.solver)
+    else:
+        coefficients, converged = _threshold(system, settings)
+        if not converged:
+            doubts.add_unsettled(settings.nloops)
+        _review_threshold(system, check, coefficients, doubts)
+    fit = _describe(system, coefficients, converged, doubts)
+    return replace(
+        fit,
+        standard_errors=fit.standard_errors * np.sqrt(factors),
+        alternatives=partial(_alternatives, system, coefficients),
+    )
+
+
+def _threshold(system: ReducedProblem, settings: Settings) -> tuple[Floats, bool]:
+    """Sequentially thresholded least squares on every group, and whether each settled."""
+    assert settings.threshold is not None
+    coefficients, converged = np.zeros(system.family.size), True
+    for group, regression in system.regressions():
+        independent = system.is_well_conditioned(group)
+        refit = partial(regression.solve_shortest, solver=settings.solver, independent=independent)
+        candidates = np.ones(regression.size, dtype=bool)
+        if not independent:
+            # A coefficient that was shared among repeats of one column could fall below the threshold in each.
+            candidates = unrepeated(regression, system.costs(group))
+        coefficients[group.members], settled = sequential_threshold(
+            refit, candidates, settings.threshold, settings.nloops
+        )
+        converged &= settled
+    return coefficients, converged
+
+
+def _review_threshold(system: ReducedProblem, check: ResidualCheck, coefficients: Floats, doubts: Doubts) -> None:
+    """Look for significant terms that the threshold removed, and for a residual that no term explains."""
+    residuals = system.residuals(coefficients)
+    if (residuals <= system.floor).all():
+        return
+    suspect = residuals > NEGLIGIBLE * system.rate_scale
+    # Terms that the data calls for would take at least their price off the misfit.
+    gains = system.count * ((residuals / np.fmax(system.least_residuals, system.floor)) ** 2 - 1)
+    if gains.max() > noise_gain(max(len(group.members) for group in system.groups)) + np.log(system.count):
+        automatic, _ = prune(system, check, *system.select(start=coefficients != 0), Doubts(system.family))
+        removed = (automatic != 0) & (coefficients == 0)
+        doubts.add_removed(np.flatnonzero(removed), automatic[removed])
+        if removed.any():
+            coefficients, residuals = automatic, system.residuals(automatic)
+            suspect = residuals > NEGLIGIBLE * system.rate_scale
+    check.report(residuals, check.systematic(coefficients, suspect), 0.0, doubts)
+
+
+def _describe(
+    system: ReducedProblem, coefficients: Floats, converged: bool = True, doubts: Doubts | None = None
+) -> Fit:
+    family, residuals = system.family, system.residuals(coefficients)
+    errors, levels = np.zeros(family.size), np.maximum(residuals, system.floor)
+    chosen, shares = coefficients != 0, (residuals / levels).tolist()
+    for group, regression in system.regressions(levels):
+        unit_errors, inexact = (
+            regression.standard_errors(chosen[group.members]),
+            max(shares[i] for i in group.equations),
+        )
+        errors[group.members] = unit_errors * inexact
+        if doubts is not None and inexact == 1:
+            doubts.check_cancellation(group.members, unit_errors * regression.scale)
+        if doubts is not None and not system.is_well_conditioned(group):
+            doubts.check_dependence(group.members, regression, system.costs(group), coefficients[group.members])
+    if doubts is not None and np.isnan(system.least_residuals[residuals > system.floor]).any():
+        doubts.add_too_few(system.count)
+    diagnostics = Diagnostics(
+        converged=converged,
+        error=float(np.sqrt(np.mean((residuals / system.rate_scale) ** 2))),
+        residuals=dict(zip(family.names, residuals.tolist(), strict=True)),
+        noise=dict(zip(family.names, np.fmin(system.least_residuals, residuals).tolist(), strict=True)),
+        samples_used=system.count,
+        unidentifiable=doubts.unidentifiable if doubts else (),
+        warnings=doubts.warnings if doubts else (),
+    )
+    return Fit(coefficients, errors, diagnostics)
+
+
+def _alternatives(system: ReducedProblem, coefficients: Floats) -> list[Fit]:
+    """The best models with a few terms fewer and more, each differing from the last in one group."""
+    residuals = np.maximum(system.residuals(coefficients), system.floor)
+    ladders: list[dict[int, tuple[float, Floats]]] = []
+    for group, regression in system.regressions(residuals):
+        own = coefficients[group.members]
+        ladder = {}
+        for support in (own != 0, *neighbouring_supports(regression, system.costs(group), own != 0, ALTERNATIVE_REACH)):
+            trial = coefficients.copy()
+            levels = system.refit(group, regression, support, trial)
+            loss = float(((levels / system.rate_scale[group.equations]) ** 2).sum())
+            ladder[int(support.sum() - np.count_nonzero(own))] = (loss, trial[group.members])
+        ladders.append(ladder)
+    found = []
+    for direction in (-1, 1):
+        current, rungs = coefficients, [0] * len(ladders)
+        for _ in range(ALTERNATIVE_REACH):
+            steps = enumerate(zip(ladders, rungs, strict=True))
+            changes = {i: up[at + direction][0] - up[at][0] for i, (up, at) in steps if at + direction in up}
+            if not changes:
+                break
+            best = min(changes, key=changes.__getitem__)
+            rungs[best] += direction
+            current = current.copy()
+            current[system.groups[best].members] = ladders[best][rungs[best]][1]
+            found.append(_describe(system, current))
+    return found

@@ -1,0 +1,122 @@
+"""Which equations share one matrix of features, and which must be solved together."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.family import Entries, ModelFamily
+from geomsindy.jit import compile_evaluator
+
+# A pass over the data costs about as much as a matrix of this many columns, whatever its width.
+_PASS_WIDTH = 40
+# The factor of this many columns takes 1 GB with its working copies, and selecting on it takes minutes.
+MOST_COUPLED = 5000
+
+
+class EquationBlock:
+    """Equations that are reduced together. The columns of their matrix are the features `nodes`, then the rates."""
+
+    def __init__(self, family: ModelFamily, equations: list[int], nodes: set[int]) -> None:
+        require_solvable(len(nodes))
+        self.equations, self.nodes = np.array(equations), np.array(sorted(nodes), dtype=np.intp)
+        self.width = len(nodes) + len(equations)
+        self.features = compile_evaluator(family.graph, self.nodes.tolist())
+        own = family.entries.take(np.isin(family.entries.row, equations))
+        self.entries = own._replace(node=np.searchsorted(self.nodes, own.node))
+        self._places = (own.row - equations[0]) * len(nodes) + self.entries.node
+
+    def weights(self, values: Floats) -> Floats:
+        """The (equations, features) matrix that gives the field, for the coefficients `values` of all candidates."""
+        shape, factors = (len(self.equations), len(self.nodes)), values[self.entries.coefficient] * self.entries.scale
+        return np.bincount(self._places, factors, shape[0] * shape[1]).reshape(shape).astype(float, copy=False)
+
+
+class Equation(NamedTuple):
+    """Where an equation lies in its block. The nodes of `free` and `fixed` are columns there.
+
+    Equations of one `kind` have the same free columns.
+    """
+
+    block: int
+    target: int
+    free: Entries
+    fixed: Entries
+    kind: int
+
+
+class Group(NamedTuple):
+    """Equations that share coefficients, and those coefficients."""
+
+    equations: Indices
+    members: Indices
+
+
+class Layout(NamedTuple):
+    blocks: list[EquationBlock]
+    equations: list[Equation]
+    groups: list[Group]
+    group_of_equation: Indices
+    group_of_coefficient: Indices
+
+
+def require_solvable(count: int) -> None:
+    """Refuse a problem with too many unknowns."""
+    if count > MOST_COUPLED:
+        raise ValueError(
+            f"This fit would solve for {count:,} coefficients together, over the limit of {MOST_COUPLED:,}. "
+            "Lower the order of the basis, or give each equation its own terms."
+        )
+
+
+@lru_cache(maxsize=32)
+def layout_of(family: ModelFamily) -> Layout:
+    """The blocks and groups of a library."""
+    features = [set(family.entries.node[family.entries.row == row].tolist()) for row in range(family.dimension)]
+    labels, owners = _couplings(family)
+    groups = [Group(np.flatnonzero(labels == i), np.flatnonzero(owners == i)) for i in range(labels.max() + 1)]
+    require_solvable(max(len(group.members) for group in groups))
+    blocks = [EquationBlock(family, rows, nodes) for rows, nodes in _merge(features)]
+    kinds: dict[tuple[int, bytes, bytes], int] = {}
+    equations = []
+    for number, block in enumerate(blocks):
+        for target, row in enumerate(block.equations, len(block.nodes)):
+            own = block.entries.take(block.entries.row == row)
+            free, fixed = own.take(own.coefficient < family.size), own.take(own.coefficient >= family.size)
+            kind = kinds.setdefault((number, free.node.tobytes(), free.scale.tobytes()), len(kinds))
+            equations.append(Equation(number, target, free, fixed, kind))
+    return Layout(blocks, equations, groups, labels, owners)
+
+
+def _merge(features: list[set[int]]) -> list[tuple[list[int], set[int]]]:
+    """Join consecutive equations for as long as one wider pass is cheaper than two."""
+    merged = [([0], features[0])]
+    for row, own in enumerate(features[1:], 1):
+        rows, nodes = merged[-1]
+        if len(nodes | own) ** 2 <= len(nodes) ** 2 + len(own) ** 2 + _PASS_WIDTH**2:
+            merged[-1] = ([*rows, row], nodes | own)
+        else:
+            merged.append(([row], own))
+    return merged
+
+
+def _couplings(family: ModelFamily) -> tuple[Indices, Indices]:
+    """The number of each equation's group, and of each free coefficient's."""
+    rows, coefficients, _, _ = family.entries.take(family.entries.coefficient < family.size)
+    # Spread the lowest equation number through shared coefficients until nothing changes.
+    labels, owners = np.arange(family.dimension), np.full(family.size, family.dimension)
+    while True:
+        np.minimum.at(owners, coefficients, labels[rows])
+        if (labels[rows] == owners[coefficients]).all():
+            break
+        np.minimum.at(labels, rows, owners[coefficients])
+    used = np.unique(labels)
+    return np.searchsorted(used, labels), np.searchsorted(used, owners)
+
+
+def field_values(family: ModelFamily, coefficients: Floats, arguments: Floats | list[Floats]) -> Floats:
+    """The (d, n) field with the given free coefficients, at (d + drives, n) `arguments` or each block's features."""
+    values, blocks = family.with_fixed(coefficients), layout_of(family).blocks
+    features = arguments if isinstance(arguments, list) else (block.features(arguments) for block in blocks)
+    return np.vstack([block.weights(values) @ own for block, own in zip(blocks, features, strict=True)])

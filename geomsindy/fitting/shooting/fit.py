@@ -1,0 +1,214 @@
+"""Fit a library to trajectories."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Mask
+from geomsindy.data import TrajectoryData
+from geomsindy.fitting.doubts import Doubts
+from geomsindy.fitting.equation_error.layout import require_solvable
+from geomsindy.fitting.equation_error.reduction import Snapshots, require_finite_features
+from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.outcome import Diagnostics, Fit
+from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
+from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate, start_estimate
+from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
+from geomsindy.fitting.shooting.free_run import free_run, mend
+from geomsindy.fitting.shooting.pricing import parsimonious_cost
+from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.record import Record
+from geomsindy.fitting.shooting.resolution import stepping_of
+from geomsindy.fitting.shooting.review import check_orbit, check_residual, check_sampling, report_straying
+from geomsindy.fitting.shooting.search import SPANS, best_stage, reselect, search
+from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
+from geomsindy.fitting.shooting.timing import best_timing
+from geomsindy.progress import progress
+from geomsindy.regression.selection import neighbouring_supports
+from geomsindy.regression.thresholding import sequential_threshold
+
+# Once the terms are chosen, exact data is fitted this much closer than the noise floor.
+_POLISH = 1e-5
+_FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
+# The reference's loss has one minimiser, which is found to rounding.
+_PINNED_TOLERANCE = 1e-12
+_MOST_SUBSTEPS = 10_000
+# A model that fits this well strays because the motion is unstable or stiff, and not because it is wrong.
+_NEARLY_EXACT = 1e-4
+
+
+def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings) -> Fit:
+    """The sparse coefficients whose flow best follows `data`."""
+    shooting, guess = _prepare(family, data, settings)
+    doubts = Doubts(family)
+    with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
+        stages = search(shooting, guess, advance)
+        if stages and not shooting.pinned:
+            stages = best_timing(stages, shooting, guess, [name in data.inputs for name in family.drive_names])
+        if not stages:
+            raise ValueError(
+                "Every model that the data suggests blows up between its samples. Sample more finely, check the "
+                "times and any fixed coefficients, or remove terms that are nearly singular on the data."
+            )
+        chosen = _choose(stages, settings, doubts)
+        final = _polish(chosen, settings)
+        if settings.threshold is not None:
+            final = _threshold(final, settings, doubts)
+        if not (final.converged and chosen.converged):
+            doubts.add_unconverged("Try a smaller basis, finer sampling or shorter runs.")
+    return replace(_describe(final, doubts), alternatives=partial(_alternatives, final))
+
+
+def _prepare(family: ModelFamily, data: TrajectoryData, settings: Settings) -> tuple[Shooting, FirstGuess]:
+    """The shooting problem, as yet with no weights and no cuts, and a first estimate of the states."""
+    if settings.threshold is not None:
+        require_solvable(family.size)
+    record, cap = Record.of(data, family.drive_names), settings.longest_substep or np.inf
+    if not len(record.stretches.first):
+        raise ValueError(
+            f"No run holds more than {record.dimension} measurements, which only fix its start, so the data says "
+            "nothing about the motion. Give longer runs, or fewer missing values."
+        )
+    if record.typical_step > _MOST_SUBSTEPS * cap:
+        raise ValueError(
+            f"integrator_timestep={cap:g} cuts a step of {record.typical_step:g} into more than {_MOST_SUBSTEPS:,} "
+            "substeps. Raise it, or leave it out to have the substeps chosen."
+        )
+    guess, stepping = smooth(record), stepping_of(False)
+    states = record.with_readings(guess.states, record.observed)
+    require_finite_features(family, Snapshots(states.T, None, list(record.drives[:, :, 0].T)))
+    if pinned := settings.tableau is not None:
+        if data.second_order:
+            raise ValueError(
+                "With an integrator, each step starts from a measured state, but second_order data has no velocities. "
+                "Leave out integrator and picard_iterations."
+            )
+        if not len((record := record.pairs()).times):
+            raise ValueError(
+                "With an integrator, each step joins two complete samples, but no two consecutive ones are free of "
+                "NaN. Leave out integrator and picard_iterations."
+            )
+        guess = guess._replace(states=record.values)
+        stepping = Stepping(
+            settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1
+        )
+    flow = flow_map_of(family)
+    return Shooting(
+        flow,
+        record,
+        guess.scale,
+        record.stretches,
+        record.values,
+        stepping,
+        cap,
+        cap,
+        guess.samples_per_time_scale,
+        pinned,
+    ), guess
+
+
+def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estimate:
+    """The automatic choice of terms, with every doubt about it."""
+    fuller = best_stage(stages)
+    chosen = reselect(fuller, parsimonious_cost)
+    run, automatic = free_run(chosen), settings.threshold is None
+    check_sampling(chosen, doubts)
+    check_residual(chosen, stages, doubts)
+    mended = mend(chosen, fuller, stages[0]) if run.strays and automatic else None
+    if mended or (run.strays and (chosen.imperfect & (chosen.shares > _NEARLY_EXACT)).any()):
+        report_straying(chosen, mended, doubts)
+    if mended:
+        chosen, run = mended, free_run(mended)
+    elif automatic and chosen.linear_model is not None:
+        members = np.arange(len(chosen.support))
+        doubts.check_margin(members, chosen.linear_model, parsimonious_cost(chosen), chosen.support)
+    check_orbit(chosen, run, doubts)
+    return chosen
+
+
+def _polish(estimate: Estimate, settings: Settings) -> Estimate:
+    """Converge fully. Pinned starts get the reference's unweighted loss."""
+    if estimate.shooting.pinned:
+        level = np.full_like(estimate.noise.level, estimate.noise.effective.max())
+        shooting = estimate.shooting.reweighted(estimate.shooting.record.observed / level)
+        point = shooting.linearise(estimate.point.coefficients, estimate.point.states, estimate.point.members)
+        estimate = replace(estimate, shooting=shooting, point=point or estimate.point)
+    elif (estimate.noise.level < estimate.noise.floor).all():
+        noise, point = replace(estimate.noise, floor=_POLISH * estimate.noise.floor), estimate.point
+        closer = start_estimate(
+            estimate.shooting, noise, estimate.level, point.coefficients, estimate.support, point.states
+        )
+        estimate = closer or estimate
+    return _converge(estimate, settings)
+
+
+def _converge(estimate: Estimate, settings: Settings) -> Estimate:
+    tolerance = _PINNED_TOLERANCE if estimate.shooting.pinned else _FINAL_TOLERANCE
+    point, converged = estimate.shooting.minimise(estimate.point, tolerance, _FINAL_ITERATIONS, settings.solver)
+    return replace(estimate, point=point, converged=converged)
+
+
+def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estimate:
+    """Sequential thresholding. Each refit starts from the automatic model, which is in the right basin."""
+    assert settings.threshold is not None
+    latest = automatic
+
+    def refit(support: Mask) -> Floats:
+        nonlocal latest
+        starts = (automatic.refit(start.point.coefficients, support, 0) for start in (automatic, latest))
+        begun = min(filter(None, starts), key=lambda estimate: estimate.point.misfit, default=None)
+        if begun is None:
+            raise ValueError(
+                f"The terms that threshold={settings.threshold} keeps give a model that blows up on the data. "
+                "Lower the threshold, or leave it out."
+            )
+        latest = _converge(begun, settings)
+        return latest.point.coefficients
+
+    everything = np.ones_like(automatic.support)
+    coefficients, settled = sequential_threshold(refit, everything, settings.threshold, settings.nloops)
+    if not settled:
+        doubts.add_unsettled(settings.nloops)
+    removed = np.flatnonzero(automatic.support & (coefficients == 0))
+    doubts.add_removed(removed, automatic.point.coefficients[removed])
+    return latest
+
+
+def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
+    estimate = replace(estimate, noise=estimate.measure_noise())
+    record, noise = estimate.shooting.record, estimate.noise
+    names = estimate.shooting.flow.family.names[: record.measured]
+    # The weights were set before the last steps, or for other terms.
+    scaled = np.maximum(noise.level, noise.floor) * noise.profile * estimate.shooting.weights * estimate.used
+    misfits = (scaled**2).sum(axis=0)
+    variances = misfits / np.maximum(estimate.used.sum(axis=0), 1) * noise.inflation
+    # A smooth error does not average out. As much of it may hide in the coefficients as is left in the residual.
+    smooth = misfits @ np.maximum(1 - estimate.roughness / SMOOTH, 0)
+    rescale = np.sqrt(variances.mean() + smooth / max(estimate.support.sum(), 1))
+    diagnostics = Diagnostics(
+        converged=estimate.converged,
+        error=float(np.sqrt(np.mean((noise.level / record.spread) ** 2))),
+        residuals=dict(zip(names, noise.level.tolist(), strict=True)),
+        noise=dict(zip(names, np.fmin(record.white_noise, noise.level).tolist(), strict=True)),
+        samples_used=int(estimate.used.any(axis=1).sum()),
+        outliers=int(noise.outliers.sum()),
+        unidentifiable=doubts.unidentifiable if doubts else (),
+        warnings=doubts.warnings if doubts else (),
+    )
+    return Fit(estimate.point.coefficients, estimate.standard_errors * rescale, diagnostics)
+
+
+def _alternatives(estimate: Estimate) -> list[Fit]:
+    regression = estimate.linear_model
+    if regression is None:
+        return []
+    found = []
+    for support in neighbouring_supports(regression, estimate.costs, estimate.support, ALTERNATIVE_REACH):
+        # A model that lacks a true term is far from this one, where no single start is reliable.
+        further = [estimate.point.coefficients, np.zeros(len(support))] if (estimate.support & ~support).any() else []
+        starts = [regression.solve(support), *further]
+        rivals = list(filter(None, (estimate.refit(start, support) for start in starts)))
+        if rivals:
+            found.append(_describe(min(rivals, key=lambda rival: rival.point.misfit)))
+    return found

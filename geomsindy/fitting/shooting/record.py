@@ -1,0 +1,164 @@
+"""Trajectory data as the fit reads it: uninterrupted stretches of samples, and segments cut from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.data import TrajectoryData
+from geomsindy.fitting.noise import difference_noise, rounding_noise, spread
+from geomsindy.fitting.shooting.outliers import running_median, spikes
+from geomsindy.integrators.drives import drive_pieces
+
+# A step this many times the median of its neighbours is a gap, which no trajectory is followed across.
+_GAP_RATIO = 8
+_GAP_NEIGHBOURS = 7
+
+
+class Segments(NamedTuple):
+    """Disjoint ranges of samples, in order."""
+
+    first: Indices
+    length: Indices
+
+    def take(self, which: Mask | Indices | slice) -> "Segments":
+        """Some of the segments."""
+        return Segments(self.first[which], self.length[which])
+
+    def totals(self, values: Floats) -> Floats:
+        """The sum of the (N,) `values` over each segment."""
+        bounds = np.column_stack([self.first, self.first + self.length]).ravel()
+        return np.add.reduceat(np.append(values, 0.0), bounds)[::2]
+
+    def divide(self, pieces: Indices) -> "Segments":
+        """Each segment cut evenly into its number of `pieces`."""
+        owner = np.repeat(np.arange(len(pieces)), pieces)
+        position = np.arange(len(owner)) - (np.cumsum(pieces) - pieces)[owner]
+        start, stop = ((position + end) * self.length[owner] // pieces[owner] for end in (0, 1))
+        return Segments(self.first[owner] + start, stop - start)
+
+
+@dataclass(frozen=True)
+class Record:
+    """N samples of a state of dimension d.
+
+    Attributes
+    ----------
+    values
+        (N, measured) measurements of the first components; NaN is missing. Any others are their velocities.
+    times
+        (N,) times, which increase within a stretch.
+    labels
+        (N,) the number of each sample's stretch.
+    drives
+        (N, drives, 4) the cubic that each drive follows from a sample to the next.
+    """
+
+    values: Floats
+    times: Floats
+    labels: Indices
+    drives: Floats
+    dimension: int
+
+    @classmethod
+    def of(cls, data: TrajectoryData, drive_names: tuple[str, ...]) -> "Record":
+        """The runs of `data`, broken at long gaps."""
+        drives = np.zeros((len(data.states), len(drive_names), 4))
+        for column, name in enumerate(drive_names):
+            if name not in data.inputs:
+                drives[:, column, 0], drives[:, column, 1] = data.times, 1.0
+                continue
+            for start, stop in pairwise(data.run_starts):
+                drives[start : stop - 1, column] = drive_pieces(data.elapsed[start:stop], data.inputs[name][start:stop])
+            drives[:, column, 0] = data.inputs[name]
+        begins = np.zeros(len(data.states), dtype=bool)
+        begins[data.run_starts[:-1]] = True
+        seen = np.flatnonzero(~np.isnan(data.states).all(axis=1))
+        within = np.flatnonzero(np.diff(np.cumsum(begins)[seen]) == 0)
+        steps = np.diff(data.elapsed[seen])[within]
+        if len(steps) and steps.max() > _GAP_RATIO * steps.min():
+            gaps = within[steps > _GAP_RATIO * running_median(steps, _GAP_NEIGHBOURS)]
+            begins[seen[gaps] + 1] = begins[seen[gaps + 1]] = True
+        return cls(data.states, data.elapsed, np.cumsum(begins) - 1, drives, data.dimension)
+
+    def pairs(self) -> "Record":
+        """Each two consecutive complete samples as a stretch of their own."""
+        complete = self.observed.sum(axis=1) == self.measured
+        first = np.flatnonzero((self.steps[:-1] > 0) & complete[:-1] & complete[1:])
+        rows = np.column_stack([first, first + 1]).ravel()
+        return Record(self.values[rows], self.times[rows], np.arange(len(rows)) // 2, self.drives[rows], self.dimension)
+
+    @property
+    def measured(self) -> int:
+        """The number of components that were measured."""
+        return self.values.shape[1]
+
+    @cached_property
+    def observed(self) -> Mask:
+        """Where `values` is not missing."""
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def steps(self) -> Floats:
+        """(N,) the time to the next sample, or 0 at the end of a stretch."""
+        return np.append(np.where(np.diff(self.labels) == 0, np.diff(self.times), 0.0), 0.0)
+
+    @cached_property
+    def typical_step(self) -> float:
+        """The mean step."""
+        return float(self.steps[self.steps > 0].mean())
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The size of each measured variable."""
+        return spread(np.where(self.spikes, np.nan, self.values))
+
+    @cached_property
+    def spikes(self) -> Mask:
+        """The readings that are plainly outliers, whatever the model."""
+        columns = zip(self.values.T, self.white_noise, strict=True)
+        return np.column_stack([spikes(column, self.labels, noise) for column, noise in columns])
+
+    @cached_property
+    def white_noise(self) -> Floats:
+        """An upper estimate of each measured variable's uncorrelated noise; NaN if the stretches are too short."""
+        return np.maximum(
+            [difference_noise(column, self.times, self.labels) for column in self.values.T], self.rounding
+        )
+
+    @cached_property
+    def rounding(self) -> Floats:
+        """The noise that each measured variable has from its resolution alone."""
+        return np.array([rounding_noise(column) for column in self.values.T])
+
+    @cached_property
+    def stretches(self) -> Segments:
+        """The stretches that say something about the motion."""
+        length = np.bincount(self.labels)
+        return self.informative(Segments(np.cumsum(length) - length, length))
+
+    @cached_property
+    def shortest(self) -> int:
+        """The fewest samples that hold more measurements than a start has components."""
+        return int(self.dimension / self.observed.sum(axis=1)[self.observed.any(axis=1)].mean()) + 1
+
+    def with_readings(self, states: Floats, where: Mask) -> Floats:
+        """A copy of the (N, d) `states` that has the readings `where` in place of its own values."""
+        merged = states.copy()
+        np.copyto(merged[:, : self.measured], self.values, where=where)
+        return merged
+
+    def informative(self, segments: Segments) -> Segments:
+        """Those of `segments` that hold more measurements than their start has components."""
+        return segments.take(segments.totals(self.observed.sum(axis=1)) > self.dimension)
+
+    def cut(self, samples: float) -> Segments:
+        """Segments of about so many `samples`."""
+        shortest = np.ceil(self.shortest / self.observed.any(axis=1).mean())
+        length = max(samples, shortest)
+        lengths = self.stretches.length
+        pieces = np.clip(np.round(lengths / length), 1, np.maximum(lengths // shortest, 1)).astype(np.intp)
+        return self.informative(self.stretches.divide(pieces))

@@ -1,0 +1,76 @@
+"""Suit the integrator and the segments to a model, so that it can be followed."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from geomsindy.arrays import Floats
+from geomsindy.fitting.shooting.flow_map import Stepping
+from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.integrators import RK4
+from geomsindy.integrators.tableaus import dormand_prince_8
+
+# Each level of integrator costs about twice the last: (high order?, substeps to a typical step).
+_LEVELS = ((False, 1), (False, 2), (True, 1), (True, 2), (True, 4), (True, 8), (True, 16), (True, 32))
+# Two integrators that differ by this share of the spread differ by their rounding.
+_ROUNDING = 1e-12
+# A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
+LOST = 3.0
+
+
+@cache
+def stepping_of(high_order: bool) -> Stepping:
+    """The integrator for fits that were given none."""
+    return Stepping(dormand_prince_8() if high_order else RK4().tableau)
+
+
+def _at_level(shooting: Shooting, level: int) -> Shooting:
+    high_order, substeps = _LEVELS[level]
+    longest = min(shooting.record.typical_step / substeps, shooting.substep_cap)
+    return replace(shooting, stepping=stepping_of(high_order), longest_substep=longest)
+
+
+def resolve(shooting: Shooting, level: int | None, coefficients: Floats, states: Floats) -> tuple[Shooting, int | None]:
+    """The first integrator from `level` up whose error changes the misfit by less than 1."""
+    if level is None:
+        return shooting, None
+    count = len(shooting.segments.first)
+    sample = replace(shooting, segments=shooting.segments.take(slice(None, None, 1 + len(states) // 5000)))
+    measured, lowest = shooting.record.measured, level
+    harmless = 1 + float(((_ROUNDING * shooting.record.spread * shooting.weights) ** 2).sum())
+    coarse = _at_level(sample, level).trace(coefficients, states)
+    while level + 1 < len(_LEVELS):
+        fine = _at_level(sample, level + 1).trace(coefficients, states)
+        with np.errstate(all="ignore"):
+            changes = sample.segments.totals((((fine - coarse)[:, :measured] * shooting.weights) ** 2).sum(axis=1))
+        followed = _distances(sample, fine) < LOST
+        if followed.mean() > 0.5 and changes[followed].mean() * count < harmless:
+            break
+        coarse, level = fine, level + 1
+    else:
+        # If no integrator follows the data, the model is at fault and not its stiffness.
+        level = level if (_distances(sample, coarse) < LOST).mean() > 0.5 else lowest
+    return _at_level(shooting, level), level
+
+
+def _distances(shooting: Shooting, traced: Floats) -> Floats:
+    """How far each segment is from the data, in spreads."""
+    record = shooting.record
+    with np.errstate(all="ignore"):
+        misses = np.where(shooting.weights > 0, (record.values - traced[:, : record.measured]) / record.spread, 0.0)
+        squares = (misses**2).max(axis=1) + 0 * traced.sum(axis=1)
+        return np.sqrt(shooting.segments.totals(squares) / shooting.segments.length)
+
+
+def within_reach(shooting: Shooting, coefficients: Floats, states: Floats, reach: float) -> Shooting:
+    """Halve the segments that end more than `reach` spreads off, and leave out the shortest that are lost."""
+    while len(shooting.segments.first):
+        segments = shooting.segments
+        distances = _distances(shooting, shooting.trace(coefficients, states))
+        halved = ~(distances < reach) & (segments.length >= 2 * shooting.record.shortest)
+        kept = halved | (distances < LOST)
+        if kept.all() and not halved.any():
+            break
+        shooting = replace(shooting, segments=shooting.record.informative(segments.take(kept).divide(1 + halved[kept])))
+    return shooting

@@ -1,0 +1,127 @@
+"""A first estimate of the states, from local polynomials."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.fitting.noise import root_mean_square, spread
+from geomsindy.fitting.shooting.record import Record
+
+_COEFFICIENTS = 6
+_WIDTHS = (7, 10, 15, 22, 33, 50, 75, 110, 170, 250, 400, 600)
+# The width is chosen on about this many readings.
+_TRIAL_READINGS = 3000
+_RIDGE = 1e-12
+
+
+class FirstGuess(NamedTuple):
+    """(N, d) smoothed `states`, and the size `scale` of each component.
+
+    `samples_per_time_scale` is the number of steps in which the fastest component changes by its own size.
+    """
+
+    states: Floats
+    scale: Floats
+    samples_per_time_scale: float
+
+
+class _Readings(NamedTuple):
+    """One variable's readings, and for each the range of readings in its stretch."""
+
+    times: Floats
+    values: Floats
+    start: Indices
+    stop: Indices
+
+
+class _Windows(NamedTuple):
+    """Polynomials in ``(t − centre) / radius``, with their squared residual and coefficients per reading."""
+
+    coefficients: Floats
+    centre: Floats
+    radius: Floats
+    misfit: float
+    freedom: float
+
+
+def smooth(record: Record) -> FirstGuess:
+    """Smooth each variable as much as its noise calls for."""
+    order, usable = record.dimension // record.measured, record.observed & ~record.spikes
+    curves = np.stack(
+        [_smooth_variable(record, column, usable[:, column], order) for column in range(record.measured)], 2
+    )
+    states, rates = np.hstack([*curves[:-1]]), np.hstack([*curves[1:]])
+    scale, moving = spread(states), record.steps > 0
+    fastest = (root_mean_square(rates[moving] * record.steps[moving, None]) / scale).max()
+    return FirstGuess(states, scale, 1 / max(fastest, 1 / len(states)))
+
+
+def _smooth_variable(record: Record, column: int, usable: Mask, order: int) -> Floats:
+    """The (order + 1, N) values and derivatives of one variable."""
+    rows = np.flatnonzero(usable)
+    bounds = np.searchsorted(record.labels[rows], np.arange(record.labels[-1] + 2))
+    offset, size = record.values[rows[0], column], record.spread[column]
+    values = (record.values[rows, column] - offset) / size
+    readings = _Readings(record.times[rows], values, bounds[record.labels[rows]], bounds[record.labels[rows] + 1])
+    width = _best_width(readings, record.white_noise[column] / size, order)
+
+    # A stretch with no reading of this variable borrows its neighbour's.
+    start, stop = bounds[record.labels], bounds[record.labels + 1]
+    nearest = np.clip(np.cumsum(usable) - 1, start, np.maximum(stop - 1, start)).clip(max=len(rows) - 1)
+    first, window = np.unique(_window_starts(readings, np.arange(len(rows)), width), return_inverse=True)
+    windows, window = _fit_windows(readings, first, width, order), window[nearest]
+    radius, coefficients = windows.radius[window], windows.coefficients.T
+    position = np.clip((record.times - windows.centre[window]) / radius, -1.0, 1.0)
+    curves = []
+    for derivative in range(order + 1):
+        curves.append(
+            np.polynomial.polynomial.polyval(position, coefficients[:, window], tensor=False)
+            * size
+            / radius**derivative
+        )
+        coefficients = coefficients[1:] * np.arange(1, len(coefficients))[:, None]
+    curves[0] += offset
+    return np.array(curves)
+
+
+def _best_width(readings: _Readings, noise: float, order: int) -> int:
+    """The width with the least Mallows' Cp."""
+    best, least = _WIDTHS[0], np.inf
+    for width in _WIDTHS:
+        centres = np.arange(0, len(readings.times), max(width, len(readings.times) * width // _TRIAL_READINGS))
+        windows = _fit_windows(readings, _window_starts(readings, centres, width), width, order)
+        risk = windows.misfit + 2 * noise**2 * windows.freedom
+        if risk < least:
+            best, least = width, risk
+        elif not risk < 1.1 * least:
+            break
+    return best
+
+
+def _window_starts(readings: _Readings, centres: Indices, width: int) -> Indices:
+    """The first reading of the window for each of `centres`. Windows overlap by two thirds."""
+    start, stop, stride = readings.start[centres], readings.stop[centres], width // 3
+    nearest = (centres - start - (width - stride) // 2) // stride * stride
+    return start + np.clip(nearest, 0, np.maximum(stop - start - width, 0))
+
+
+def _fit_windows(readings: _Readings, first: Indices, width: int, order: int) -> _Windows:
+    length = np.minimum(readings.stop[first] - first, width)
+    places = np.arange(length.max())
+    rows, inside = first[:, None] + np.minimum(places, length[:, None] - 1), places < length[:, None]
+    times, values = readings.times[rows], readings.values[rows] * inside
+    centre, radius = (times[:, -1] + times[:, 0]) / 2, (times[:, -1] - times[:, 0]) / 2
+    radius[radius == 0] = 1.0
+    # A stretch shorter than the window gets a lower degree, and so the same smoothing.
+    count = np.minimum(np.maximum(-(-_COEFFICIENTS * length // width), order + 2), length)
+    position = (times - centre[:, None]) / radius[:, None]
+    powers = np.empty((_COEFFICIENTS, *rows.shape))
+    powers[0] = inside
+    for degree in range(1, _COEFFICIENTS):
+        powers[degree] = powers[degree - 1] * position * (degree < count)[:, None]
+    design = powers.transpose(1, 0, 2)
+    gram = design @ design.transpose(0, 2, 1) + _RIDGE * np.eye(_COEFFICIENTS)
+    coefficients = np.linalg.solve(gram, design @ values[:, :, None])[:, :, 0]
+    residuals = values - (coefficients[:, None] @ design)[:, 0]
+    return _Windows(coefficients, centre, radius, (residuals**2).sum() / length.sum(), count.sum() / length.sum())

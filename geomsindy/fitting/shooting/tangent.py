@@ -1,0 +1,202 @@
+"""The compiled loop that follows segments with a Runge–Kutta method, along with their derivatives.
+
+It carries a matrix with a row for each component. Column 0 is the state, and the others are its derivatives by the
+start and by the coefficients. The loop is compiled once and driven by tables, so a new set of terms costs no compile.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+from geomsindy.jit import FLOAT, FLOATS, INT, INTS, Array, CompiledKernel, Kernel, Value
+
+ARGUMENTS = {
+    # A kernel that fills `features` from `point`, which holds the state and then the drives.
+    "evaluate": INT,
+    "point": FLOATS,
+    "features": FLOATS,
+    # Sizes. Rows from `split` on are momenta. Working rows are `padded` long, and those of `out` are `columns` long.
+    "dimension": INT,
+    "split": INT,
+    "ndrives": INT,
+    "padded": INT,
+    "columns": INT,
+    # The field and its Jacobian, as (destination, feature) pairs with factors. The Jacobian's layout is CSR.
+    "nfield": INT,
+    "field_pairs": INTS,
+    "field_factors": FLOATS,
+    "njacobian": INT,
+    "jacobian_pairs": INTS,
+    "jacobian_factors": FLOATS,
+    "row_bounds": INTS,
+    "slot_offsets": INTS,
+    "jacobian": FLOATS,
+    # The tableau in CSR, with the weights b as its last row and two numbers for each entry: for q, and for p.
+    "nstages": INT,
+    "stage_bounds": INTS,
+    "stage_sources": INTS,
+    "stage_factors": FLOATS,
+    "nodes": FLOATS,
+    "sweeps": INT,
+    "must_converge": INT,
+    "longest_substep": FLOAT,
+    # The segments, and the samples. `scale` is the size of each component; `measured` components have `weights`.
+    "nsegments": INT,
+    "first": INTS,
+    "length": INTS,
+    "starts": FLOATS,
+    "scale": FLOATS,
+    "nfree": INT,
+    "steps": FLOATS,
+    "drives": FLOATS,
+    "measured": INT,
+    "values": FLOATS,
+    "weights": FLOATS,
+    # Working space for (nstages + 2) matrices, and the results: states, and weighted [residual | derivatives].
+    "work": FLOATS,
+    "states": FLOATS,
+    "out": FLOATS,
+    "out_stride": INT,
+    # So many consecutive samples are summed into one row of `out`.
+    "pooled": INT,
+}
+# A sweep that moves no stage by more than this share of the state has converged.
+_ROUND_OFF = 1e-15
+
+
+@cache
+def tangent_kernel(width: int) -> CompiledKernel:
+    """The loop with the given `ARGUMENTS`, taking `width` columns at a time."""
+    return _Writer(width).write().compile()
+
+
+class _Writer:
+    def __init__(self, width: int) -> None:
+        self.width, self.kernel = width, Kernel(*ARGUMENTS.values())
+        self.given = SimpleNamespace(**dict(zip(ARGUMENTS, self.kernel.arguments, strict=True)))
+        self.size = self.given.dimension * self.given.padded
+        self.current, self.stage, self.slopes = (self.given.work.at(self.size * i) for i in range(3))
+
+    def write(self) -> Kernel:
+        kernel, given = self.kernel, self.given
+        with kernel.loop(0, given.nsegments) as segment:
+            self._begin(given.starts.at(segment * given.dimension))
+            first, length = given.first[segment], given.length[segment]
+            with kernel.loop(0, length) as position:
+                self._record(
+                    first + position,
+                    given.out.at(
+                        segment * given.out_stride + position // given.pooled * given.measured * given.columns
+                    ),
+                )
+                with kernel.when((position + 1 < length) & self.current[0].isfinite()):
+                    self._advance(first + position)
+        return kernel
+
+    def _clear(self, array: Array, count: Value) -> None:
+        with self.kernel.loop(0, count, self.width) as i:
+            array[i] = self.kernel.value(0.0, width=self.width)
+
+    def _begin(self, start: Array) -> None:
+        given = self.given
+        self._clear(self.current, self.size)
+        with self.kernel.loop(0, given.dimension) as row:
+            self.current[row * given.padded] = start[row]
+        with self.kernel.loop(0, given.nfree) as row:
+            self.current[row * given.padded + row + 1] = given.scale[row]
+
+    def _record(self, sample: Value, out: Array) -> None:
+        kernel, given = self.kernel, self.given
+        with kernel.loop(0, given.dimension) as row:
+            given.states[sample * given.dimension + row] = self.current[row * given.padded]
+        with kernel.when(given.columns > 0), kernel.loop(0, given.measured) as row:
+            place = sample * given.measured + row
+            weight, source, target = (
+                given.weights[place],
+                self.current.at(row * given.padded),
+                out.at(row * given.columns),
+            )
+            residual = target[0] + (weight > 0.0).select(weight * (given.values[place] - source[0]), 0.0)
+            # The padding is zero, so it can spill into the next row.
+            with kernel.loop(0, given.padded, self.width) as column:
+                target[column] = target.load(column, self.width) + weight * source.load(column, self.width)
+            target[0] = residual
+
+    def _advance(self, sample: Value) -> None:
+        kernel, given = self.kernel, self.given
+        span = given.steps[sample]
+        ratio = span / given.longest_substep
+        substeps = kernel.emit(INT, 1, f"fptosi {ratio * (1 - 1e-9)} to {INT}") + 1
+        step = span / kernel.value(substeps, FLOAT)
+        with kernel.loop(0, substeps) as substep:
+            with self._sweeps() as change, kernel.loop(0, given.nstages) as stage:
+                self._combine(stage, step, self.stage)
+                self._drive(sample, (given.nodes[stage] + substep) * step)
+                self._slope(self.slopes.at(stage * self.size), step, change)
+            self._combine(given.nstages, step, self.current)
+
+    @contextmanager
+    def _sweeps(self) -> Iterator[Any]:
+        """Repeat the stages of an implicit method until they stop changing. An explicit one takes one sweep."""
+        kernel, given = self.kernel, self.given
+        with kernel.when(given.sweeps > 1):
+            self._clear(self.slopes, self.size * given.nstages)
+        sweep, change = kernel.variable(0), kernel.variable(0.0)
+        with kernel.repeat() as leave_if:
+            change.value = 0.0
+            yield change
+            sweep.value += 1
+            leave_if((sweep.value >= given.sweeps) | (change.value < _ROUND_OFF))
+        with kernel.when((given.must_converge > 0) & (change.value > 1e3 * _ROUND_OFF)):
+            self.current[0] = float("nan")
+
+    def _combine(self, stage: Value, step: Value, target: Array) -> None:
+        """target = current + step × Σ a[stage, j] slopes[j]."""
+        kernel, given = self.kernel, self.given
+        begin, end, middle = given.stage_bounds[stage], given.stage_bounds[stage + 1], given.split * given.padded
+        for part, (start, stop) in enumerate([(0, middle), (middle, self.size)]):
+            with kernel.loop(start, stop, self.width) as i:
+                total = kernel.variable(0.0, self.width)
+                with kernel.loop(begin, end) as entry:
+                    slope = self.slopes.load(given.stage_sources[entry] * self.size + i, self.width)
+                    total.value += given.stage_factors[2 * entry + part] * slope
+                target[i] = self.current.load(i, self.width) + step * total.value
+
+    def _drive(self, sample: Value, offset: Value) -> None:
+        given = self.given
+        with self.kernel.loop(0, given.ndrives) as drive:
+            cubic = given.drives.at((sample * given.ndrives + drive) * 4)
+            given.point[given.dimension + drive] = cubic[0] + offset * (
+                cubic[1] + offset * (cubic[2] + offset * cubic[3])
+            )
+
+    def _slope(self, slope: Array, step: Value, change: Any) -> None:
+        """slope = [field | Jacobian × derivatives + candidate fields], at `stage`."""
+        kernel, given = self.kernel, self.given
+        with kernel.loop(0, given.dimension) as row:
+            given.point[row] = self.stage[row * given.padded]
+        kernel.call_kernel(given.evaluate, given.point, given.features)
+        before = given.point  # The state is no longer needed there, and the sweeps compare with the last slope.
+        self._clear(given.jacobian, given.row_bounds[given.dimension])
+        self._scatter(given.njacobian, given.jacobian_pairs, given.jacobian_factors, given.jacobian)
+        with kernel.loop(0, given.dimension) as row:
+            target = slope.at(row * given.padded)
+            before[row] = target[0]
+            begin, end = given.row_bounds[row], given.row_bounds[row + 1]
+            with kernel.loop(0, given.padded, self.width) as column:
+                total = kernel.variable(0.0, self.width)
+                with kernel.loop(begin, end) as slot:
+                    total.value += given.jacobian[slot] * self.stage.load(given.slot_offsets[slot] + column, self.width)
+                target[column] = total.value
+            target[0] = 0.0
+        self._scatter(given.nfield, given.field_pairs, given.field_factors, slope)
+        with kernel.when(given.sweeps > 1), kernel.loop(0, given.dimension) as row:
+            moved = abs(step * (slope[row * given.padded] - before[row]))
+            change.value = change.value.maximum(moved / (abs(self.current[row * given.padded]) + given.scale[row]))
+
+    def _scatter(self, count: Value, pairs: Array, factors: Array, target: Array) -> None:
+        with self.kernel.loop(0, count) as entry:
+            place = pairs[2 * entry]
+            target[place] = target[place] + factors[entry] * self.given.features[pairs[2 * entry + 1]]

@@ -1,0 +1,171 @@
+"""Simulation with error control."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from geomsindy.arrays import Floats, finite_array
+from geomsindy.errors import IntegrationError
+from geomsindy.integrators.adaptive import kernel as adaptive
+from geomsindy.integrators.adaptive.kernel import ELAPSED, MOST_STALLED, PIECE, REFRESH, SAVED, STALLED, STEP, STIFFNESS
+from geomsindy.integrators.adaptive.schedule import Schedule, make_schedule
+from geomsindy.integrators.adaptive.sliding import can_jump, sliding_field
+from geomsindy.integrators.adaptive.stiff import LEAST_GAIN, stiff_steps
+from geomsindy.integrators.blocks import block_width, interleaved, share_blocks, steps_per_call
+from geomsindy.integrators.field import VectorField
+from geomsindy.integrators.states import allocate_states, read_starts
+from geomsindy.progress import progress
+
+# Below this, the error estimate is itself round-off.
+_LEAST_RTOL = 1e-15
+# As a share of the span. A wrong guess costs a few steps, and one taken from the state would depend on its offset.
+_FIRST_STEP = 1e-6
+# The stiff solver is tried after this many steps at the limit of stability, if more than about a second's work is left.
+_STIFF_STEPS = 1000.0
+_STIFF_OPERATIONS = 1e9
+# A variable that stalls the run after growing by this factor has blown up.
+_BLOWN_UP = 1e6
+# With a jump in the equations, so many steps that cover under this share of the span are chatter, not motion.
+_CRAWL_STEPS, _CRAWL_SHARE = 1_000_000, 1e-3
+_BAR_LENGTH = 1000
+
+
+def simulate(
+    field: VectorField, x0: Any, t: Any, drives: dict[str, Any], rtol: float, atol: Any, verbose: bool | None
+) -> Floats:
+    """See `Model.simulate`."""
+    starts, times = read_starts(x0, field.names, "x0"), _read_times(t)
+    rtol, atol = _read_tolerances(rtol, atol, field.dimension)
+    members = np.atleast_2d(starts)
+    states = allocate_states(len(members), len(times), field.dimension, "Ask for fewer times or fewer starts.")
+    states[:, 0] = members
+    result = states if starts.ndim == 2 else states[0]
+    if len(times) == 1:
+        return result
+    schedule = make_schedule(times, drives, field.uses_time, 100 * rtol)
+    field = sliding_field(field, times[-1] - times[0], rtol, atol)
+    run = _Run(field, schedule, abs(times - times[0]), states, rtol, atol)
+    with progress("Simulating", _BAR_LENGTH, verbose) as report:
+        member = run.finish(report)
+    if member is not None:
+        where = f"for start {member}, " if starts.ndim == 2 else ""
+        partial = result[..., : run.times.searchsorted(run.horizon, "right"), :]
+        raise IntegrationError(schedule.origin + schedule.direction * run.horizon, where + run.cause(member), partial)
+    return result
+
+
+def _read_times(t: Any) -> Floats:
+    times = finite_array(t, "t")
+    if times.ndim != 1 or not times.size:
+        raise ValueError(
+            f"t has shape {times.shape}, but must list the times to return, as in np.linspace(0, 10, 101)."
+        )
+    disorder = np.diff(times) * np.sign(times[-1] - times[0]) <= 0
+    if disorder.any():
+        i = int(disorder.argmax())
+        raise ValueError(
+            f"t is out of order: t[{i}] is {times[i]} and t[{i + 1}] is {times[i + 1]}. "
+            "The times must be strictly increasing, or strictly decreasing."
+        )
+    return times
+
+
+def _read_tolerances(rtol: Any, atol: Any, dimension: int) -> tuple[float, Floats]:
+    relative, absolute = finite_array(rtol, "rtol"), finite_array(atol, "atol")
+    if relative.ndim or not _LEAST_RTOL <= relative < 1:
+        raise ValueError(f"rtol must be one number from {_LEAST_RTOL:g} up to 1, not {rtol!r}.")
+    if absolute.shape not in ((), (dimension,)) or (absolute < 0).any():
+        raise ValueError(f"atol must be one number or {dimension} of them, none negative, not {atol!r}.")
+    return float(relative), absolute + np.zeros(dimension)
+
+
+class _Run:
+    """An ensemble on its way. It fills `states` at the elapsed `times`, up to `horizon`, which a failure lowers."""
+
+    def __init__(
+        self, field: VectorField, schedule: Schedule, times: Floats, states: Floats, rtol: float, atol: Floats
+    ) -> None:
+        self.field, self.schedule, self.times, self.states = field, schedule, times, states
+        self.rtol, self.atol, self.horizon = rtol, atol, float(times[-1])
+        self.width = block_width(len(states), field.cost)
+        self.cost = 12 * (field.cost + 12 * field.dimension + 30)
+        self.memory = interleaved(np.hstack((states[:, 0], abs(states[:, 0]), np.zeros_like(states[:, 0]))), self.width)
+        self.controls = np.zeros((len(self.memory), 3, self.width))
+        self.counters = np.zeros(self.controls.shape, dtype=np.int64)
+        self.controls[:, STEP], self.counters[:, SAVED] = _FIRST_STEP * self.horizon, 1
+        self.controls[-1, ELAPSED, (len(states) - 1) % self.width + 1 :] = np.inf  # Spare lanes have nothing to do.
+        self.patience = np.full_like(self.controls[:, STEP], _STIFF_STEPS)
+        self.shown = 0
+
+    def finish(self, report: Callable[[int], object]) -> int | None:
+        """Run to the end. Returns the member that failed first, if any did."""
+        field, schedule, blocks, inputs = self.field, self.schedule, len(self.memory), len(self.field.input_names)
+        kernel = adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, self.width)
+        budget = REFRESH * steps_per_call(REFRESH * self.cost, blocks)
+        functions = (field.function(self.width).address, field.magnitude(self.width, inexact=True).address)
+        sizes = (len(self.states), len(self.times), len(schedule.breaks) - 1)
+        tables = (self.atol, self.times, schedule.breaks, schedule.coefficients, self.states)
+
+        def advance(first: int, last: int) -> None:
+            scratch = np.empty((adaptive.scratch_rows(field.dimension, inputs), self.width))
+            numbers = (schedule.origin, schedule.direction, self.horizon, self.rtol)
+            memory = (self.counters, self.controls, self.memory, scratch)
+            kernel(first, last, budget, *functions, *sizes, *numbers, *memory, *tables)
+
+        elapsed, failed = self.controls[:, ELAPSED], None
+        checkpoint, steps = elapsed.copy(), 0
+        while True:
+            share_blocks(advance, blocks)
+            if elapsed.min() >= self.horizon:
+                return failed
+            work_left = (self.horizon - elapsed) * self.cost / _STIFF_OPERATIONS > self.controls[:, STEP]
+            for block, lane in np.argwhere(work_left & (self.controls[:, STIFFNESS] > self.patience)):
+                self._cross_stiff_stretch(block, lane, report)
+            steps += budget
+            if steps >= _CRAWL_STEPS and field.built(can_jump):
+                crawling = elapsed < checkpoint + _CRAWL_SHARE * steps / _CRAWL_STEPS * self.times[-1]
+                self.counters[:, STALLED][crawling] = MOST_STALLED
+                checkpoint, steps = elapsed.copy(), 0
+            stalled = np.where(self.counters[:, STALLED] >= MOST_STALLED, elapsed, np.inf)
+            if stalled.min() < self.horizon:
+                self.horizon, failed = float(stalled.min()), int(stalled.argmin())
+            self._show(report)
+
+    def cause(self, member: int) -> str:
+        """Why `member` could not go on."""
+        block, lane = divmod(member, self.width)
+        state, peaks, _ = np.split(self.memory[block, :, lane], 3)
+        start = abs(self.states[member, 0])
+        with np.errstate(all="ignore"):
+            growth = np.where(abs(state) >= peaks, abs(state) / np.where(start > 0, start, start.max() or 1.0), 0.0)
+        if growth.max() > _BLOWN_UP:
+            name, value = self.field.names[growth.argmax()], state[growth.argmax()]
+            return f"the solution blows up: {name} has reached {value:.3g}. Stop earlier, or check the equations."
+        return (
+            "the step shrank to nothing at a singularity, where the equations are infinite, undefined or switch back "
+            "and forth. Stop earlier, or smooth the equations there."
+        )
+
+    def _cross_stiff_stretch(self, block: int, lane: int, report: Callable[[int], object]) -> None:
+        controls, counters = self.controls[block, :, lane], self.counters[block, :, lane]
+        state, peaks, _ = np.split(self.memory[block, :, lane], 3)
+        start, step, out = controls[ELAPSED], controls[STEP], self.states[block * self.width + lane]
+        count = 0
+        for solver in stiff_steps(self.field, self.schedule, start, state.copy(), peaks, step, self.rtol, self.atol):
+            count += 1
+            controls[ELAPSED], state[:] = solver.t, solver.y
+            if solver.t >= self.times[counters[SAVED]]:
+                due = slice(counters[SAVED], self.times.searchsorted(solver.t, "right"))
+                out[due], counters[SAVED] = solver.dense_output()(self.times[due]).T, due.stop
+                self._show(report)
+        np.maximum(peaks, abs(state), out=peaks)
+        counters[PIECE], counters[STALLED], controls[STIFFNESS] = self.schedule.piece_at(controls[ELAPSED]), 0, 0.0
+        if controls[ELAPSED] - start <= LEAST_GAIN * count * step:
+            self.patience[block, lane] *= 4
+
+    def _show(self, report: Callable[[int], object]) -> None:
+        elapsed = self.controls[:, ELAPSED].ravel()[: len(self.states)]
+        length = int(_BAR_LENGTH * elapsed.mean() / self.times[-1])
+        report(length - self.shown)
+        self.shown = length

@@ -1,0 +1,123 @@
+"""A model's right-hand side as an expression graph, and the machine code made from it."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from sympy import Dummy, Expr, Symbol
+
+from geomsindy.arrays import Floats
+from geomsindy.jit import CompiledKernel, compile_evaluator, compile_function
+from geomsindy.symbolic.graph import Graph
+
+Built = TypeVar("Built")
+Source: TypeAlias = Expr | tuple[Expr, ...] | Callable[[Graph], list[int]]
+
+
+class Jacobian(NamedTuple):
+    """The compiled nonzero entries of ∂f/∂x, and their (row, column) pairs."""
+
+    function: CompiledKernel
+    positions: Any
+
+
+class VectorField:
+    """The right-hand side f in the arguments (states, inputs, time). Everything is compiled on first use.
+
+    Attributes
+    ----------
+    source
+        The right-hand sides, the Hamiltonian, or a function that adds the right-hand sides to a graph.
+    graph, nodes
+        The node of each component of f.
+    cost
+        The number of operations in one evaluation.
+    """
+
+    def __init__(self, names: tuple[str, ...], input_names: tuple[str, ...], source: Source) -> None:
+        self.names, self.input_names, self.dimension = names, input_names, len(names)
+        self.source = source
+        symbols = [Symbol(name) for name in (*names, *input_names)]
+        self.graph = graph = Graph([*symbols, Dummy() if Symbol("t") in symbols else Symbol("t")])
+        if isinstance(source, tuple):
+            self.nodes = [graph.node(expr) for expr in source]
+        elif not isinstance(source, Expr):
+            self.nodes = source(graph)
+        else:
+            slopes, half = graph.gradient(graph.node(source)), self.dimension // 2
+            gradient = [slopes.get(i, graph.zero) for i in range(self.dimension)]
+            self.nodes = [*gradient[half:], *(graph.scale(-1, slope) for slope in gradient[:half])]
+        self.cost = len(graph.program(self.nodes)[0].operations) + self.dimension
+        self.uses_time = len(symbols) in graph.inputs_of(self.nodes)
+        self._built: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()  # Building extends the graph.
+
+    def built(self, build: Callable[..., Built], *settings: Hashable) -> Built:
+        """``build(self, *settings)``, computed once and kept as long as this field."""
+        with self._lock:
+            if (build, settings) not in self._built:
+                self._built[build, settings] = build(self, *settings)
+            return self._built[build, settings]
+
+    def function(self, width: int) -> CompiledKernel:
+        """f, from arguments of shape (states + inputs + 1, width) to values of shape (states, width)."""
+        return self.built(_function, width)
+
+    def magnitude(self, width: int, inexact: bool = False) -> CompiledKernel:
+        """Like `function`, for the round-off of f over epsilon. `inexact` arguments are followed by their own."""
+        return self.built(_magnitude, width, inexact)
+
+    def jacobian(self, width: int) -> Jacobian:
+        """Like `function`, for the nonzero entries of ∂f/∂x."""
+        return self.built(_jacobian, width)
+
+    def value_at(self, arguments: Floats) -> Floats:
+        """f at one contiguous vector of arguments."""
+        out = np.empty(self.dimension)
+        self.function(1)(arguments, out)
+        return out
+
+    def jacobian_at(self, arguments: Floats) -> Floats:
+        """The matrix ∂f/∂x at one contiguous vector of arguments."""
+        function, positions = self.jacobian(1)
+        entries, matrix = np.empty(len(positions)), np.zeros((self.dimension, self.dimension))
+        function(arguments, entries)
+        matrix[positions[:, 0], positions[:, 1]] = entries
+        return matrix
+
+    def evaluate(self, states: Floats, extras: Sequence[Any], expressions: tuple[Expr, ...] | None = None) -> Floats:
+        """f, or other `expressions`, for each column of `states`. `extras` holds the inputs and the time."""
+        arguments = np.empty((len(self.graph.symbols), states.shape[1]))
+        arguments[: self.dimension] = states
+        for row, values in zip(arguments[self.dimension :], extras, strict=True):
+            row[:] = values
+        return self.built(_evaluator, expressions)(arguments)
+
+
+def _function(field: VectorField, width: int) -> CompiledKernel:
+    return compile_function(field.graph, field.nodes, width)
+
+
+def _magnitude(field: VectorField, width: int, inexact: bool) -> CompiledKernel:
+    return compile_function(field.graph, field.graph.magnitudes(field.nodes, inexact), width, estimate=True)
+
+
+def _jacobian(field: VectorField, width: int) -> Jacobian:
+    entries = {
+        (row, column): slope
+        for row, node in enumerate(field.nodes)
+        for column, slope in field.graph.gradient(node).items()
+        if column < field.dimension
+    }
+    positions = np.array(list(entries), dtype=np.int64).reshape(-1, 2)
+    return Jacobian(compile_function(field.graph, list(entries.values()), width, estimate=True), positions)
+
+
+def _evaluator(field: VectorField, expressions: tuple[Expr, ...] | None) -> Callable[[Floats], Floats]:
+    nodes = field.nodes if expressions is None else [field.graph.node(expr) for expr in expressions]
+    return compile_evaluator(field.graph, nodes)
+
+
+cached_field = lru_cache(maxsize=64)(VectorField)

@@ -1,0 +1,109 @@
+"""The operations of a program, as instructions. exp, sin and cos are vector code, accurate to two ulps."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+from geomsindy.jit.kernel import Kernel
+from geomsindy.jit.machine import FLOAT, INT
+from geomsindy.jit.values import Operand, Value
+
+# Adding this rounds to an integer, and leaves that integer in the low bits of the sum.
+_ROUNDER = 1.5 * 2.0**52
+# ln 2 and π/2 in parts, all but the last so short that their products with the quotient are exact.
+_LN2 = (0.6931471803691238, 1.9082149292705877e-10)
+_HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
+_REDUCIBLE_ANGLE = 1e6
+# The Chebyshev fit of (exp(r) − 1 − r)/r² for |r| ≤ ln(2)/2, which needs two terms fewer than Taylor's series.
+_EXP_TAIL = (
+    *(0.5000000000000001, 0.16666666666666669, 0.041666666666624136, 0.008333333333330063, 0.001388888891720967),
+    *(1.9841269863050506e-4, 2.4801521302241082e-5, 2.7557268464831627e-6, 2.7620085455018414e-7, 2.510038319586702e-8),
+)
+# Each expansion is some fifty instructions to compile, so later uses in a kernel call one shared copy.
+_EXPANSIONS = 24
+
+
+def _polynomial(coefficients: Sequence[Operand], x: Value) -> Value:
+    """Estrin's scheme, whose dependency chain is much shorter than Horner's."""
+    pairs = [x * high + low for low, high in zip(coefficients[::2], coefficients[1::2], strict=False)]
+    if len(coefficients) == 2:
+        return pairs[0]
+    return _polynomial([*pairs, *coefficients[2 * len(pairs) :]], x * x)
+
+
+def _reduce(x: Value, period: Sequence[float], offset: int = 0) -> tuple[Value, Value]:
+    """Bits that end in `offset` plus the integer nearest to ``x / sum(period)``, and the remainder."""
+    shifted = x * (1 / sum(period)) + (_ROUNDER + offset)
+    quotient = shifted - (_ROUNDER + offset)
+    for part in period:
+        x = x - quotient * part
+    return shifted.reinterpret(INT), x
+
+
+def _exp(kernel: Kernel, x: Value) -> Value:
+    """Twice the series times half the power of two, which reaches infinity at one end and flushes to 0 at the other."""
+    exponent, r = _reduce(x.maximum(-708.4).minimum(710.5), _LN2, offset=1022)
+    doubled = 2.0 + r * 2.0 + r * r * _polynomial([2 * coefficient for coefficient in _EXP_TAIL], r)
+    return doubled * (exponent << 52).reinterpret(FLOAT)
+
+
+def _wave(kernel: Kernel, x: Value, name: str) -> Value:
+    quadrant, r = _reduce(x, _HALF_PI, offset=int(name == "cos"))
+    square = r * r
+    sine = r + r * square * _polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(1, 9)], square)
+    cosine = 1.0 + square * (
+        square * _polynomial([(-1) ** k / math.factorial(2 * k) for k in range(2, 9)], square) - 0.5
+    )
+    unsigned = (quadrant & 1).equals(0).select(sine, cosine)
+    result = kernel.variable((unsigned.reinterpret(INT) ^ ((quadrant & 2) << 62)).reinterpret(FLOAT))
+    large = abs(x) > _REDUCIBLE_ANGLE
+    with kernel.when(large.any()):
+        result.value = large.select(_call(kernel, f"far_{name}", lambda k, u: _by_lane(k, name, u), x), result.value)
+    return result.value
+
+
+def _by_lane(kernel: Kernel, name: str, *arguments: Value) -> Value:
+    """The C library's function `name`."""
+    return kernel.vector([kernel.call(name, *(a.lane(i) for a in arguments)) for i in range(arguments[0].width)])
+
+
+def _call(kernel: Kernel, name: str, body: Callable[..., Value], *arguments: Value) -> Value:
+    """Call the module's one copy of `body`."""
+    width = arguments[0].width
+    function = f"{name}.{width}"
+    if function not in kernel.globals:
+        inner = Kernel(*(argument.type for argument in arguments))
+        inner.globals = kernel.globals
+        result = body(inner, *(Value(inner, FLOAT, width, argument.name) for argument in inner.arguments))
+        kernel.globals[function] = inner.definition(function, result)
+    return kernel.call(function, *arguments)
+
+
+_INSTRUCTIONS: dict[str, Callable[..., Value]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "neg": operator.neg,
+    "abs": operator.abs,
+    "sqrt": Value.sqrt,
+    "reciprocal": lambda x: 1.0 / x,
+    "sign": lambda x: (x > 0.0).select(1.0, (x < 0.0).select(-1.0, x)),
+}
+_SERIES: dict[str, Callable[[Kernel, Value], Value]] = {
+    "exp": _exp,
+    "sin": lambda kernel, x: _wave(kernel, x, "sin"),
+    "cos": lambda kernel, x: _wave(kernel, x, "cos"),
+}
+
+
+def apply(kernel: Kernel, name: str, *arguments: Operand) -> Value:
+    """The result of the graph operation `name`."""
+    values = kernel.common(*arguments)
+    if name in _INSTRUCTIONS:
+        return _INSTRUCTIONS[name](*values)
+    if name not in _SERIES:
+        return _call(kernel, name, lambda inner, *lanes: _by_lane(inner, name, *lanes), *values)
+    kernel.expansions += 1
+    if kernel.expansions > _EXPANSIONS:
+        return _call(kernel, name, _SERIES[name], *values)
+    return _SERIES[name](kernel, *values)

@@ -1,0 +1,74 @@
+"""Vector instructions within one evaluation of a graph: like operations share a register."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from geomsindy.jit.elementary import apply
+from geomsindy.jit.kernel import Kernel
+from geomsindy.jit.machine import simd_width
+from geomsindy.jit.values import Value
+from geomsindy.symbolic.graph import Graph
+from geomsindy.symbolic.program import Program, operands
+
+# These cost far more than moving their operands into a vector and their results out of it.
+_COSTLY = {"exp", "sin", "cos", "sqrt", "reciprocal"}
+
+
+def inline_packed(
+    kernel: Kernel, graph: Graph, nodes: Sequence[int], inputs: Sequence[Value], lanes: int
+) -> Iterator[Value]:
+    """Like `inline` for scalar `inputs`, but yield the results `lanes` at a time. The last fills any spare lanes."""
+    program, constants = graph.program(nodes)
+    packer = _Packer(kernel, program, inputs, constants.tolist())
+    for start in range(0, len(nodes), lanes):
+        yield packer.vector(_filled(program.outputs[start : start + lanes], lanes))
+
+
+def _filled(positions: Sequence[int], lanes: int) -> list[int]:
+    return [*positions, *[positions[-1]] * (lanes - len(positions))]
+
+
+def _packs(program: Program) -> dict[int, list[int]]:
+    """For each costly operation, those that are computed with it. Equal depth means that none needs another."""
+    depths: list[int] = []
+    latest_inputs: list[int] = []
+    groups = defaultdict(list)
+    for position, operation in enumerate(program.operations):
+        depths.append(max((depths[operand] for operand in operands(operation)), default=0) + (operation[0] in _COSTLY))
+        own = operation[1][0] if operation[0] == "input" else 0
+        latest_inputs.append(max((latest_inputs[operand] for operand in operands(operation)), default=own))
+        if operation[0] in _COSTLY:
+            groups[operation[0], depths[-1]].append(position)
+    width = simd_width()
+    # In the order of their inputs, the operands of a lattice need few shuffles.
+    ordered = [sorted(group, key=latest_inputs.__getitem__) for group in groups.values()]
+    packs = [group[start : start + width] for group in ordered for start in range(0, len(group), width)]
+    return {position: pack for pack in packs for position in pack}
+
+
+class _Packer:
+    def __init__(self, kernel: Kernel, program: Program, inputs: Sequence[Value], constants: list[float]) -> None:
+        self._kernel, self._operations, self._packs = kernel, program.operations, _packs(program)
+        self._uses = Counter([*program.outputs, *(u for operation in program.operations for u in operands(operation))])
+        self._scalars = {
+            position: inputs[arguments[0]] if name == "input" else kernel.value(constants[arguments[0]])
+            for position, (name, arguments) in enumerate(program.operations)
+            if name in ("input", "constant")
+        }
+
+    def scalar(self, position: int) -> Value:
+        if position not in self._scalars:
+            pack = self._packs.get(position, [position])
+            result = self._apply(_filled(pack, 1 << (len(pack) - 1).bit_length()))
+            self._scalars.update((member, result.lane(lane)) for lane, member in enumerate(pack))
+        return self._scalars[position]
+
+    def vector(self, positions: Sequence[int]) -> Value:
+        alike = len({self._operations[position][0] for position in positions}) == 1
+        # An operation with a second use is needed as a scalar anyway.
+        free = all(self._uses[p] == 1 and p not in self._scalars and p not in self._packs for p in positions)
+        return self._apply(positions) if alike and free else self._kernel.vector([self.scalar(p) for p in positions])
+
+    def _apply(self, positions: Sequence[int]) -> Value:
+        columns = zip(*(self._operations[position][1] for position in positions), strict=True)
+        return apply(self._kernel, self._operations[positions[0]][0], *map(self.vector, columns))

@@ -1,6 +1,0 @@
-"""BuSyNet: action-angle coordinates and a Hamiltonian with the units of an energy. Torch and Pint load on first use."""
-
-from geomsindy.methods.busynet.method import BuSyNet
-from geomsindy.methods.busynet.result import BuSyNetResult
-
-__all__ = ["BuSyNet", "BuSyNetResult"]

@@ -1,0 +1,157 @@
+"""What every model can do, whether it was written down or identified."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sympy import Expr, Symbol
+
+from geomsindy.arrays import Floats, float_array
+from geomsindy.integrators.adaptive.simulation import simulate
+from geomsindy.integrators.drives import input_samples, named_drives
+from geomsindy.integrators.field import VectorField, cached_field
+from geomsindy.integrators.states import laid_out_like, read_states
+
+
+class Model:
+    """A system of equations that predicts derivatives and simulates trajectories.
+
+    Attributes
+    ----------
+    names
+        The names of the states.
+    input_names
+        The names of the drives. One that the equations do not use need not be given.
+    equations
+        The SymPy right-hand side for each state.
+    hamiltonian
+        The SymPy Hamiltonian, or None.
+    conservative
+        Whether the equations are exactly Hamilton's.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def names(self) -> tuple[str, ...]: ...
+        @property
+        def input_names(self) -> tuple[str, ...]: ...
+        @property
+        def equations(self) -> Mapping[str, Expr]: ...
+        @property
+        def hamiltonian(self) -> Expr | None: ...
+        @property
+        def conservative(self) -> bool: ...
+
+    @property
+    def uses_time(self) -> bool:
+        """Whether the equations hold the time ``t`` itself."""
+        return self._field.uses_time
+
+    def predict(self, x: Any, *, t: Any = None, inputs: Any = None) -> Floats:
+        """The time derivatives at the states `x`, laid out like `x`.
+
+        Parameters
+        ----------
+        x
+            One state, a list of states, or an array of shape (d, n) or (n, d). A square one is read by columns.
+            A frame, a series or a dict that has the model's names is read by name.
+        t
+            The time of each state, or one for all, if the equations use it.
+        inputs
+            For each drive, a value for each state, one for all, or a function of `t`.
+        """
+        states, axis = read_states(x, self.names)
+        derivatives = self._evaluate(states, axis, t, inputs, None)
+        return derivatives[0] if axis is None else laid_out_like(x, self.names, np.moveaxis(derivatives, 0, axis))
+
+    def energy(self, x: Any, *, t: Any = None, inputs: Any = None) -> Any:
+        """The Hamiltonian at each of the states `x`. The arguments are those of `predict`."""
+        if self.hamiltonian is None:
+            raise TypeError("The model has no Hamiltonian. Use HamiltonianSINDy or HamiltonianSystem to get one.")
+        return self._evaluate(*read_states(x, self.names), t, inputs, (self.hamiltonian,))[0]
+
+    def simulate(
+        self, x0: Any, t: Any, *, inputs: Any = None, rtol: float = 1e-12, atol: Any = 0.0, verbose: bool | None = None
+    ) -> Floats:
+        """The trajectory from `x0` at ``t[0]``, with error control. Stiff equations need no setting.
+
+        Parameters
+        ----------
+        x0
+            One start of shape (d,), or several of shape (m, d).
+        t
+            The times to return, increasing or decreasing. They do not limit the step.
+        inputs
+            For each drive, a function of time, samples at `t`, or a constant.
+        rtol
+            The error allowed in one step, relative to each variable's own size. The default gives about ten digits.
+        atol
+            An absolute error that is allowed as well, for all variables or for each.
+        verbose
+            Whether to show a progress bar. By default a long run shows one in a terminal or notebook.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (len(t), d), or (m, len(t), d).
+
+        Raises
+        ------
+        IntegrationError
+            At a blow-up or a singularity. Its `partial` holds the rows that were reached.
+        """
+        return simulate(self._field, x0, t, self._drives(inputs), rtol, atol, verbose)
+
+    def rhs(self, t: float, x: Any, inputs: Any = None) -> Floats:
+        """The right-hand side, for ``scipy.integrate.solve_ivp``. Drives go in its ``args=({"u": function},)``."""
+        if np.ndim(x) == 2:
+            return self.predict(np.asarray(x), t=t, inputs=inputs)
+        return self._field.value_at(self._arguments(t, x, inputs))
+
+    def jacobian(self, t: float, x: Any, inputs: Any = None) -> Floats:
+        """The exact (d, d) derivative of `rhs` with respect to the state, for the ``jac`` of ``solve_ivp``."""
+        return self._field.jacobian_at(self._arguments(t, x, inputs))
+
+    @cached_property
+    def _field(self) -> VectorField:
+        """Models with equal equations share one field, and with it their machine code."""
+        # The graph differentiates a Hamiltonian far faster than SymPy, and shares more of the work.
+        source = self.hamiltonian if self.conservative else tuple(map(self.equations.__getitem__, self.names))
+        parts = source if isinstance(source, tuple) else (source,)
+        used = tuple(name for name in self.input_names if any(part.has(Symbol(name)) for part in parts))
+        return cached_field(tuple(self.names), used, source)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_field"}
+
+    def _drives(self, inputs: Any) -> dict[str, Any]:
+        return named_drives(inputs, self._field.input_names, self.input_names)
+
+    def _arguments(self, t: float, x: Any, inputs: Any) -> Floats:
+        field, state = self._field, float_array(x, "x")
+        if state.size != field.dimension:
+            raise ValueError(f"x has shape {state.shape}, but must be one state, a value for each of {field.names}.")
+        arguments = np.empty(len(field.graph.symbols))
+        arguments[: field.dimension], arguments[-1] = state.ravel(), t
+        if inputs is not None or field.input_names:
+            drives = self._drives(inputs).values()
+            arguments[field.dimension : -1] = [drive(t) if callable(drive) else drive for drive in drives]
+        return arguments
+
+    def _evaluate(
+        self, states: Floats, axis: int | None, t: Any, inputs: Any, expressions: tuple[Expr, ...] | None
+    ) -> Floats:
+        """The field or `expressions`, along a first axis that is followed by the axes of the samples."""
+        field = self._field
+        columns = states[None] if axis is None else np.moveaxis(states, axis, 0)
+        shape = columns.shape[1:]
+        uses_time = field.uses_time if expressions is None else expressions[0].has(field.graph.symbols[-1])
+        drives = self._drives(inputs)
+        if t is None and (uses_time or any(map(callable, drives.values()))):
+            raise ValueError("The model or its inputs depend on time. Pass t=, with the time of each state.")
+        times = input_samples(0.0 if t is None else t, "t", np.zeros(shape))
+        extras = [input_samples(drive, f"Input {name!r}", times).ravel() for name, drive in drives.items()]
+        values = field.evaluate(columns.reshape(field.dimension, -1), [*extras, times.ravel()], expressions)
+        return values.reshape(len(values), *shape)

@@ -1,0 +1,115 @@
+"""Failures that leave every number finite: a fixed step can jump across a singularity, or stop short of overflow."""
+
+import numpy as np
+import sympy
+
+from geomsindy.arrays import Floats, Mask
+from geomsindy.errors import IntegrationError
+from geomsindy.integrators.methods import IntegrationMethod
+from geomsindy.models.invariants import values_along
+from geomsindy.models.solution import Solution
+
+# No step that follows the solution multiplies a variable by this much, and the next step by more.
+_RUNAWAY = 10.0
+# After a collision the energy is wrong but steady. That of a merely coarse method swings or drifts by more than this.
+_STEADY = 1e-3
+_STEADY_STATES = 3
+
+# Explicit Euler, the slowest to notice a pole, grows by over this share a step once the true solution has passed it.
+_SUSPECT_GROWTH = 0.02
+# Such a run has grown by far more than this factor, and its own pole lies within so many steps of the true one.
+_LEAST_GAIN, _POLE_STEPS = 2.0, 200
+# A state saved within this share of a step before a pole was saved at it.
+_ROUNDING = 1e-6
+
+_EXPLODING = "the state grows faster than exponentially, so the solution blows up or the step is far too long."
+_COLLIDED = (
+    "the energy jumped by more than its own size, so a step crossed a singularity such as a collision. "
+    "For a near miss, use a shorter timestep or model.simulate."
+)
+
+
+def require_sound(solution: Solution, method: IntegrationMethod) -> None:
+    """Raise `IntegrationError` if the finished `solution` shows such a failure. A sound one costs a few evaluations."""
+    model = solution.problem.model
+    with np.errstate(all="ignore"):
+        if model.conservative and not model._field.uses_time and len(solution.t) > _STEADY_STATES:
+            ends = _rows(solution, [0, *range(-_STEADY_STATES, 0)])
+            if _after_collision(ends).any():
+                _raise_at_first(solution, _after_collision(solution), _COLLIDED)
+        if not method.isexplicit:
+            return
+        growth, next_growth = _growth(_rows(solution, [-1]))
+        if _near_pole(solution, growth[..., 0, :], next_growth[..., 0, :]):
+            raise_at_pole(solution, solution.t[-1])
+        if not method.issymplectic and _exploding(growth, next_growth).any():
+            _raise_at_first(solution, _exploding(*_growth(solution)), _EXPLODING)
+
+
+def raise_at_pole(solution: Solution, end: float) -> None:
+    """Raise at the time of a pole or a collision, if the fixed steps ran past one shortly before `end`."""
+    problem = solution.problem
+    row = max(int(np.count_nonzero((end - solution.t) / problem.timestep >= _POLE_STEPS)) - 1, 0)
+    try:
+        problem.model.simulate(solution.states[..., row, :], [solution.t[row], end], verbose=False)
+    except IntegrationError as error:
+        before = int(np.count_nonzero((error.time - solution.t) / problem.timestep > _ROUNDING))
+        advice = " If the earlier steps' errors led here, use a shorter timestep." if row else ""
+        raise IntegrationError(error.time, error.cause + advice, _rows(solution, slice(max(before, 1)))) from None
+
+
+def _near_pole(solution: Solution, growth: Floats, next_growth: Floats) -> bool:
+    """Whether the last state may be about to blow up. One that is growing ever faster is followed to find out."""
+    last, problem = solution.states[..., -1, :], solution.problem
+    rising = (growth > 1 + _SUSPECT_GROWTH) & (abs(last) > _LEAST_GAIN * abs(problem.x0))
+    suspects = rising & ~(next_growth < growth)
+    if suspects.any():
+        suspects &= abs(last) >= np.maximum(solution.states.max(axis=-2), -solution.states.min(axis=-2))
+    if not suspects.any():
+        return False
+    members = suspects.any(axis=-1)
+    if (rising & (growth > _RUNAWAY))[members].any():
+        return True  # Such a state may move far too fast to follow.
+    times = solution.t[-1] + np.array([0, _POLE_STEPS * problem.timestep])
+    try:
+        problem.model.simulate(last[members], times, verbose=False)
+    except IntegrationError:
+        return True
+    return False
+
+
+def _rows(solution: Solution, rows: list[int] | slice) -> Solution:
+    return Solution(solution.t[rows], solution.states[..., rows, :], solution.problem)
+
+
+def _after_collision(solution: Solution) -> Mask:
+    terms = values_along(solution, sympy.Add.make_args(solution.problem.model.hamiltonian))
+    energies, sizes = terms.sum(axis=0), abs(terms).sum(axis=0)
+    changes = energies - energies[..., :1]
+    gain = changes[..., -1]
+    large = gain > np.maximum(sizes[..., 0], sizes[..., -1] / 2)
+    steady = np.ptp(changes[..., -_STEADY_STATES:], axis=-1) < _STEADY * gain
+    sudden = np.diff(changes).max(axis=-1) > gain / 4
+    return (large & steady & sudden)[..., None] & (abs(changes) > sizes[..., :1])
+
+
+def _growth(solution: Solution) -> tuple[Floats, Floats]:
+    """The factors by which two Euler steps would multiply each saved number."""
+    field, step = solution.problem.model._field, solution.problem.timestep
+    times = np.broadcast_to(solution.t, solution.states.shape[:-1])
+    now = solution.states.reshape(-1, field.dimension).T
+    soon = now + step * field.evaluate(now, [times.ravel()])
+    later = soon + step * field.evaluate(soon, [times.ravel()])
+    next_growth = np.where(np.isinf(soon), np.inf, abs(later / soon))
+    return abs(soon / now).T.reshape(solution.states.shape), next_growth.T.reshape(solution.states.shape)
+
+
+def _exploding(growth: Floats, next_growth: Floats) -> Mask:
+    return np.any((growth > _RUNAWAY) & (next_growth >= _RUNAWAY * growth), axis=-1)
+
+
+def _raise_at_first(solution: Solution, unsound: Mask, cause: str) -> None:
+    if unsound.any():
+        row, member = np.argwhere(np.atleast_2d(unsound).T)[0]
+        partial = _rows(solution, slice(max(row, 1)))
+        raise IntegrationError(float(partial.t[-1]), f"for start {member}, " * (unsound.ndim == 2) + cause, partial)

@@ -1,0 +1,66 @@
+"""The dense linear algebra that small problems call too often to afford SciPy's checks."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Mask
+
+_QR_PANEL = 16
+# Sums of squares in this range lost nothing to overflow or underflow.
+_SAFE_SQUARES = (1e-280, 1e280)
+
+
+@cache
+def lapack() -> Any:
+    """SciPy's LAPACK wrappers, loaded on first use."""
+    from scipy.linalg import lapack
+
+    return lapack
+
+
+def column_lengths(matrix: Floats) -> Floats:
+    """The length of each column, without overflow."""
+    squares = np.einsum("ij,ij->j", matrix, matrix)
+    safe = (squares > _SAFE_SQUARES[0]) & (squares < _SAFE_SQUARES[1])
+    lengths = np.sqrt(squares)
+    if not safe.all():
+        lengths[~safe] = np.hypot.reduce(matrix[:, ~safe], initial=0.0)
+    return lengths
+
+
+def column_norms(matrix: Floats) -> Floats:
+    """`column_lengths`, with 1 for a zero column, so that the result can divide."""
+    lengths = column_lengths(matrix)
+    lengths[lengths == 0] = 1.0
+    return lengths
+
+
+def triangular_factor(matrix: Floats) -> Floats:
+    """R of the QR factorisation, of shape (min(rows, columns), columns)."""
+    size = min(matrix.shape)
+    return _upper(lapack().dgeqrt(min(_QR_PANEL, size), matrix)[0][:size]) if size else matrix[:0]
+
+
+def orthonormal_factors(matrix: Floats) -> tuple[Floats, Floats]:
+    """Q and R of a matrix that has no more columns than rows."""
+    count = matrix.shape[1]
+    if not count:
+        return matrix, matrix[:0]
+    packed, scales, _, _ = lapack().dgeqrf(matrix, 32 * count)
+    return lapack().dorgqr(packed, scales, 32 * count)[0], _upper(packed[:count])
+
+
+def triangular_inverse(triangle: Floats) -> Floats:
+    """The inverse of a square upper triangle, which must have no zero on its diagonal."""
+    return lapack().dtrtri(triangle)[0] if len(triangle) else triangle
+
+
+def _upper(matrix: Floats) -> Floats:
+    return np.where(_below_diagonal(*matrix.shape), 0.0, matrix)
+
+
+@lru_cache(maxsize=32)
+def _below_diagonal(rows: int, columns: int) -> Mask:
+    return np.asfortranarray(np.tri(rows, columns, -1, dtype=bool))
