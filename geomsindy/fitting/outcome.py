@@ -1,9 +1,13 @@
 """What a fit returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from geomsindy.arrays import Floats
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.integrators.drives import Hold
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Diagnostics:
         Groups of terms that are linearly dependent on this data, so that only some of each can be found.
     warnings
         Each reason to doubt the result.
+    model_error
+        The share of the rates that the model misses, beyond noise; 0 if none is found.
+    horizon
+        How long a free run follows the data, in the data's time. None if there was no trajectory to follow.
     """
 
     converged: bool
@@ -38,13 +46,42 @@ class Diagnostics:
     outliers: int = 0
     unidentifiable: tuple[tuple[str, ...], ...] = ()
     warnings: tuple[str, ...] = ()
+    model_error: float = 0.0
+    horizon: float | None = None
+
+
+class CovarianceBlock(NamedTuple):
+    """Fitted numbers that vary together. Their covariance is ``root @ root.T``, with a row for each of `members`."""
+
+    members: Indices
+    root: Floats
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The coefficients of a library's free candidates. `alternatives` fits the models of neighbouring sizes."""
+    """The coefficients of a library's free candidates, and all else that was fitted.
+
+    Attributes
+    ----------
+    alternatives
+        Fits the models of neighbouring sizes.
+    covariance
+        Independent blocks, whose members index the `coefficients` followed by the `constants`. Only nonzero
+        coefficients need appear. A result takes the correlations from them, and the sizes from the standard errors.
+    constants, constant_errors
+        The fitted constants, with an entry for each run where a constant has one.
+    starts
+        (runs, d) the fitted state at the first sample of each run, or None.
+    holds
+        What each measured input did between its samples.
+    """
 
     coefficients: Floats
     standard_errors: Floats
     diagnostics: Diagnostics
     alternatives: Callable[[], list["Fit"]] = field(default=list)
+    covariance: tuple[CovarianceBlock, ...] = ()
+    constants: Floats = field(default_factory=lambda: np.zeros(0))
+    constant_errors: Floats = field(default_factory=lambda: np.zeros(0))
+    starts: Floats | None = None
+    holds: Mapping[str, Hold] = field(default_factory=dict)

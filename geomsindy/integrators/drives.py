@@ -1,23 +1,48 @@
 """The inputs that drive a model, as piecewise polynomials in time."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from geomsindy.arrays import Floats, float_array
 
+# What an input does between its samples.
+Hold = Literal["constant", "linear", "spline"]
 
-def drive_pieces(times: Floats, samples: Floats) -> Floats:
+
+class Sampled(NamedTuple):
+    """An input's samples, with the hold that a fit found for it."""
+
+    samples: Any
+    hold: Hold | None
+
+
+def choose_hold(samples: Floats, found: Hold | None = None) -> Hold:
+    """The hold that a fit `found`, or else the one that the samples suggest. A spline never goes through steps."""
+    if found in ("constant", "linear"):
+        return found
+    return "constant" if _is_piecewise_constant(samples) else "spline"
+
+
+def hold_of(pieces: Floats) -> Hold:
+    """The hold that the (n, 4) `pieces` follow. A level input shows none, and gets the default."""
+    if pieces[:, 2:].any() or not np.ptp(pieces[:, 0]):
+        return "spline"
+    return "linear" if pieces[:, 1].any() else "constant"
+
+
+def drive_pieces(times: Floats, samples: Floats, found: Hold | None = None) -> Floats:
     """The cubic for each interval between increasing `times`, of shape (n − 1, 4), lowest power first.
 
-    The variable is ``t − times[i]``. The cubics form a not-a-knot spline, unless the samples are piecewise constant:
-    then each is held until the next.
+    The variable is ``t − times[i]``. The cubics follow `choose_hold`; a spline is not-a-knot.
     """
     samples = np.asarray(samples, dtype=np.float64)
-    pieces = np.zeros((len(samples) - 1, 4))
-    if _is_piecewise_constant(samples):
+    pieces, hold = np.zeros((len(samples) - 1, 4)), choose_hold(samples, found)
+    if hold != "spline":
         pieces[:, 0] = samples[:-1]
+        if hold == "linear":
+            pieces[:, 1] = np.diff(samples) / np.diff(times)
         return pieces
     from scipy.interpolate import CubicSpline
 

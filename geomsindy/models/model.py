@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sympy import Expr, Symbol
 
 from geomsindy.arrays import Floats, float_array
 from geomsindy.integrators.adaptive.simulation import simulate
-from geomsindy.integrators.drives import input_samples, named_drives
+from geomsindy.integrators.drives import Hold, Sampled, input_samples, named_drives
 from geomsindy.integrators.field import VectorField, cached_field
 from geomsindy.integrators.states import laid_out_like, read_states
 
@@ -29,7 +30,11 @@ class Model:
         The SymPy Hamiltonian, or None.
     conservative
         Whether the equations are exactly Hamilton's.
+    holds
+        What the fit found each input to do between its samples: ``"constant"``, ``"linear"`` or ``"spline"``.
     """
+
+    holds: Mapping[str, Hold] = MappingProxyType({})
 
     if TYPE_CHECKING:
 
@@ -102,7 +107,11 @@ class Model:
         IntegrationError
             At a blow-up or a singularity. Its `partial` holds the rows that were reached.
         """
-        return simulate(self._field, x0, t, self._drives(inputs), rtol, atol, verbose)
+        drives = {
+            name: drive if callable(drive) else Sampled(drive, self.holds.get(name))
+            for name, drive in self._drives(inputs).items()
+        }
+        return simulate(self._field, x0, t, drives, rtol, atol, verbose)
 
     def rhs(self, t: float, x: Any, inputs: Any = None) -> Floats:
         """The right-hand side, for ``scipy.integrate.solve_ivp``. Drives go in its ``args=({"u": function},)``."""

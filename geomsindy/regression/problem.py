@@ -138,6 +138,10 @@ class Regression:
             root = triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])]))
         return triangular_inverse(root)
 
+    def covariance_root(self, support: Mask) -> Floats:
+        """X with X Xᵀ the covariance of the coefficients on `support`, for unit noise."""
+        return self.inverse_factor(support) / self.scale[support, None]
+
     def standard_errors(self, support: Mask) -> Floats:
         """The standard error of each coefficient for unit noise; zero off `support`."""
         errors, inverse = np.zeros(self.size), self.inverse_factor(support)

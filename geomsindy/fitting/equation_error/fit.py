@@ -14,8 +14,9 @@ from geomsindy.fitting.equation_error.residual import ResidualCheck, examined
 from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.noise import spread
-from geomsindy.fitting.outcome import Diagnostics, Fit
+from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
+from geomsindy.regression.dense import column_lengths
 from geomsindy.regression.dependence import unrepeated
 from geomsindy.regression.selection import neighbouring_supports, noise_gain
 from geomsindy.regression.solvers import DIRECT
@@ -89,11 +90,12 @@ def _describe(
     family, residuals = system.family, system.residuals(coefficients)
     errors, levels = np.zeros(family.size), np.maximum(residuals, system.floor)
     chosen, shares = coefficients != 0, (residuals / levels).tolist()
+    blocks = []
     for group, regression in system.regressions(levels):
-        unit_errors, inexact = (
-            regression.standard_errors(chosen[group.members]),
-            max(shares[i] for i in group.equations),
-        )
+        support, inexact = chosen[group.members], max(shares[i] for i in group.equations)
+        unit_errors, root = np.zeros(regression.size), regression.covariance_root(support)
+        unit_errors[support] = column_lengths(root.T)
+        blocks.append(CovarianceBlock(group.members[support], root * inexact))
         errors[group.members] = unit_errors * inexact
         if doubts is not None and inexact == 1:
             doubts.check_cancellation(group.members, unit_errors * regression.scale)
@@ -110,7 +112,7 @@ def _describe(
         unidentifiable=doubts.unidentifiable if doubts else (),
         warnings=doubts.warnings if doubts else (),
     )
-    return Fit(coefficients, errors, diagnostics)
+    return Fit(coefficients, errors, diagnostics, covariance=tuple(blocks))
 
 
 def _alternatives(system: ReducedProblem, coefficients: Floats) -> list[Fit]:

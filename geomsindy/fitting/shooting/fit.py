@@ -11,7 +11,7 @@ from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.equation_error.layout import require_solvable
 from geomsindy.fitting.equation_error.reduction import Snapshots, require_finite_features
 from geomsindy.fitting.family import ModelFamily
-from geomsindy.fitting.outcome import Diagnostics, Fit
+from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
 from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate, start_estimate
 from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
@@ -24,6 +24,7 @@ from geomsindy.fitting.shooting.review import check_orbit, check_residual, check
 from geomsindy.fitting.shooting.search import SPANS, best_stage, reselect, search
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
 from geomsindy.fitting.shooting.timing import best_timing
+from geomsindy.integrators.drives import hold_of
 from geomsindy.progress import progress
 from geomsindy.regression.selection import neighbouring_supports
 from geomsindy.regression.thresholding import sequential_threshold
@@ -196,7 +197,15 @@ def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
         unidentifiable=doubts.unidentifiable if doubts else (),
         warnings=doubts.warnings if doubts else (),
     )
-    return Fit(estimate.point.coefficients, estimate.standard_errors * rescale, diagnostics)
+    point, drive_names = estimate.point, estimate.shooting.flow.family.drive_names
+    root = point.regression.covariance_root(np.ones(len(point.members), dtype=bool))
+    return Fit(
+        point.coefficients,
+        estimate.standard_errors * rescale,
+        diagnostics,
+        covariance=(CovarianceBlock(point.members, root * rescale),),
+        holds={name: hold_of(record.drives[:, column]) for column, name in enumerate(drive_names)},
+    )
 
 
 def _alternatives(estimate: Estimate) -> list[Fit]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
 from geomsindy.arrays import Floats, finite_array
-from geomsindy.integrators.drives import drive_pieces, input_samples
+from geomsindy.integrators.drives import Sampled, drive_pieces, input_samples
 
 DEGREE = 8
 # Where a function of time acts, no step is longer than about this share of the run, so that short pulses are seen.
@@ -90,7 +90,8 @@ def _reader(drive: Any, label: str, times: Floats, schedule: Schedule) -> Callab
         return call
     forwards = slice(None, None, int(schedule.direction))
     knots = (times - schedule.origin)[forwards]
-    cubics = drive_pieces(knots, finite_array(input_samples(drive, label, times), label)[forwards])
+    samples, hold = drive if isinstance(drive, Sampled) else (drive, None)
+    cubics = drive_pieces(knots, finite_array(input_samples(samples, label, times), label)[forwards], hold)
 
     def interpolate(elapsed: Floats) -> Floats:
         offsets = schedule.direction * elapsed
