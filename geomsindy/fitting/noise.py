@@ -1,5 +1,7 @@
 """Tell noise from signal: its level, its correlation, and whether a residual depends on the state."""
 
+import math
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -53,10 +55,19 @@ def difference_noise(values: Floats, times: Floats, runs: Indices, order: int = 
     stencil = 1 / (nodes[:, None] - nodes + np.eye(order + 1)[:, :, None]).prod(axis=1)
     window = sliding_window_view(values, order + 1)[first].T
     sizes = np.abs((stencil * (window - window[0])).sum(axis=0)) / np.sqrt((stencil**2).sum(axis=0))
-    typical = np.partition(sizes, rank := int(_CLEAN_QUANTILE * len(sizes)))[rank]
+    return float(_trimmed_level(sizes[:, None])[0])
+
+
+def even_difference_noise(values: Floats, order: int = 6) -> Floats:
+    """`difference_noise` of each column of one run, at even steps and with no gaps."""
+    return _trimmed_level(np.abs(np.diff(values, order, axis=0))) / math.sqrt(math.comb(2 * order, order))
+
+
+def _trimmed_level(sizes: Floats) -> Floats:
+    typical = np.partition(sizes, rank := int(_CLEAN_QUANTILE * len(sizes)), axis=0)[rank]
     # Readings so coarse that most neighbours are equal have a typical difference of zero.
-    kept = sizes[sizes <= _TRIM_FACTOR * typical] if typical > 0 else sizes
-    return float(root_mean_square(kept[:, None])[0])
+    kept = (sizes <= _TRIM_FACTOR * typical) | (typical == 0)
+    return column_lengths(np.where(kept, sizes, 0.0)) / np.sqrt(np.maximum(kept.sum(axis=0), 1))
 
 
 def rounding_noise(values: Floats) -> float:
