@@ -15,8 +15,9 @@ from geomsindy.integrators.fixed.explicit import Stages
 from geomsindy.jit import FLOAT, FLOATS, INT, INTS, CompiledKernel, Kernel, Rows, Value
 
 # The rows of a block's controls and counters. Its memory holds the state, its peaks and the size of its round-off.
-ELAPSED, STEP, STIFFNESS = range(3)
-SAVED, PIECE, STALLED = range(3)
+# A lane runs until END. It saves the times numbered from SAVED up to STOP, in the rows OFFSET further on.
+ELAPSED, STEP, STIFFNESS, END = CONTROLS = range(4)
+SAVED, PIECE, STALLED, STOP, OFFSET = COUNTERS = range(5)
 # A jump in the field is passed in some hundreds of tiny steps. This many mean a singularity, unless the step
 # recovers by the given factor in between.
 MOST_STALLED, _RECOVERY = 20_000, 1e3
@@ -56,9 +57,9 @@ def _inverse_16th_root(value: Value) -> Value:
 class _Builder:
     def __init__(self, dimension: int, inputs: int, uses_time: bool, width: int) -> None:
         self.dimension, self.inputs, self.uses_time, self.width = dimension, inputs, uses_time, width
-        self.kernel = kernel = Kernel(*[INT] * 8, *[FLOAT] * 4, INTS, *[FLOATS] * 8)
+        self.kernel = kernel = Kernel(*[INT] * 7, *[FLOAT] * 3, INTS, *[FLOATS] * 8)
         self.first, self.last, self.budget, self.function, self.magnitude, *rest = kernel.arguments
-        self.members, self.count, self.pieces, self.origin, self.direction, self.horizon, self.rtol, *rest = rest
+        self.count, self.pieces, self.origin, self.direction, self.rtol, *rest = rest
         self.all_counters, self.all_controls, self.memory, scratch, self.atol, *rest = rest
         self.times, self.breaks, self.coefficients, self.out = rest
 
@@ -73,14 +74,14 @@ class _Builder:
     def build(self) -> CompiledKernel:
         kernel, dimension = self.kernel, self.dimension
         with kernel.loop(self.first, self.last) as self.block:
-            self.counters = Rows(kernel, self.all_counters, self.width).at(3 * self.block)
-            self.controls = Rows(kernel, self.all_controls, self.width).at(3 * self.block)
+            self.counters = Rows(kernel, self.all_counters, self.width).at(len(COUNTERS) * self.block)
+            self.controls = Rows(kernel, self.all_controls, self.width).at(len(CONTROLS) * self.block)
             self.state = Rows(kernel, self.memory, self.width).at(3 * dimension * self.block)
             self.peaks, self.sizes = self.state.at(dimension), self.state.at(2 * dimension)
             attempt, self.error = kernel.variable(0), kernel.variable(0.0, self.width)
             with kernel.repeat() as leave_if:
                 self.elapsed = self.controls[ELAPSED]
-                self.active = (self.elapsed < self.horizon) & (self.counters[STALLED] < MOST_STALLED)
+                self.active = (self.elapsed < self.controls[END]) & (self.counters[STALLED] < MOST_STALLED)
                 leave_if(~self.active.any() | (attempt.value >= self.budget))
                 self.attempt_step(attempt.value)
                 attempt.value += 1
@@ -187,7 +188,7 @@ class _Builder:
 
     def due(self) -> Value:
         """Whether this step covers the next time to save."""
-        return self.accepted() & (self.counters[SAVED] < self.count) & (self.next_time() <= self.arrival)
+        return self.accepted() & (self.counters[SAVED] < self.counters[STOP]) & (self.next_time() <= self.arrival)
 
     def prepare_dense_output(self) -> None:
         stages, step = self.stages, self.signed_step
@@ -213,12 +214,12 @@ class _Builder:
                 for k in reversed(range(6)):
                     value = (1.0 - x if k % 2 else x) * (value + self.dense[7 * i + k])
                 values[i] = self.state[i] + value
-            rows[0] = due.select(self.counters[SAVED], 0)
+            rows[0] = due.select(self.counters[SAVED] + self.counters[OFFSET], 0)
             self.counters[SAVED] += due.select(1, 0)
             for lane in kernel.each(self.width, 1):
-                member, row = self.block * self.width + lane, rows.array[lane]
-                with kernel.when((row > 0) & (member < self.members)):
-                    target = self.out.at((member * self.count + row) * self.dimension)
+                row = rows.array[lane]
+                with kernel.when(row > 0):
+                    target = self.out.at(row * self.dimension)
                     for i in kernel.each(self.dimension):
                         target[i] = values.array[i * self.width + lane]
 

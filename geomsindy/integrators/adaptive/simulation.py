@@ -5,10 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from geomsindy.arrays import Floats, finite_array
+from geomsindy.arrays import Floats, Indices, Mask, finite_array
 from geomsindy.errors import IntegrationError
 from geomsindy.integrators.adaptive import kernel as adaptive
-from geomsindy.integrators.adaptive.kernel import ELAPSED, MOST_STALLED, PIECE, REFRESH, SAVED, STALLED, STEP, STIFFNESS
+from geomsindy.integrators.adaptive.kernel import (
+    ELAPSED,
+    END,
+    MOST_STALLED,
+    PIECE,
+    REFRESH,
+    SAVED,
+    STALLED,
+    STEP,
+    STIFFNESS,
+)
 from geomsindy.integrators.adaptive.schedule import Schedule, make_schedule
 from geomsindy.integrators.adaptive.sliding import can_jump, sliding_field
 from geomsindy.integrators.adaptive.stiff import LEAST_GAIN, stiff_steps
@@ -45,7 +55,10 @@ def simulate(
         return result
     schedule = make_schedule(times, drives, field.uses_time, 100 * rtol)
     field = sliding_field(field, times[-1] - times[0], rtol, atol)
-    run = _Run(field, schedule, abs(times - times[0]), states, rtol, atol)
+    first, length = np.zeros(len(members), dtype=np.intp), np.full(len(members), len(times))
+    run = Ensemble(
+        field, schedule, abs(times - times[0]), first, length, states.reshape(-1, field.dimension), rtol, atol
+    )
     with progress("Simulating", _BAR_LENGTH, verbose) as report:
         member = run.finish(report)
     if member is not None:
@@ -80,21 +93,38 @@ def _read_tolerances(rtol: Any, atol: Any, dimension: int) -> tuple[float, Float
     return float(relative), absolute + np.zeros(dimension)
 
 
-class _Run:
-    """An ensemble on its way. It fills `states` at the elapsed `times`, up to `horizon`, which a failure lowers."""
+class Ensemble:
+    """Members on their way. Each goes through `length` of the elapsed `times`, from the one numbered `first`.
+
+    `states` has a row for each such time, member after member, and already holds the starts. A failure lowers
+    `horizon`, beyond which no member goes.
+    """
+
+    stiff_operations = _STIFF_OPERATIONS
 
     def __init__(
-        self, field: VectorField, schedule: Schedule, times: Floats, states: Floats, rtol: float, atol: Floats
+        self,
+        field: VectorField,
+        schedule: Schedule,
+        times: Floats,
+        first: Indices,
+        length: Indices,
+        states: Floats,
+        rtol: float,
+        atol: Floats,
     ) -> None:
         self.field, self.schedule, self.times, self.states = field, schedule, times, states
         self.rtol, self.atol, self.horizon = rtol, atol, float(times[-1])
-        self.width = block_width(len(states), field.cost)
+        self.width, rows = block_width(len(first), field.cost), np.cumsum(length) - length
+        self.starts = starts = states[rows]
         self.cost = 12 * (field.cost + 12 * field.dimension + 30)
-        self.memory = interleaved(np.hstack((states[:, 0], abs(states[:, 0]), np.zeros_like(states[:, 0]))), self.width)
-        self.controls = np.zeros((len(self.memory), 3, self.width))
-        self.counters = np.zeros(self.controls.shape, dtype=np.int64)
-        self.controls[:, STEP], self.counters[:, SAVED] = _FIRST_STEP * self.horizon, 1
-        self.controls[-1, ELAPSED, (len(states) - 1) % self.width + 1 :] = np.inf  # Spare lanes have nothing to do.
+        self.memory = interleaved(np.hstack((starts, abs(starts), np.zeros_like(starts))), self.width)
+        begin, end, zero = times[first], times[first + length - 1], np.zeros_like(first)
+        self.controls = interleaved(np.array([begin, _FIRST_STEP * (end - begin), zero, end]).T, self.width)
+        piece = schedule.breaks.searchsorted(begin, "right") - 1
+        counters = np.array([first + 1, piece, zero, first + length, rows - first], dtype=np.int64)
+        self.counters = interleaved(counters.T, self.width)
+        self.controls[-1, ELAPSED, (len(first) - 1) % self.width + 1 :] = np.inf  # Spare lanes have nothing to do.
         self.patience = np.full_like(self.controls[:, STEP], _STIFF_STEPS)
         self.shown = 0
 
@@ -104,39 +134,44 @@ class _Run:
         kernel = adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, self.width)
         budget = REFRESH * steps_per_call(REFRESH * self.cost, blocks)
         functions = (field.function(self.width).address, field.magnitude(self.width, inexact=True).address)
-        sizes = (len(self.states), len(self.times), len(schedule.breaks) - 1)
+        sizes = (len(self.times), len(schedule.breaks) - 1)
         tables = (self.atol, self.times, schedule.breaks, schedule.coefficients, self.states)
 
         def advance(first: int, last: int) -> None:
             scratch = np.empty((adaptive.scratch_rows(field.dimension, inputs), self.width))
-            numbers = (schedule.origin, schedule.direction, self.horizon, self.rtol)
+            numbers = (schedule.origin, schedule.direction, self.rtol)
             memory = (self.counters, self.controls, self.memory, scratch)
             kernel(first, last, budget, *functions, *sizes, *numbers, *memory, *tables)
 
-        elapsed, failed = self.controls[:, ELAPSED], None
+        elapsed, end, failed = self.controls[:, ELAPSED], self.controls[:, END], None
+        span = np.maximum(end - elapsed, 0.0)
         checkpoint, steps = elapsed.copy(), 0
         while True:
             share_blocks(advance, blocks)
-            if elapsed.min() >= self.horizon:
+            if (elapsed >= end).all():
                 return failed
-            work_left = (self.horizon - elapsed) * self.cost / _STIFF_OPERATIONS > self.controls[:, STEP]
+            work_left = (end - elapsed) * self.cost / self.stiff_operations > self.controls[:, STEP]
             for block, lane in np.argwhere(work_left & (self.controls[:, STIFFNESS] > self.patience)):
                 self._cross_stiff_stretch(block, lane, report)
             steps += budget
             if steps >= _CRAWL_STEPS and field.built(can_jump):
-                crawling = elapsed < checkpoint + _CRAWL_SHARE * steps / _CRAWL_STEPS * self.times[-1]
+                crawling = elapsed < checkpoint + _CRAWL_SHARE * steps / _CRAWL_STEPS * span
                 self.counters[:, STALLED][crawling] = MOST_STALLED
                 checkpoint, steps = elapsed.copy(), 0
-            stalled = np.where(self.counters[:, STALLED] >= MOST_STALLED, elapsed, np.inf)
-            if stalled.min() < self.horizon:
-                self.horizon, failed = float(stalled.min()), int(stalled.argmin())
+            if (stalled := (self.counters[:, STALLED] >= MOST_STALLED) & (elapsed < end)).any():
+                failed = int(np.where(stalled, elapsed, np.inf).argmin())
+                self.stop_at(stalled)
             self._show(report)
+
+    def stop_at(self, stalled: Mask) -> None:
+        """End the run of every member where the first of the `stalled` lanes is."""
+        self.controls[:, END] = self.horizon = float(self.controls[:, ELAPSED][stalled].min())
 
     def cause(self, member: int) -> str:
         """Why `member` could not go on."""
         block, lane = divmod(member, self.width)
         state, peaks, _ = np.split(self.memory[block, :, lane], 3)
-        start = abs(self.states[member, 0])
+        start = abs(self.starts[member])
         with np.errstate(all="ignore"):
             growth = np.where(abs(state) >= peaks, abs(state) / np.where(start > 0, start, start.max() or 1.0), 0.0)
         if growth.max() > _BLOWN_UP:
@@ -150,22 +185,26 @@ class _Run:
     def _cross_stiff_stretch(self, block: int, lane: int, report: Callable[[int], object]) -> None:
         controls, counters = self.controls[block, :, lane], self.counters[block, :, lane]
         state, peaks, _ = np.split(self.memory[block, :, lane], 3)
-        start, step, out = controls[ELAPSED], controls[STEP], self.states[block * self.width + lane]
+        start, step, offset = controls[ELAPSED], controls[STEP], counters[adaptive.OFFSET]
         count = 0
         for solver in stiff_steps(self.field, self.schedule, start, state.copy(), peaks, step, self.rtol, self.atol):
             count += 1
             controls[ELAPSED], state[:] = solver.t, solver.y
             if solver.t >= self.times[counters[SAVED]]:
-                due = slice(counters[SAVED], self.times.searchsorted(solver.t, "right"))
-                out[due], counters[SAVED] = solver.dense_output()(self.times[due]).T, due.stop
+                due = np.arange(
+                    counters[SAVED], min(self.times.searchsorted(solver.t, "right"), counters[adaptive.STOP])
+                )
+                self.states[due + offset], counters[SAVED] = solver.dense_output()(self.times[due]).T, due[-1] + 1
                 self._show(report)
+            if solver.t >= controls[END]:
+                break
         np.maximum(peaks, abs(state), out=peaks)
         counters[PIECE], counters[STALLED], controls[STIFFNESS] = self.schedule.piece_at(controls[ELAPSED]), 0, 0.0
         if controls[ELAPSED] - start <= LEAST_GAIN * count * step:
             self.patience[block, lane] *= 4
 
     def _show(self, report: Callable[[int], object]) -> None:
-        elapsed = self.controls[:, ELAPSED].ravel()[: len(self.states)]
+        elapsed = self.controls[:, ELAPSED].ravel()[: len(self.starts)]
         length = int(_BAR_LENGTH * elapsed.mean() / self.times[-1])
         report(length - self.shown)
         self.shown = length
