@@ -9,6 +9,7 @@ from sympy import Expr, Symbol
 from geomsindy.bases.base import BuiltInBasis
 from geomsindy.bases.state import variables
 from geomsindy.checks import as_tuple, set_field
+from geomsindy.symbolic.delays import require_input_delays
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import latex_expression
 
@@ -24,7 +25,7 @@ class CustomBasis(BuiltInBasis):
     ----------
     expressions
         SymPy expressions, or text such as ``"x*sin(y)"``, which is parsed and never run as code.
-        A name that holds punctuation goes in backquotes.
+        A name that holds punctuation goes in backquotes. ``"u(t - 0.5)"`` is the input `u`, delayed.
     """
 
     expressions: Sequence[str | Expr]
@@ -37,7 +38,10 @@ class CustomBasis(BuiltInBasis):
 
     def terms(self, state: Sequence[Symbol]) -> list[Expr]:
         names = list(variables(state))
-        return [parse_expression(term, names) for term in self.expressions]
+        terms = [parse_expression(term, names) for term in self.expressions]
+        extras = [name for name in names[len(state) :] if name != "t"]
+        require_input_delays(terms, extras, extras)
+        return terms
 
     def count(self, state: Sequence[Symbol]) -> int:
         return len(self.expressions)

@@ -4,8 +4,46 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.polynomial import polynomial
 
-from geomsindy.arrays import Floats, float_array
+from geomsindy.arrays import Floats, finite_array, float_array
+
+
+class Drive(NamedTuple):
+    """What the user gave for the input `name`: a function of time, samples or a constant. It acts after `delay`."""
+
+    name: str
+    signal: Any
+    delay: float = 0.0
+
+    @property
+    def label(self) -> str:
+        return f"Input {self.name!r}"
+
+    def at(self, times: Floats) -> Floats:
+        """The values that act at `times`, at which any samples were taken."""
+        if not self.delay or callable(self.signal) or np.size(self.signal) == 1:
+            return input_samples(self.signal, self.label, times - self.delay)
+        samples = finite_array(input_samples(self.signal, self.label, times), self.label)
+        if times.ndim != 1 or (np.diff(times) <= 0).any():
+            raise ValueError(
+                f"{self.label} is delayed, so its samples need their times. Pass increasing t=, or a function of time."
+            )
+        return values_between(times, samples, times - self.delay)
+
+
+def values_between(times: Floats, samples: Floats, moments: Floats) -> Floats:
+    """The drive with `samples` at increasing `times`, at other `moments`. Beyond its ends it keeps its end values."""
+    pieces = held_pieces(times, samples)
+    # A moment that misses a sample by rounding alone must not fall before a jump there.
+    index = times.searchsorted(moments + 4 * np.spacing(abs(times).max()), "right")
+    return polynomial.polyval(moments - times[np.maximum(index - 1, 0)], pieces[index].T, tensor=False)
+
+
+def held_pieces(times: Floats, samples: Floats) -> Floats:
+    """`drive_pieces`, between a constant piece before the first sample and one after the last."""
+    return np.vstack(([samples[0], 0, 0, 0], drive_pieces(times, samples), [samples[-1], 0, 0, 0]))
+
 
 # What an input does between its samples.
 Hold = Literal["constant", "linear", "spline"]

@@ -1,5 +1,6 @@
 """A model's right-hand side as an expression graph, and the machine code made from it."""
 
+import copy
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
@@ -10,6 +11,7 @@ from sympy import Dummy, Expr, Symbol
 
 from geomsindy.arrays import Floats
 from geomsindy.jit import CompiledKernel, compile_evaluator, compile_function
+from geomsindy.symbolic.deferred import Deferred, deferred_table
 from geomsindy.symbolic.graph import Graph
 
 Built = TypeVar("Built")
@@ -30,17 +32,27 @@ class VectorField:
     ----------
     source
         The right-hand sides, the Hamiltonian, or a function that adds the right-hand sides to a graph.
+    inputs
+        The symbol of each input, or a delayed one. `input_names` lists the inputs that these read.
+    constant_names, constant_values
+        The named constants. Their values are given by `bound`, and are no part of the machine code.
     graph, nodes
         The node of each component of f.
     cost
         The number of operations in one evaluation.
     """
 
-    def __init__(self, names: tuple[str, ...], input_names: tuple[str, ...], source: Source) -> None:
-        self.names, self.input_names, self.dimension = names, input_names, len(names)
-        self.source = source
-        symbols = [Symbol(name) for name in (*names, *input_names)]
-        self.graph = graph = Graph([*symbols, Dummy() if Symbol("t") in symbols else Symbol("t")])
+    def __init__(
+        self, names: tuple[str, ...], inputs: tuple[Expr, ...], source: Source, constant_names: tuple[str, ...] = ()
+    ) -> None:
+        self.names, self.inputs, self.dimension = names, inputs, len(names)
+        self.input_names = tuple(dict.fromkeys((u if u.is_Symbol else u.args[0]).name for u in inputs))
+        self.source, self.constant_names, self.unbound = source, constant_names, self
+        self.constant_values: tuple[float, ...] = ()
+        self._deferred = np.empty(0)
+        symbols = [*map(Symbol, names), *inputs]
+        time = Dummy() if Symbol("t") in symbols else Symbol("t")
+        self.graph = graph = Graph([*symbols, time], [Symbol(name) for name in constant_names])
         if isinstance(source, tuple):
             self.nodes = [graph.node(expr) for expr in source]
         elif not isinstance(source, Expr):
@@ -53,6 +65,27 @@ class VectorField:
         self.uses_time = len(symbols) in graph.inputs_of(self.nodes)
         self._built: dict[Hashable, Any] = {}
         self._lock = threading.RLock()  # Building extends the graph.
+
+    def bound(self, values: tuple[float, ...]) -> "VectorField":
+        """This field at other `values` of its constants. The two share their graph and all that is built from it."""
+        field = copy.copy(self)
+        field.constant_values, field._deferred = values, np.empty(0)
+        return field
+
+    @property
+    def deferred(self) -> Floats:
+        """The table of numbers that the kernels read. Building one may lengthen it, so ask for it afterwards."""
+        graph = self.graph.constants_graph
+        if graph is not None and len(self._deferred) < len(graph.operations):
+            with self._lock:
+                self._deferred = deferred_table(graph, self.constant_values)
+        return self._deferred
+
+    def number(self, expr: Expr) -> float:
+        """The value of an expression in the constants."""
+        with self._lock:
+            value = self.graph.unscaled(self.graph.node(expr))[0]
+        return float(self.deferred[value.node]) if isinstance(value, Deferred) else value
 
     def built(self, build: Callable[..., Built], *settings: Hashable) -> Built:
         """``build(self, *settings)``, computed once and kept as long as this field."""
@@ -76,14 +109,14 @@ class VectorField:
     def value_at(self, arguments: Floats) -> Floats:
         """f at one contiguous vector of arguments."""
         out = np.empty(self.dimension)
-        self.function(1)(arguments, out)
+        self.function(1)(arguments, out, self.deferred)
         return out
 
     def jacobian_at(self, arguments: Floats) -> Floats:
         """The matrix ∂f/∂x at one contiguous vector of arguments."""
         function, positions = self.jacobian(1)
         entries, matrix = np.empty(len(positions)), np.zeros((self.dimension, self.dimension))
-        function(arguments, entries)
+        function(arguments, entries, self.deferred)
         matrix[positions[:, 0], positions[:, 1]] = entries
         return matrix
 
@@ -93,7 +126,7 @@ class VectorField:
         arguments[: self.dimension] = states
         for row, values in zip(arguments[self.dimension :], extras, strict=True):
             row[:] = values
-        return self.built(_evaluator, expressions)(arguments)
+        return self.built(_evaluator, expressions)(arguments, None, self.deferred)
 
 
 def _function(field: VectorField, width: int) -> CompiledKernel:
@@ -115,7 +148,7 @@ def _jacobian(field: VectorField, width: int) -> Jacobian:
     return Jacobian(compile_function(field.graph, list(entries.values()), width, estimate=True), positions)
 
 
-def _evaluator(field: VectorField, expressions: tuple[Expr, ...] | None) -> Callable[[Floats], Floats]:
+def _evaluator(field: VectorField, expressions: tuple[Expr, ...] | None) -> Callable[..., Floats]:
     nodes = field.nodes if expressions is None else [field.graph.node(expr) for expr in expressions]
     return compile_evaluator(field.graph, nodes)
 

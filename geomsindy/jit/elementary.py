@@ -88,6 +88,10 @@ _INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "sqrt": Value.sqrt,
     "reciprocal": lambda x: 1.0 / x,
     "sign": lambda x: (x > 0.0).select(1.0, (x < 0.0).select(-1.0, x)),
+    "min": lambda a, b: b.equals(b).select(a.minimum(b), b),
+    "max": lambda a, b: b.equals(b).select(a.maximum(b), b),
+    "above": lambda a, b: (a > b).select(1.0, 0.0),
+    "mul_or_zero": lambda a, b: (a.equals(0.0) | b.equals(0.0)).select(0.0, a * b),
 }
 _SERIES: dict[str, Callable[[Kernel, Value], Value]] = {
     "exp": _exp,

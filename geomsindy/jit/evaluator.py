@@ -12,11 +12,13 @@ from geomsindy.jit.machine import FLOATS, INT, CompiledKernel, simd_width
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.program import Program
 
+_NOTHING = np.empty(0)
+
 
 @lru_cache(maxsize=64)
 def _compile(program: Program, width: int) -> CompiledKernel:
-    kernel = Kernel(FLOATS, INT, FLOATS, INT, INT, FLOATS)
-    x, x_stride, out, out_stride, count, constants = kernel.arguments
+    kernel = Kernel(FLOATS, INT, FLOATS, INT, INT, FLOATS, FLOATS)
+    x, x_stride, out, out_stride, count, constants, kernel.deferred = kernel.arguments
     with kernel.loop(0, count, width) as nominal:
         # The last vector overlaps the one before it instead of running past the end.
         start = nominal.minimum(count - width)
@@ -41,7 +43,9 @@ class Evaluator:
         self._ninputs, self._noutputs, self._width = len(graph.symbols), len(nodes), simd_width()
         self._kernel = _compile(program, self._width)
 
-    def __call__(self, x: NDArray[np.float64], out: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
+    def __call__(
+        self, x: NDArray[np.float64], out: NDArray[np.float64] | None = None, deferred: NDArray[np.float64] = _NOTHING
+    ) -> NDArray[np.float64]:
         x = np.asarray(x, dtype=np.float64)
         if x.ndim != 2 or len(x) != self._ninputs:
             raise ValueError(f"x has shape {x.shape}; it needs {self._ninputs} rows and one column for each sample.")
@@ -54,12 +58,12 @@ class Evaluator:
         if count < self._width:
             padded = np.ones((self._ninputs, self._width))
             padded[:, :count] = x
-            out[:] = self(padded)[:, :count]
+            out[:] = self(padded, None, deferred)[:, :count]
         elif out.size and not _has_dense_rows(out):
-            out[:] = self(x)
+            out[:] = self(x, None, deferred)
         else:
             x = x if _has_dense_rows(x) else x.copy(order="C")
-            self._kernel(x, x.strides[0] // 8, out, out.strides[0] // 8, count, self._constants)
+            self._kernel(x, x.strides[0] // 8, out, out.strides[0] // 8, count, self._constants, deferred)
         return out
 
 
@@ -67,19 +71,21 @@ def compile_evaluator(graph: Graph, nodes: Sequence[int]) -> Evaluator:
     """Compile a function ``(x, out=None)`` from samples of shape (inputs, n) to values of shape (len(nodes), n).
 
     It is vectorised across samples and releases the GIL. Both arrays may have any strides, and must not overlap.
-    Graphs that differ only in their constants share their machine code.
+    Graphs that differ only in their constants share their machine code. A graph with named constants also
+    takes its table of `deferred` numbers.
     """
     return Evaluator(graph, nodes)
 
 
 def compile_function(graph: Graph, nodes: Sequence[int], width: int, estimate: bool = False) -> CompiledKernel:
-    """Compile ``(x, out)`` for arrays of shape (inputs, width) and (len(nodes), width), for other kernels to call.
+    """Compile ``(x, out, deferred)`` for other kernels to call, with x (inputs, width) and out (len(nodes), width).
 
     An `estimate` only guides a solver. It is compiled quickly, and is 0 where it is not finite, as at the edge of a
     function's domain.
     """
-    kernel = Kernel(FLOATS, FLOATS)
-    x, out = (Rows(kernel, array, width) for array in kernel.arguments)
+    kernel = Kernel(FLOATS, FLOATS, FLOATS)
+    *arrays, kernel.deferred = kernel.arguments
+    x, out = (Rows(kernel, array, width) for array in arrays)
     program, constants = graph.program(nodes)
     for row, value in enumerate(inline_program(kernel, program, x.__getitem__, constants.tolist().__getitem__, width)):
         out[row] = value.isfinite().select(value, 0.0) if estimate else value

@@ -28,6 +28,8 @@ def inline_program(
                 values.append(read(arguments[0]))
             elif name == "constant":
                 values.append(constant(arguments[0]))
+            elif name == "deferred":
+                values.append(kernel.deferred[arguments[0]])
             else:
                 values.append(apply(kernel, name, *(values[argument] for argument in arguments)))
         yield kernel.value(values[output], FLOAT, width)

@@ -96,6 +96,7 @@ class Kernel(Code):
         self._kinds = kinds
         self._allocations: list[str] = []
         self._labels = 0
+        self.deferred: Array  # The table of a graph's deferred numbers, to be set before such a graph is inlined.
         self.expansions = 0  # How many elementary functions were written out in place.
         self.arguments: list[Any] = [
             Array(self, kind[:-1], f"%a{i}") if kind in (FLOATS, INTS) else Value(self, kind, 1, f"%a{i}")

@@ -55,6 +55,9 @@ class _Packer:
             for position, (name, arguments) in enumerate(program.operations)
             if name in ("input", "constant")
         }
+        for position, (name, arguments) in enumerate(program.operations):
+            if name == "deferred":
+                self._scalars[position] = kernel.deferred[arguments[0]]
 
     def scalar(self, position: int) -> Value:
         if position not in self._scalars:

@@ -8,6 +8,7 @@ from geomsindy.arrays import Floats
 from geomsindy.checks import whole_number
 from geomsindy.errors import IntegrationError
 from geomsindy.integrators.blocks import block_width, by_member, interleaved, share_blocks, steps_per_call
+from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.fixed.explicit import explicit_stepper
 from geomsindy.integrators.fixed.frame import Stepper
 from geomsindy.integrators.fixed.implicit import implicit_stepper
@@ -55,7 +56,7 @@ def integrate(
     starts = np.atleast_2d(problem.x0)
     saved = -(-problem.nsteps // every) + 1
     states = allocate_states(len(starts), saved, starts.shape[1], "Raise save_every, or shorten the timespan.")
-    run = _Run(_stepper(problem, method, len(starts)), starts, states, every)
+    run = _Run(problem.model._field, _stepper(problem, method, len(starts)), starts, states, every)
     start, end = problem.timespan
     whole_steps = problem.nsteps - (problem.last_step != problem.timestep)
     with progress("Integrating", problem.nsteps, verbose) as report:
@@ -106,8 +107,8 @@ def _stepper(problem: InitialValueProblem, method: IntegrationMethod, members: i
 class _Run:
     """An ensemble on its way, which fills `states`, of shape (members, saved, dimension)."""
 
-    def __init__(self, stepper: Stepper, starts: Floats, states: Floats, every: int) -> None:
-        self._stepper, self._states, self._every = stepper, states, every
+    def __init__(self, field: VectorField, stepper: Stepper, starts: Floats, states: Floats, every: int) -> None:
+        self._field, self._stepper, self._states, self._every = field, stepper, states, every
         self._members, self._dimension = starts.shape
         states[:, 0] = starts
         blocks = interleaved(starts, stepper.width)
@@ -122,7 +123,7 @@ class _Run:
         def advance_blocks(first: int, last: int) -> None:
             arrays = (np.empty(self._stepper.scratch), self._memory, reached, failed, self._states)
             plan = (*self._states.shape[:2], self._every, stop, steps_per_call(self._stepper.cost, blocks))
-            self._stepper.kernel(first, last, *arrays, *plan, origin, step)
+            self._stepper.kernel(first, last, *arrays, *plan, origin, step, self._field.deferred)
 
         while (before := int(reached.min())) < stop:
             share_blocks(advance_blocks, blocks)

@@ -22,8 +22,9 @@ def compute_invariant_error(
     solution
         What `integrate` returned.
     invariant
-        Text or a SymPy expression in the model's names and ``t``; by default its Hamiltonian. A function is called
-        for each state, as ``f(x)``, ``f(q, p)`` or ``f(t, q, p)``, or for an `ODEProblem` as ``f(x)`` or ``f(t, x)``.
+        Text or a SymPy expression in the model's names, its constants and ``t``; by default its energy.
+        A function is called for each state, as ``f(x)``, ``f(q, p)`` or ``f(t, q, p)``, or for an `ODEProblem` as
+        ``f(x)`` or ``f(t, x)``.
     relative
         Whether to divide the change by the starting value.
 
@@ -35,14 +36,15 @@ def compute_invariant_error(
     if not isinstance(solution, Solution):
         raise TypeError(f"solution must be what integrate returns, not a {type(solution).__name__}.")
     model = solution.problem.model
-    if invariant is None and model.hamiltonian is None:
+    if invariant is None and model._energy is None:
         raise ValueError("The model has no Hamiltonian. Pass the invariant, as text, in SymPy or as a function.")
     if invariant is None:
-        values = values_along(solution, (model.hamiltonian,))[0]
+        values = values_along(solution, (model._energy,))[0]
     elif callable(invariant) and not isinstance(invariant, Expr):
         values = _call_along(solution, invariant)
     else:
-        values = values_along(solution, (parse_expression(invariant, [*model.names, "t"]),))[0]
+        names = [*model.names, *model._field.constant_names, "t"]
+        values = values_along(solution, (parse_expression(invariant, names),))[0]
     start = values[..., :1]
     if relative and not start.all():
         raise ValueError("The invariant is 0 at the start, so it has no relative error. Pass relative=False.")

@@ -1,19 +1,133 @@
 """Systems whose equations are written down."""
 
+import copy
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
+import sympy
 from sympy import Expr, Symbol
 
+from geomsindy.checks import real_numbers
+from geomsindy.integrators.field import Source, VectorField
 from geomsindy.models.model import Model
 from geomsindy.symbolic.calculus import hamilton_equations
+from geomsindy.symbolic.delays import require_input_delays
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import expression_text, latex_expression, latex_name
 
+_UNKNOWN_NAME = "Give a constant its value with constants={name: value}, or name a drive in inputs=[name]."
 
-class ODESystem(Model):
+
+class KnownSystem(Model):
+    """A model that is written down, with named constants.
+
+    Attributes
+    ----------
+    symbolic_equations, symbolic_hamiltonian
+        `equations` and `hamiltonian`, with the constants' names in place of their values.
+    """
+
+    names: tuple[str, ...]
+    input_names: tuple[str, ...]
+    symbolic_equations: dict[str, Expr]
+    symbolic_hamiltonian: Expr | None = None
+    # The cached properties that hold the constants' values.
+    _VALUED: tuple[str, ...] = ("equations", "hamiltonian")
+
+    def _declare(self, names: tuple[str, ...], inputs: Any, constants: Any) -> None:
+        if not names:
+            raise ValueError("The system has no variables. Give at least one.")
+        if not isinstance(constants, Mapping | None):
+            raise TypeError(f'constants must map each name to its value, as in {{"k": 2.5}}, not be {constants!r}.')
+        self.names, self.input_names = names, read_names(inputs, "inputs")
+        self._constants = _read_constants(constants or {})
+        if "t" in self._constants:
+            raise ValueError("A constant cannot be named 't', which is the time. Give it another name.")
+        every = [*names, *self.input_names, *map(str, constants or ())]
+        name, count = Counter(every).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"Duplicate name {name!r} in {every}. Give every variable, input and constant its own.")
+
+    def _define(self, source: Source, parts: Sequence[Expr]) -> None:
+        """Take the `source` of the field, and the expressions that it is made of."""
+        require_input_delays(parts, self.input_names, self._constants)
+        self._source, self._parts = source, tuple(parts)
+        self._require_finite()
+
+    def _parse(self, source: str | Expr | float) -> Expr:
+        return parse_expression(source, [*self.names, *self.input_names, *self._constants, "t"], _UNKNOWN_NAME)
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """The value of each named constant."""
+        return {name: float(value) for name, value in self._constants.items()}
+
+    def with_constants(self, /, **values: float) -> Self:
+        """This system with other values of some constants. It shares this one's machine code, so nothing compiles."""
+        if unknown := [name for name in values if name not in self._constants]:
+            raise ValueError(
+                f"{unknown[0]!r} is not one of the system's constants, {list(self._constants)}. "
+                "Use one of those, or declare it with constants={name: value}."
+            )
+        model = copy.copy(self)
+        for name in self._VALUED:
+            vars(model).pop(name, None)
+        model._constants = self._constants | _read_constants(values)
+        model._field = self._field.bound(tuple(model.constants.values()))
+        model._require_finite()
+        return model
+
+    @cached_property
+    def equations(self) -> dict[str, Expr]:
+        """The right-hand side for each state, with the constants' values."""
+        return {name: self._valued(side) for name, side in self.symbolic_equations.items()}
+
+    @cached_property
+    def hamiltonian(self) -> Expr | None:
+        """H with the constants' values, or None."""
+        return None if self.symbolic_hamiltonian is None else self._valued(self.symbolic_hamiltonian)
+
+    @property
+    def _energy(self) -> Expr | None:
+        return self.symbolic_hamiltonian
+
+    @cached_property
+    def _field(self) -> VectorField:
+        return self._field_of(self._source, self._parts, tuple(self._constants)).bound(tuple(self.constants.values()))
+
+    def _valued(self, expr: Expr) -> Expr:
+        if not self._constants:
+            return expr
+        # SymPy would work out a tower of whole powers exactly, however large.
+        exponents = set().union(*(power.exp.free_symbols for power in expr.atoms(sympy.Pow)))
+        values = {Symbol(name): value for name, value in self._constants.items()}
+        return expr.xreplace({c: sympy.S.One * (float(v) if c in exponents else v) for c, v in values.items()})
+
+    def _require_finite(self) -> None:
+        if not self._constants or np.isfinite(self._field.deferred).all():
+            return
+        named = set(map(Symbol, self._constants))
+        for piece in (piece for part in self._parts for piece in sympy.postorder_traversal(part)):
+            if piece.free_symbols <= named and not np.isfinite(self._field.number(piece)):
+                values = ", ".join(f"{c} = {self._constants[c.name]:g}" for c in sorted(piece.free_symbols, key=str))
+                raise ValueError(
+                    f"The system is singular at {values}, where {expression_text(piece)} is infinite or undefined. "
+                    "Use another value."
+                )
+
+    def _keywords_text(self) -> str:
+        inputs = f", inputs={list(self.input_names)}" if self.input_names else ""
+        return inputs + (f", constants={self._constants}" if self._constants else "")
+
+    def _latex(self, formula: str) -> str:
+        values = (rf", \quad {latex_name(c)} = {latex_expression(sympy.S.One * v)}" for c, v in self._constants.items())
+        return f"$${formula}{''.join(values)}$$"
+
+
+class ODESystem(KnownSystem):
     """First-order equations, as text or SymPy expressions.
 
     Parameters
@@ -21,40 +135,39 @@ class ODESystem(Model):
     equations
         The right-hand side for each variable, in the order of the state. It may use the time ``t``.
     inputs
-        The names of drives that `simulate` will be given.
+        The names of drives that `simulate` will be given. ``u(t - tau)`` is the input `u`, delayed.
+    constants
+        The value of each named constant. `with_constants` changes them.
 
     Examples
     --------
     >>> forced = ODESystem({"x": "v", "v": "-x - 0.1*v + cos(t)"})
     """
 
-    names: tuple[str, ...]
-    input_names: tuple[str, ...]
-    equations: dict[str, Expr]
-    hamiltonian = None
     conservative = False
 
-    def __init__(self, equations: Mapping[Any, str | Expr | float], *, inputs: Any = ()) -> None:
+    def __init__(self, equations: Mapping[Any, str | Expr | float], *, inputs: Any = (), constants: Any = None) -> None:
         if not isinstance(equations, Mapping):
             raise TypeError(
                 f'equations must map each name to its right-hand side, as in {{"x": "-x"}}, '
                 f"not be a {type(equations).__name__}."
             )
-        self.names, self.input_names = _names(list(equations), "equations"), _names(inputs, "inputs")
-        variables = _variables(self)
-        sides = [parse_expression(side, variables) for side in equations.values()]
-        self.equations = dict(zip(self.names, sides, strict=True))
+        self._declare(read_names(list(equations), "equations"), inputs, constants)
+        sides = tuple(map(self._parse, equations.values()))
+        self.symbolic_equations = dict(zip(self.names, sides, strict=True))
+        self._define(sides, sides)
 
     def __repr__(self) -> str:
-        texts = {name: expression_text(side) for name, side in self.equations.items()}
-        return f"ODESystem({texts!r}{_inputs_text(self)})"
+        texts = {name: expression_text(side) for name, side in self.symbolic_equations.items()}
+        return f"ODESystem({texts!r}{self._keywords_text()})"
 
     def _repr_latex_(self) -> str:
-        rows = [rf"\frac{{d}}{{dt}} {latex_name(x)} &= {latex_expression(f)}" for x, f in self.equations.items()]
-        return r"$$\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}$$"
+        sides = self.symbolic_equations.items()
+        rows = [rf"\frac{{d}}{{dt}} {latex_name(x)} &= {latex_expression(f)}" for x, f in sides]
+        return self._latex(r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}")
 
 
-class HamiltonianSystem(Model):
+class HamiltonianSystem(KnownSystem):
     """Hamilton's equations, q̇ = ∂H/∂p and ṗ = −∂H/∂q. The state is ``(q, p)``.
 
     Parameters
@@ -64,56 +177,48 @@ class HamiltonianSystem(Model):
     q, p
         The names of the positions, and of their momenta in the same order.
     inputs
-        The names of drives that `simulate` will be given.
+        The names of drives that `simulate` will be given. ``u(t - tau)`` is the input `u`, delayed.
+    constants
+        The value of each named constant. `with_constants` changes them.
 
     Examples
     --------
     >>> pendulum = HamiltonianSystem("p**2/2 - cos(q)", q=["q"], p=["p"])
     """
 
-    names: tuple[str, ...]
-    input_names: tuple[str, ...]
-    hamiltonian: Expr
+    symbolic_hamiltonian: Expr
     conservative = True
 
-    def __init__(self, hamiltonian: str | Expr, q: Any, p: Any, *, inputs: Any = ()) -> None:
-        positions, momenta = _names(q, "q"), _names(p, "p")
+    def __init__(self, hamiltonian: str | Expr, q: Any, p: Any, *, inputs: Any = (), constants: Any = None) -> None:
+        positions, momenta = read_names(q, "q"), read_names(p, "p")
         if len(positions) != len(momenta):
             raise ValueError(f"q is {list(positions)} and p is {list(momenta)}. Give one momentum for each position.")
-        self.names, self.input_names = positions + momenta, _names(inputs, "inputs")
-        self.hamiltonian = parse_expression(hamiltonian, _variables(self))
+        self._declare(positions + momenta, inputs, constants)
+        self.symbolic_hamiltonian = energy = self._parse(hamiltonian)
+        self._define(energy, [energy])
 
     @cached_property
-    def equations(self) -> dict[str, Expr]:
-        """The right-hand side for each position and momentum."""
-        return hamilton_equations(self.hamiltonian, self.names)
+    def symbolic_equations(self) -> dict[str, Expr]:  # type: ignore[override]
+        """The right-hand side for each position and momentum, with the constants' names."""
+        return hamilton_equations(self.symbolic_hamiltonian, self.names)
 
     def __repr__(self) -> str:
         half = len(self.names) // 2
         pairs = f"q={list(self.names[:half])}, p={list(self.names[half:])}"
-        return f"HamiltonianSystem({expression_text(self.hamiltonian)!r}, {pairs}{_inputs_text(self)})"
+        return f"HamiltonianSystem({expression_text(self.symbolic_hamiltonian)!r}, {pairs}{self._keywords_text()})"
 
     def _repr_latex_(self) -> str:
-        return f"$$H = {latex_expression(self.hamiltonian)}$$"
+        return self._latex(f"H = {latex_expression(self.symbolic_hamiltonian)}")
 
 
-def _names(names: Any, label: str) -> tuple[str, ...]:
+def read_names(names: Any, label: str) -> tuple[str, ...]:
+    """One name or several, as text."""
     items = list(names) if isinstance(names, Iterable) and not isinstance(names, str | Set) else [names]
     if not all(isinstance(item, str | Symbol) and str(item).strip() for item in items):
         raise TypeError(f"The names in {label} must be an ordered list of non-empty strings or symbols, not {names!r}.")
     return tuple(map(str, items))
 
 
-def _variables(model: Model) -> list[str]:
-    """The names that the equations may use."""
-    if not model.names:
-        raise ValueError("The system has no variables. Give at least one.")
-    names = [*model.names, *model.input_names]
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"Duplicate name {name!r} in {names}. Give every variable and input its own name.")
-    return [*names, "t"]
-
-
-def _inputs_text(model: Model) -> str:
-    return f", inputs={list(model.input_names)}" if model.input_names else ""
+def _read_constants(constants: Mapping[Any, Any]) -> dict[str, float]:
+    pairs = zip(read_names(list(constants), "constants"), constants.values(), strict=True)
+    return {name: real_numbers([value], f"The constant {name!r}")[0] for name, value in pairs}

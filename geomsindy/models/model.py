@@ -1,18 +1,19 @@
 """What every model can do, whether it was written down or identified."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sympy import Expr, Symbol
+from sympy import Dummy, Expr, Symbol
 
 from geomsindy.arrays import Floats, float_array
 from geomsindy.integrators.adaptive.simulation import simulate
 from geomsindy.integrators.drives import Hold, Sampled, input_samples, named_drives
-from geomsindy.integrators.field import VectorField, cached_field
+from geomsindy.integrators.field import Source, VectorField, cached_field
 from geomsindy.integrators.states import laid_out_like, read_states
+from geomsindy.symbolic.delays import delays_in
 
 
 class Model:
@@ -73,9 +74,9 @@ class Model:
 
     def energy(self, x: Any, *, t: Any = None, inputs: Any = None) -> Any:
         """The Hamiltonian at each of the states `x`. The arguments are those of `predict`."""
-        if self.hamiltonian is None:
+        if self._energy is None:
             raise TypeError("The model has no Hamiltonian. Use HamiltonianSINDy or HamiltonianSystem to get one.")
-        return self._evaluate(*read_states(x, self.names), t, inputs, (self.hamiltonian,))[0]
+        return self._evaluate(*read_states(x, self.names), t, inputs, (self._energy,))[0]
 
     def simulate(
         self, x0: Any, t: Any, *, inputs: Any = None, rtol: float = 1e-12, atol: Any = 0.0, verbose: bool | None = None
@@ -89,7 +90,8 @@ class Model:
         t
             The times to return, increasing or decreasing. They do not limit the step.
         inputs
-            For each drive, a function of time, samples at `t`, or a constant.
+            For each drive, a function of time, samples at `t`, or a constant. A delayed input that was sampled keeps
+            its first value before its first sample.
         rtol
             The error allowed in one step, relative to each variable's own size. The default gives about ten digits.
         atol
@@ -123,20 +125,35 @@ class Model:
         """The exact (d, d) derivative of `rhs` with respect to the state, for the ``jac`` of ``solve_ivp``."""
         return self._field.jacobian_at(self._arguments(t, x, inputs))
 
+    @property
+    def _energy(self) -> Expr | None:
+        """The energy, as the field's graph reads it."""
+        return self.hamiltonian
+
     @cached_property
     def _field(self) -> VectorField:
-        """Models with equal equations share one field, and with it their machine code."""
         # The graph differentiates a Hamiltonian far faster than SymPy, and shares more of the work.
         source = self.hamiltonian if self.conservative else tuple(map(self.equations.__getitem__, self.names))
-        parts = source if isinstance(source, tuple) else (source,)
-        used = tuple(name for name in self.input_names if any(part.has(Symbol(name)) for part in parts))
-        return cached_field(tuple(self.names), used, source)
+        return self._field_of(source, source if isinstance(source, tuple) else (source,))
+
+    def _field_of(self, source: Source, parts: Sequence[Expr], constant_names: tuple[str, ...] = ()) -> VectorField:
+        """The field of `source`, which is made of `parts`. Equal ones are shared, and with them their machine code."""
+        inputs: list[Expr] = []
+        if self.input_names:
+            delays = delays_in(parts)
+            prompt = set().union(*(part.xreplace({u: Dummy() for u in delays}).free_symbols for part in parts))
+            inputs = [*(u for u in map(Symbol, self.input_names) if u in prompt), *delays]
+        return cached_field(tuple(self.names), tuple(inputs), source, constant_names)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_field"}
 
-    def _drives(self, inputs: Any) -> dict[str, Any]:
-        return named_drives(inputs, self._field.input_names, self.input_names)
+    def _drives(self, inputs: Any) -> list[Drive]:
+        """One for each input of the field."""
+        field = self._field
+        given = named_drives(inputs, field.input_names, self.input_names)
+        pairs = [(u.name, 0.0) if u.is_Symbol else (u.args[0].name, field.number(u.args[1])) for u in field.inputs]
+        return [Drive(name, given[name], delay) for name, delay in pairs]
 
     def _arguments(self, t: float, x: Any, inputs: Any) -> Floats:
         field, state = self._field, float_array(x, "x")
@@ -145,8 +162,8 @@ class Model:
         arguments = np.empty(len(field.graph.symbols))
         arguments[: field.dimension], arguments[-1] = state.ravel(), t
         if inputs is not None or field.input_names:
-            drives = self._drives(inputs).values()
-            arguments[field.dimension : -1] = [drive(t) if callable(drive) else drive for drive in drives]
+            drives = self._drives(inputs)
+            arguments[field.dimension : -1] = [u(t - delay) if callable(u) else u for _, u, delay in drives]
         return arguments
 
     def _evaluate(
@@ -158,9 +175,9 @@ class Model:
         shape = columns.shape[1:]
         uses_time = field.uses_time if expressions is None else expressions[0].has(field.graph.symbols[-1])
         drives = self._drives(inputs)
-        if t is None and (uses_time or any(map(callable, drives.values()))):
+        if t is None and (uses_time or any(callable(drive.signal) for drive in drives)):
             raise ValueError("The model or its inputs depend on time. Pass t=, with the time of each state.")
         times = input_samples(0.0 if t is None else t, "t", np.zeros(shape))
-        extras = [input_samples(drive, f"Input {name!r}", times).ravel() for name, drive in drives.items()]
+        extras = [drive.at(times).ravel() for drive in drives]
         values = field.evaluate(columns.reshape(field.dimension, -1), [*extras, times.ravel()], expressions)
         return values.reshape(len(values), *shape)

@@ -83,7 +83,7 @@ def _rows(solution: Solution, rows: list[int] | slice) -> Solution:
 
 
 def _after_collision(solution: Solution) -> Mask:
-    terms = values_along(solution, sympy.Add.make_args(solution.problem.model.hamiltonian))
+    terms = values_along(solution, sympy.Add.make_args(solution.problem.model._energy))
     energies, sizes = terms.sum(axis=0), abs(terms).sum(axis=0)
     changes = energies - energies[..., :1]
     gain = changes[..., -1]

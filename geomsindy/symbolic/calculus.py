@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import sympy
 from sympy import Expr, Symbol
 
+_KINKS = (sympy.Abs, sympy.sign, sympy.Heaviside)
+
 
 def hamilton_equations(hamiltonian: Expr, names: Sequence[str]) -> dict[str, Expr]:
     """The right-hand sides q̇ = ∂H/∂p and ṗ = −∂H/∂q, for `names` that list the positions and then the momenta."""
@@ -22,10 +24,10 @@ def hamilton_equations(hamiltonian: Expr, names: Sequence[str]) -> dict[str, Exp
 
 def real_derivative(term: Expr, symbol: Symbol) -> Expr:
     """The derivative for real symbols, away from any jump."""
-    if not term.has(sympy.Abs, sympy.sign):
+    if not term.has(*_KINKS):
         return term.diff(symbol)
     # SymPy takes plain symbols as complex, so the chain rule through a kink is applied here.
-    kink = min(term.atoms(sympy.Abs, sympy.sign), key=lambda atom: (-sympy.count_ops(atom), str(atom)))
+    kink = min(term.atoms(*_KINKS), key=lambda atom: (-sympy.count_ops(atom), str(atom)))
     stand_in = sympy.Dummy()
     outer = term.xreplace({kink: stand_in})
     slope = real_derivative(outer, symbol)

@@ -8,6 +8,8 @@ from functools import partial
 import sympy
 from sympy import Expr
 
+from geomsindy.symbolic.delays import Delayed
+
 # SymPy works out exact powers at once and in full, so 9**9**9 must be stopped before it starts.
 MAX_EXACT_EXPONENT = 1000
 # Just over the exponent range of float64, in which every constant is finally used.
@@ -73,9 +75,10 @@ def _guarded_abs(argument: Expr) -> Expr:
     return real_abs(argument)
 
 
-def _guarded_hyperbolic(function: Callable[[Expr], Expr], argument: Expr) -> Expr:
-    _require_modest(argument)
-    return function(argument)
+def _guarded(function: Callable[..., Expr], *arguments: Expr) -> Expr:
+    for argument in arguments:
+        _require_modest(argument)
+    return function(*arguments)
 
 
 def _guarded_exp(argument: Expr) -> Expr:
@@ -130,18 +133,29 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "acos": sympy.acos,
     "atan": sympy.atan,
     "atan2": sympy.atan2,
-    **{function.__name__: partial(_guarded_hyperbolic, function) for function in _HYPERBOLIC},
+    **{function.__name__: partial(_guarded, function) for function in _HYPERBOLIC},
     "exp": _guarded_exp,
     "log": sympy.log,
     "sqrt": partial(guarded_power, exponent=sympy.S.Half),
     "abs": _guarded_abs,
     "sign": sympy.sign,
+    "min": partial(_guarded, sympy.Min),
+    "max": partial(_guarded, sympy.Max),
+    "Heaviside": partial(_guarded, sympy.Heaviside),
 }
+# The least and the most arguments, where that is not one. SymPy compares every two arguments of a min or a max.
+ARGUMENT_COUNTS = {"atan2": (2, 2), "min": (2, 8), "max": (2, 8)}
+SYMPY_SPELLINGS = {"Abs": "abs", "Min": "min", "Max": "max"}
+
+
+def is_call(expr: Expr) -> bool:
+    """Whether `expr` is a function applied to arguments."""
+    return bool(expr.is_Function or isinstance(expr, sympy.Min | sympy.Max))
 
 
 def function_name(call: Expr) -> str:
     """The name under which the function applied in `call` is written."""
-    return "abs" if isinstance(call, sympy.Abs) else type(call).__name__
+    return SYMPY_SPELLINGS.get(type(call).__name__, type(call).__name__)
 
 
 def require_real(expr: Expr) -> Expr:
@@ -155,7 +169,12 @@ def require_real(expr: Expr) -> Expr:
             if _bits(node) > MAX_EXACT_BITS or abs(node.p) >= node.q << 1024:
                 raise ValueError("a number is too large for float64")
             continue
-        if node.is_Function:
+        if isinstance(node, sympy.Heaviside) and node.args[1] != sympy.S.Half:
+            raise ValueError("Heaviside is 1/2 at 0, and takes no second argument")
+        if isinstance(node, Delayed):
+            if not node.args[0].is_Symbol:
+                raise ValueError("only an input can be delayed")
+        elif is_call(node):
             if function_name(node) not in FUNCTIONS or isinstance(node, sympy.core.function.AppliedUndef):
                 raise ValueError(f"{function_name(node)} is not one of the known functions, {', '.join(FUNCTIONS)}")
         elif node.is_Pow:

@@ -3,11 +3,13 @@
 import heapq
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import NDArray
-from sympy import Expr, Symbol
+from sympy import Add, Expr, Heaviside, Symbol
 
+from geomsindy.symbolic.deferred import Deferred, Number, number_at
 from geomsindy.symbolic.program import Operation, Program, operands
 
 _FUNCTIONS = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "log", "abs", "sign"}
@@ -23,18 +25,23 @@ class Graph:
     """Real-valued expressions in `symbols`. A node is an integer, and equal expressions are the same node.
 
     Node ``i`` is the input ``symbols[i]``. A graph only grows, and is not to be extended from two threads at once.
+    Whatever depends only on the named `constants` is one deferred number, a node of `constants_graph`.
     """
 
-    def __init__(self, symbols: Sequence[Symbol]) -> None:
+    def __init__(self, symbols: Sequence[Expr], constants: Sequence[Symbol] = ()) -> None:
+        self.constants_graph = Graph(constants) if constants else None
+        self._named = frozenset(constants)
         self.symbols = tuple(symbols)
         self.operations: list[Operation] = [("input", (i,)) for i in range(len(self.symbols))]
         self._nodes: dict[Operation, int] = {}
         self._converted: dict[Expr, int] = {symbol: i for i, symbol in enumerate(self.symbols)}
-        self._values: dict[int, float] = {}
-        self._constants: dict[float, int] = {}
+        self._values: dict[int, Number] = {}
+        self._constants: dict[Number, int] = {}
         # Products and powers are differentiated whole, which finds the lower-degree nodes that exist already.
         self._factors: dict[int, tuple[int, ...]] = {}
         self._powers: dict[int, tuple[int, float]] = {}
+        # Nodes that hold a min, a max or a free exponent. Their chain rule can meet 0 × ∞, where the limit is 0.
+        self._guarded: set[int] = set()
         self.zero = self.constant(0.0)
         self.one = self.constant(1.0)
 
@@ -51,7 +58,7 @@ class Graph:
 
     def gradient(self, node: int) -> dict[int, int]:
         """The nonzero partial derivatives of `node`, as nodes, by input index."""
-        adjoints = {node: [self.one]}
+        adjoints, multiply = {node: [self.one]}, self._multiply_or_zero if node in self._guarded else self.multiply
         gradient = {}
         pending = [-node]  # Latest first, so that every use of a node comes before the node.
         while pending:
@@ -62,12 +69,12 @@ class Graph:
             if current < len(self.symbols):
                 gradient[current] = adjoint
                 continue
-            for operand, partial in self._partials(current):
+            for operand, slope in self._partials(current):
                 if operand in self._values:
                     continue
                 if operand not in adjoints:
                     heapq.heappush(pending, -operand)
-                adjoints.setdefault(operand, []).append(self.multiply(adjoint, partial))
+                adjoints.setdefault(operand, []).append(multiply(adjoint, slope))
         return dict(sorted(gradient.items()))
 
     def magnitudes(self, nodes: Sequence[int], inexact: bool = False) -> list[int]:
@@ -82,12 +89,13 @@ class Graph:
                 parts = [sizes[operand] for operand in arguments]
             elif name == "mul":
                 pairs = [arguments] if arguments[0] in self._values else [arguments, arguments[::-1]]
-                parts = [self.multiply(self._absolute(a), sizes[b]) for a, b in pairs]
+                parts = [self.multiply(self.absolute(a), sizes[b]) for a, b in pairs]
             elif name == "input":
-                parts = [self._absolute(node), self._intern(name, len(self.symbols) + node) if inexact else self.zero]
+                parts = [self.absolute(node), self._intern(name, len(self.symbols) + node) if inexact else self.zero]
             else:
                 partials = [(u, slope) for u, slope in self._partials(node) if u not in self._values]
-                parts = [self._absolute(node), *(self.multiply(self._absolute(s), sizes[u]) for u, s in partials)]
+                multiply = self._multiply_or_zero if node in self._guarded else self.multiply
+                parts = [self.absolute(node), *(multiply(self.absolute(s), sizes[u]) for u, s in partials)]
             sizes[node] = self.sum(parts)
         return [sizes[node] for node in nodes]
 
@@ -103,14 +111,18 @@ class Graph:
         for node in position:
             name, arguments = self.operations[node]
             if name == "constant":
-                arguments = (len(constants),)
-                constants.append(self._values[node])
+                value = self._values[node]
+                if isinstance(value, Deferred):
+                    name, arguments = "deferred", (value.node,)
+                else:
+                    arguments = (len(constants),)
+                    constants.append(value)
             elif name != "input":
                 arguments = tuple(position[argument] for argument in arguments)
             operations.append((name, arguments))
         return Program(tuple(operations), tuple(position[node] for node in nodes)), np.array(constants)
 
-    def constant(self, value: float) -> int:
+    def constant(self, value: Number) -> int:
         """The node of a number."""
         if value not in self._constants:
             self._constants[value] = len(self.operations)
@@ -135,21 +147,30 @@ class Graph:
             return self.scale(scale_a * scale_b, b if a == self.one else a)
         return self.scale(scale_a * scale_b, self._intern("mul", *sorted((a, b))))
 
-    def scale(self, factor: float, node: int) -> int:
+    def scale(self, factor: Number, node: int) -> int:
         """The node of ``factor * node``, for a number `factor`."""
         inner, node = self.unscaled(node)
         factor *= inner
         if factor == 0 or node == self.one:
             return self.constant(factor)
-        if abs(factor) == 1:
+        if factor in (1, -1):
             return node if factor == 1 else self._intern("neg", node)
         return self._intern("mul", self.constant(factor), node)
+
+    def _multiply_or_zero(self, a: int, b: int) -> int:
+        """Like `multiply`, but 0 where either factor is, even if the other is not finite."""
+        (scale_a, a), (scale_b, b) = self.unscaled(a), self.unscaled(b)
+        product = self.multiply(a, b) if self.one in (a, b) else self._intern("mul_or_zero", *sorted((a, b)))
+        return self.scale(scale_a * scale_b, product)
 
     def _intern(self, name: str, *arguments: int) -> int:
         operation = (name, arguments)
         if operation not in self._nodes:
             self._nodes[operation] = len(self.operations)
             self.operations.append(operation)
+            free_exponent = name == "pow" and not isinstance(self._values.get(arguments[1]), float)
+            if free_exponent or name in ("min", "max", "mul_or_zero") or not self._guarded.isdisjoint(arguments):
+                self._guarded.add(self._nodes[operation])
         return self._nodes[operation]
 
     def _reach(self, nodes: Iterable[int]) -> dict[int, int]:
@@ -164,7 +185,7 @@ class Graph:
                 position.setdefault(stack.pop(), len(position))
         return position
 
-    def unscaled(self, node: int) -> tuple[float, int]:
+    def unscaled(self, node: int) -> tuple[Number, int]:
         """`node` as a number times a node."""
         name, arguments = self.operations[node]
         if name == "constant":
@@ -175,7 +196,8 @@ class Graph:
             return self._values[arguments[0]], arguments[1]
         return 1.0, node
 
-    def _absolute(self, node: int) -> int:
+    def absolute(self, node: int) -> int:
+        """The node of ``|node|``."""
         factor, node = self.unscaled(node)
         return self.scale(abs(factor), node if node == self.one else self._intern("abs", node))
 
@@ -217,21 +239,30 @@ class Graph:
         return node
 
     def _convert(self, expr: Expr) -> int:
+        if self.constants_graph and self._is_fixed(expr):
+            return self.constant(number_at(self.constants_graph, self.constants_graph.node(expr)))
         if expr.is_Symbol:
             raise ValueError(f"The expression uses {expr}, which is not one of {[str(s) for s in self.symbols]}.")
         if expr.is_number:
             if not (expr.is_extended_real and math.isfinite(expr)):
                 raise ValueError(f"The expression contains {expr}; only finite real numbers can be computed with.")
             return self.constant(float(expr))
+        if expr.is_Add and self._named and len(fixed := [term for term in expr.args if self._is_fixed(term)]) > 1:
+            return self.sum([self.node(term) for term in (Add(*fixed), *expr.args) if term not in fixed])
         if expr.is_Add:
             return self.sum([self.node(term) for term in expr.args])
         if expr.is_Mul:
             return self._convert_product(expr)
         if expr.is_Pow and expr.exp.is_number:
-            return self._power(self.node(expr.base), self._values[self.node(expr.exp)])
+            return self._power(self.node(expr.base), float(expr.exp))
         name = type(expr).__name__.lower()
         if name in _FUNCTIONS or expr.is_Pow:
             return self._intern(name, *map(self.node, expr.args))
+        if name in ("min", "max"):
+            # A tie takes the slope of the last, so numbers go there: sqrt(max(x, 0)) is then flat at 0 too.
+            return reduce(partial(self._intern, name), sorted(map(self.node, expr.args), key=self._values.__contains__))
+        if name == "heaviside":
+            return self.scale(0.5, self._add(self.one, self._intern("sign", self.node(expr.args[0]))))
         # SymPy introduces the rest on its own, since it does not know that the symbols are real.
         if name in ("re", "conjugate"):
             return self.node(expr.args[0])
@@ -239,18 +270,26 @@ class Graph:
             return self.zero
         if name == "cot":
             return self._power(self._intern("tan", self.node(expr.args[0])), -1)
-        raise ValueError(f"{expr} cannot be compiled. Use arithmetic, sqrt and {', '.join(sorted(_FUNCTIONS))}.")
+        raise ValueError(
+            f"{expr} cannot be compiled. Use arithmetic, sqrt, min, max, Heaviside and {', '.join(sorted(_FUNCTIONS))}."
+        )
+
+    def _is_fixed(self, expr: Expr) -> bool:
+        return bool(expr.free_symbols <= self._named if self._named else expr.is_number)
 
     def _convert_product(self, expr: Expr) -> int:
-        scale, factors = 1.0, []
+        scale: Number = 1.0
+        factors, switches = [], []
         for factor in expr.args:
-            if factor.is_number:
+            if self._is_fixed(factor):
                 scale *= self._values[self.node(factor)]
+            elif isinstance(factor, Heaviside):
+                switches.append(self.node(factor))
             elif factor.is_Pow and factor.exp.is_Integer and 0 < factor.exp.p <= _FLAT_DEGREE:
                 factors += [self.node(factor.base)] * factor.exp.p
             else:
                 factors.append(self.node(factor))
-        return self.scale(scale, self._product(factors))
+        return self.scale(scale, reduce(self._multiply_or_zero, switches, self._product(factors)))
 
     def _partials(self, node: int) -> list[tuple[int, int]]:
         """Pairs of an earlier node and the derivative of `node` with respect to it."""
@@ -262,14 +301,19 @@ class Graph:
             factors = self._factors.get(node, arguments)
             others = {factor: factors[:i] + factors[i + 1 :] for i, factor in enumerate(factors)}
             return [(f, self.scale(factors.count(f), self._product(rest))) for f, rest in others.items()]
-        if name in ("constant", "sign"):
+        if name in ("constant", "sign", "above"):
             return []
         if len(arguments) == 1:
             return [(arguments[0], self._derivative(name, arguments[0], node))]
         a, b = arguments
         if name == "pow":
             lowered = self._intern("pow", a, self._add(b, self.constant(-1.0)))
-            return [(a, self.multiply(b, lowered)), (b, self.multiply(node, self._intern("log", a)))]
+            return [(a, self._multiply_or_zero(b, lowered)), (b, self._multiply_or_zero(node, self._intern("log", a)))]
+        if name == "mul_or_zero":
+            return [(a, b), (b, a)]
+        if name in ("min", "max"):
+            first = self._intern("above", *((a, b) if name == "max" else (b, a)))
+            return [(a, first), (b, self._add(self.one, self.scale(-1, first)))]
         if name == "atan2":
             inverse = self._power(self._add(self._power(a, 2), self._power(b, 2)), -1)
             return [(a, self.multiply(b, inverse)), (b, self.scale(-1, self.multiply(a, inverse)))]

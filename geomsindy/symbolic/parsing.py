@@ -9,7 +9,15 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, Symbol
 
-from geomsindy.symbolic.functions import FUNCTIONS, guarded_power, guarded_sum, require_real
+from geomsindy.symbolic.delays import Delayed
+from geomsindy.symbolic.functions import (
+    ARGUMENT_COUNTS,
+    FUNCTIONS,
+    SYMPY_SPELLINGS,
+    guarded_power,
+    guarded_sum,
+    require_real,
+)
 
 # Room for a sum of several thousand terms, yet read in seconds.
 MAX_LENGTH = 200_000
@@ -35,7 +43,11 @@ _abbreviated = reprlib.Repr()
 _abbreviated.maxstring, _abbreviated.maxlist = 80, 12
 
 
-def parse_expression(source: str | Expr | float, names: Sequence[str] | None = None) -> Expr:
+class _UnknownNameError(ValueError):
+    pass
+
+
+def parse_expression(source: str | Expr | float, names: Sequence[str] | None = None, remedy: str = "") -> Expr:
     """Read text, a number or a SymPy expression as an expression in plain symbols.
 
     Parameters
@@ -43,10 +55,12 @@ def parse_expression(source: str | Expr | float, names: Sequence[str] | None = N
     source
         Text holds numbers, names, ``+ - * /``, powers as ``**`` or ``^``, parentheses and `FUNCTIONS`. Any name
         may be written in backquotes, with a backquote inside it doubled. One of `names` needs none unless the
-        text also reads as arithmetic in other names.
+        text also reads as arithmetic in other names. ``u(t - tau)`` is the variable `u`, delayed.
     names
         The variables that may appear. They take precedence over the constants ``pi`` and ``E``.
         With None, every identifier is a variable.
+    remedy
+        What to tell the user about a name that is not among `names`.
 
     Raises
     ------
@@ -64,7 +78,8 @@ def parse_expression(source: str | Expr | float, names: Sequence[str] | None = N
         doubles = {old: sympy.Float(float(old)) for old in expr.atoms(sympy.Float)}
         return require_real(expr.xreplace(plain | doubles))
     except ValueError as error:
-        raise ValueError(f"Cannot read the expression {_abbreviated.repr(str(source))}: {error}.") from None
+        advice = f" {remedy}" if remedy and isinstance(error, _UnknownNameError) else ""
+        raise ValueError(f"Cannot read the expression {_abbreviated.repr(str(source))}: {error}.{advice}") from None
 
 
 def quote_name(name: str) -> str:
@@ -74,7 +89,9 @@ def quote_name(name: str) -> str:
 
 def _symbol(name: str, known: Collection[str] | None) -> Symbol:
     if known is not None and name not in known:
-        raise ValueError(f"{_abbreviated.repr(name)} is not one of the variables {_abbreviated.repr(list(known))}")
+        raise _UnknownNameError(
+            f"{_abbreviated.repr(name)} is not one of the variables {_abbreviated.repr(list(known))}"
+        )
     return Symbol(name)
 
 
@@ -191,24 +208,33 @@ class _Parser:
             if len(text) > MAX_DIGITS:
                 raise ValueError(f"a number is too long, with more than {MAX_DIGITS} digits")
             return require_real(sympy.Integer(int(text)) if text.isdigit() else sympy.Float(float(text)))
-        if kind == "name" and self.take("("):
-            return self.call(text, depth + 2)
+        if self.take("("):
+            name = SYMPY_SPELLINGS.get(text, text)
+            return self.call(name, depth + 2) if kind == "name" and name in FUNCTIONS else self.delayed(text, depth + 2)
         if kind == "name" and self.known is not None and text not in self.known and text in _CONSTANTS:
             return _CONSTANTS[text]
         return _symbol(text, self.known)
 
     def call(self, name: str, depth: int) -> Expr:
-        function = FUNCTIONS.get("abs" if name == "Abs" else name)  # Abs is how SymPy prints it
-        if function is None:
-            known = ", ".join(FUNCTIONS)
-            raise ValueError(f"{_abbreviated.repr(name)} is not one of the known functions, {known}. {_QUOTE_HINT}")
         arguments = [self.sum(depth)]
         while self.take(","):
             arguments.append(self.sum(depth))
-        needed = 2 if name == "atan2" else 1
-        if len(arguments) != needed:
-            raise ValueError(f"{name} takes {needed} argument{'s' * (needed > 1)}, not {len(arguments)}")
-        return self.closed(require_real(function(*arguments)))
+        least, most = ARGUMENT_COUNTS.get(name, (1, 1))
+        if not least <= len(arguments) <= most:
+            needed = f"{least} to {most}" if least < most else least
+            raise ValueError(f"{name} takes {needed} argument{'s' * (most > 1)}, not {len(arguments)}")
+        return self.closed(require_real(FUNCTIONS[name](*arguments)))
+
+    def delayed(self, name: str, depth: int) -> Expr:
+        time = Symbol("t")
+        if (self.known is None or name in self.known) and self.token.text == "t":
+            delay = time - self.sum(depth)
+            if not delay.has(time):
+                return self.closed(Symbol(name) if delay.is_zero else Delayed(Symbol(name), delay))
+        raise ValueError(
+            f"{_abbreviated.repr(name)} is not one of the known functions, {', '.join(FUNCTIONS)}, nor a delayed "
+            f"input such as u(t - 0.5). {_QUOTE_HINT}"
+        )
 
     def closed(self, expr: Expr) -> Expr:
         if not self.take(")"):

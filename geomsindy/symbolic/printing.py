@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import sympy
 from sympy import Expr
 
+from geomsindy.symbolic.delays import Delayed
 from geomsindy.symbolic.functions import function_name
 from geomsindy.symbolic.latex_names import latex_name
 from geomsindy.symbolic.parsing import quote_name
@@ -23,6 +24,10 @@ __all__ = [
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _Rank = tuple[bool, bool, int, list[str | int]]
+
+
+def _is_number(expr: Expr) -> bool:
+    return bool(expr.is_number)
 
 
 def _is_square(expr: Expr) -> bool:
@@ -110,6 +115,13 @@ class _Text:
             return self.pi()
         if expr is sympy.E:
             return self.call("exp", ["1"])
+        if isinstance(expr, Delayed):
+            shifts = (self.term(*(-part).as_coeff_Mul()) for part in expr.args[1].as_ordered_terms())
+            return self.atom(expr.args[0]) + self.group(self.signed([(False, "t"), *shifts]))
+        if isinstance(expr, sympy.Heaviside):
+            return self.call("Heaviside", [self.expression(expr.args[0])])
+        if isinstance(expr, sympy.Min | sympy.Max):
+            return self.call(function_name(expr), [self.expression(u) for u in sorted(expr.args, key=_is_number)])
         if expr.is_Function:
             return self.call(function_name(expr), [self.expression(u) for u in (self.argument(expr), *expr.args[1:])])
         return self.group(self.expression(expr))
@@ -205,7 +217,7 @@ class _Latex(_Text):
             return rf"\left|{inside}\right|"
         if function == "sqrt":
             return rf"\sqrt{{{inside}}}"
-        if function in ("atan2", "sign"):
+        if function in ("atan2", "sign", "Heaviside"):
             return rf"\operatorname{{{function}}}{self.group(inside)}"
         return "\\" + re.sub("^a", "arc", function) + self.group(inside)
 

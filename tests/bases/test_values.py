@@ -10,7 +10,7 @@ import geomsindy as gs
 from geomsindy.bases import basis_terms, find_term
 from geomsindy.jit import compile_evaluator
 from geomsindy.symbolic.graph import Graph
-from geomsindy.symbolic.parsing import FUNCTIONS, parse_expression
+from geomsindy.symbolic.parsing import ARGUMENT_COUNTS, FUNCTIONS, parse_expression
 from geomsindy.symbolic.printing import expression_text, format_term, latex_expression
 
 NAMES = ("θ", "x pos", "E", "a_b^2")
@@ -36,7 +36,7 @@ BASES = [
         )
     ),
     gs.PowerBasis(gs.Norms([[0, 1], [2]]), powers=(0.5, 1.5, Fraction(4, 3), -np.pi)),
-    gs.CustomBasis([f"{name}(θ*E/20 + 0.5)" for name in FUNCTIONS if name != "atan2"]),
+    gs.CustomBasis([f"{name}(θ*E/20 + 0.5)" for name in FUNCTIONS if name not in ARGUMENT_COUNTS]),
     gs.CustomBasis(["atan2(θ, x pos)", "abs(θ)**E", "2**θ", "pi*θ/(1 + `a_b^2`**2)", "2*(θ + E)*sin(θ)/3"]),
     gs.CompoundBasis(polyorder=1) * gs.TrigonometricBasis(1, gs.Differences([0, 1])) * gs.RationalBasis([0]),
     gs.ExponentialBasis([0], rates=(0.5, -1)) * gs.ExponentialBasis(gs.Differences([0, 1])),

@@ -35,7 +35,7 @@ def test_a_kernel_gathers_from_a_table_and_calls_another():
     table, rows = kernel.table(np.array([2.0, 3.0, 5.0, 7.0])), Rows(kernel, kernel.scratch(4), 2)
     for row in kernel.each(2, unrolled=1):
         rows[row] = table.gather(indices.load(2 * row, 2))
-    kernel.call_kernel(kernel.value(product.address), rows.array, out)
+    kernel.call_kernel(kernel.value(product.address), rows.array, out, out)
     found = np.empty(2)
     kernel.compile()(np.array([3, 0, 2, 1]), found)
     assert found.tolist() == [35, 6]

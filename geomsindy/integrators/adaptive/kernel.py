@@ -57,11 +57,11 @@ def _inverse_16th_root(value: Value) -> Value:
 class _Builder:
     def __init__(self, dimension: int, inputs: int, uses_time: bool, width: int) -> None:
         self.dimension, self.inputs, self.uses_time, self.width = dimension, inputs, uses_time, width
-        self.kernel = kernel = Kernel(*[INT] * 7, *[FLOAT] * 3, INTS, *[FLOATS] * 8)
+        self.kernel = kernel = Kernel(*[INT] * 7, *[FLOAT] * 3, INTS, *[FLOATS] * 9)
         self.first, self.last, self.budget, self.function, self.magnitude, *rest = kernel.arguments
         self.count, self.pieces, self.origin, self.direction, self.rtol, *rest = rest
         self.all_counters, self.all_controls, self.memory, scratch, self.atol, *rest = rest
-        self.times, self.breaks, self.coefficients, self.out = rest
+        self.times, self.breaks, self.coefficients, self.out, kernel.deferred = rest
 
         self.arguments = arguments = dimension + inputs + 1
         self.stages = Stages(kernel, Rows(kernel, scratch, width), dimension, arguments, _STAGES)
@@ -135,7 +135,7 @@ class _Builder:
             argument[self.dimension + index] = value
         if self.uses_time:
             argument[self.dimension + self.inputs] = self.origin + self.direction * (self.elapsed + node * self.step)
-        self.kernel.call_kernel(self.function, argument.array, self.stages.slopes[stage].array)
+        self.kernel.call_kernel(self.function, argument.array, self.stages.slopes[stage].array, self.kernel.deferred)
 
     def measure_roundoff(self) -> None:
         """Find the round-off of the field. A variable that is itself mostly round-off passes it on to others."""
@@ -147,7 +147,7 @@ class _Builder:
             errors[self.dimension + index] = sum(abs(terms[power]) for power in range(DEGREE + 1))
         passes = kernel.variable(0)
         with kernel.repeat() as leave_if:
-            kernel.call_kernel(self.magnitude, self.probe.array, self.measured.array)
+            kernel.call_kernel(self.magnitude, self.probe.array, self.measured.array, kernel.deferred)
             any_noisy = kernel.variable(False)
             for i in kernel.each(self.dimension, 1):
                 self.sizes[i] = self.tiny.select(self.sizes[i], self.measured[i])

@@ -1,7 +1,7 @@
 """All the drives of a simulation as one table of polynomials, which compiled code reads without calling Python."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
@@ -25,6 +25,8 @@ _SMOOTH_GAIN, _NOISE = 8.0, 1e-6
 _NODES = chebyshev.chebpts2(DEGREE + 1)
 _TO_POWERS = np.linalg.inv(polynomial.polyvander(_NODES, DEGREE)).T
 _TO_TAIL = np.linalg.inv(chebyshev.chebvander(_NODES, DEGREE))[-2:].T
+
+_Readers = Sequence[tuple[str, Callable[[Floats], Floats]]]  # Each drive's label, and its values.
 
 
 class Schedule(NamedTuple):
@@ -57,36 +59,46 @@ class Schedule(NamedTuple):
         return np.concatenate((state, self.coefficients[piece] @ powers, time))
 
 
-def make_schedule(times: Floats, drives: Mapping[str, Any], uses_time: bool, tolerance: float) -> Schedule:
+def make_schedule(times: Floats, drives: Sequence[Drive], uses_time: bool, tolerance: float) -> Schedule:
     """Tabulate `drives` over `times`. A function is bisected until it is met to `tolerance`, which finds its jumps."""
     origin, direction = float(times[0]), float(np.sign(times[-1] - times[0]))
     breaks = abs(times - origin) if drives else np.array([0.0, abs(times[-1] - origin)])
-    if uses_time or any(map(callable, drives.values())):
+    for delay in {drive.delay for drive in drives if drive.delay and not callable(drive.signal)}:
+        breaks = _joined(breaks, abs(times - origin) + direction * delay, 4 * np.spacing(abs(times).max()))
+    any_function = any(callable(drive.signal) for drive in drives)
+    if uses_time or any_function:
         parts = -(-_LEAST_PIECES // (len(breaks) - 1))
         inner = breaks[:-1, None] + np.diff(breaks)[:, None] * (np.arange(parts) / parts)
         breaks = np.unique(np.append(inner, breaks[-1]))
     schedule = Schedule(origin, direction, breaks, np.empty((len(breaks) - 1, 0, DEGREE + 1)))
     if not drives:
         return schedule
-    readers = {name: _reader(drive, f"Input {name!r}", times, schedule) for name, drive in drives.items()}
+    readers = [(drive.label, _reader(drive, times, schedule)) for drive in drives]
     # A function sees the user's clock, and with it the rounding of large time stamps.
-    clock = abs(origin) if any(map(callable, drives.values())) else 0.0
+    clock = abs(origin) + max(abs(drive.delay) for drive in drives) if any_function else 0.0
     starts, coefficients = _bisect(readers, breaks, clock, tolerance)
     order = np.argsort(starts)
     return schedule._replace(breaks=np.append(starts[order], breaks[-1]), coefficients=coefficients[order])
 
 
-def _reader(drive: Any, label: str, times: Floats, schedule: Schedule) -> Callable[[Floats], Floats]:
+def _joined(breaks: Floats, others: Floats, rounding: float) -> Floats:
+    """`breaks`, and those `others` that lie between two of them by more than `rounding`."""
+    after = np.clip(breaks.searchsorted(others), 1, len(breaks) - 1)
+    return np.union1d(breaks, others[np.minimum(others - breaks[after - 1], breaks[after] - others) > rounding])
+
+
+def _reader(drive: Drive, times: Floats, schedule: Schedule) -> Callable[[Floats], Floats]:
     """The drive as a function of the elapsed times, of shape (pieces, nodes)."""
+    label = drive.label
 
     def call(elapsed: Floats) -> Floats:
-        moments = schedule.origin + schedule.direction * elapsed
-        values = input_samples(drive, label, moments)
+        moments = schedule.origin + schedule.direction * elapsed - drive.delay
+        values = input_samples(drive.signal, label, moments)
         if not np.isfinite(values).all():
             raise ValueError(f"{label} is not finite at t = {moments[~np.isfinite(values)][0]:.10g}.")
         return values
 
-    if callable(drive):
+    if callable(drive.signal):
         return call
     forwards = slice(None, None, int(schedule.direction))
     knots = (times - schedule.origin)[forwards]
@@ -94,16 +106,15 @@ def _reader(drive: Any, label: str, times: Floats, schedule: Schedule) -> Callab
     cubics = drive_pieces(knots, finite_array(input_samples(samples, label, times), label)[forwards], hold)
 
     def interpolate(elapsed: Floats) -> Floats:
-        offsets = schedule.direction * elapsed
-        interval = np.clip(knots.searchsorted(offsets.mean(axis=1)) - 1, 0, len(cubics) - 1)
-        return polynomial.polyval(offsets - knots[interval, None], cubics[interval].T[..., None], tensor=False)
+        offsets = schedule.direction * elapsed - drive.delay
+        piece = knots.searchsorted(offsets.mean(axis=1))
+        offsets -= knots[np.maximum(piece - 1, 0), None]
+        return polynomial.polyval(offsets, cubics[piece].T[..., None], tensor=False)
 
     return interpolate
 
 
-def _bisect(
-    readers: Mapping[str, Callable[[Floats], Floats]], breaks: Floats, clock: float, tolerance: float
-) -> tuple[Floats, Floats]:
+def _bisect(readers: _Readers, breaks: Floats, clock: float, tolerance: float) -> tuple[Floats, Floats]:
     """The start and the coefficients of each piece, in no order. `clock` is the offset of the drives' own time."""
     starts, ends = breaks[:-1], breaks[1:]
     lowest, highest = np.full(len(readers), np.inf), np.full(len(readers), -np.inf)
@@ -122,7 +133,7 @@ def _bisect(
         rough = ~met.all(axis=1)
         if rough.sum() > _MOST_PIECES:
             raise ValueError(
-                f"Input {list(readers)[met.sum(axis=0).argmin()]!r} is random, noisy or too fast to follow as a "
+                f"{readers[met.sum(axis=0).argmin()][0]} is random, noisy or too fast to follow as a "
                 "function of time. Pass its samples at t instead, or raise rtol."
             )
         # What no polynomial fits, and yet is accepted, is round-off or a jump within a few ticks of the clock.
@@ -136,9 +147,9 @@ def _bisect(
     return np.concatenate([start for start, _ in accepted]), np.concatenate([table for _, table in accepted])
 
 
-def _sample(readers: Mapping[str, Callable[[Floats], Floats]], starts: Floats, ends: Floats, blur: Floats) -> Floats:
+def _sample(readers: _Readers, starts: Floats, ends: Floats, blur: Floats) -> Floats:
     """The drives at the nodes, of shape (pieces, inputs, nodes). These keep `blur` away from any jump at an end."""
     widths = ends - starts
     nodes, margins = starts[:, None] + widths[:, None] * (_NODES + 1) / 2, np.minimum(blur, widths / 2)
     nodes = np.clip(nodes, (starts + margins)[:, None], (ends - margins)[:, None])
-    return np.stack([read(nodes) for read in readers.values()], axis=1)
+    return np.stack([read(nodes) for _, read in readers], axis=1)

@@ -1,6 +1,6 @@
 """Simulation with error control."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from geomsindy.integrators.adaptive.schedule import Schedule, make_schedule
 from geomsindy.integrators.adaptive.sliding import can_jump, sliding_field
 from geomsindy.integrators.adaptive.stiff import LEAST_GAIN, stiff_steps
 from geomsindy.integrators.blocks import block_width, interleaved, share_blocks, steps_per_call
+from geomsindy.integrators.drives import Drive
 from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.states import allocate_states, read_starts
 from geomsindy.progress import progress
@@ -42,7 +43,7 @@ _BAR_LENGTH = 1000
 
 
 def simulate(
-    field: VectorField, x0: Any, t: Any, drives: dict[str, Any], rtol: float, atol: Any, verbose: bool | None
+    field: VectorField, x0: Any, t: Any, drives: Sequence[Drive], rtol: float, atol: Any, verbose: bool | None
 ) -> Floats:
     """See `Model.simulate`."""
     starts, times = read_starts(x0, field.names, "x0"), _read_times(t)
@@ -130,12 +131,12 @@ class Ensemble:
 
     def finish(self, report: Callable[[int], object]) -> int | None:
         """Run to the end. Returns the member that failed first, if any did."""
-        field, schedule, blocks, inputs = self.field, self.schedule, len(self.memory), len(self.field.input_names)
+        field, schedule, blocks, inputs = self.field, self.schedule, len(self.memory), len(self.field.inputs)
         kernel = adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, self.width)
         budget = REFRESH * steps_per_call(REFRESH * self.cost, blocks)
         functions = (field.function(self.width).address, field.magnitude(self.width, inexact=True).address)
         sizes = (len(self.times), len(schedule.breaks) - 1)
-        tables = (self.atol, self.times, schedule.breaks, schedule.coefficients, self.states)
+        tables = (self.atol, self.times, schedule.breaks, schedule.coefficients, self.states, field.deferred)
 
         def advance(first: int, last: int) -> None:
             scratch = np.empty((adaptive.scratch_rows(field.dimension, inputs), self.width))

@@ -9,7 +9,7 @@ import math
 from functools import lru_cache
 
 import sympy
-from sympy import Abs, Expr, Symbol, sign
+from sympy import Abs, Expr, Heaviside, Symbol, sign
 
 from geomsindy.arrays import Floats
 from geomsindy.integrators.field import VectorField
@@ -27,21 +27,21 @@ def sliding_field(field: VectorField, span: float, rtol: float, atol: Floats) ->
     if not isinstance(field.source, tuple) or not field.built(can_jump):
         return field
     # Similar spans share their machine code.
-    return _with_sliding(
-        field, field.source, math.copysign(2.0 ** math.ceil(math.log2(abs(span))), span), rtol, tuple(atol.tolist())
-    )
+    span = math.copysign(2.0 ** math.ceil(math.log2(abs(span))), span)
+    return _with_sliding(field.unbound, field.source, span, rtol, tuple(atol.tolist())).bound(field.constant_values)
 
 
 def can_jump(field: VectorField) -> bool:
     """Whether `field` holds a sign, or might divide by an absolute value."""
     operations = {name for name, _ in field.graph.program(field.nodes)[0].operations}
-    return "sign" in operations or {"abs", "reciprocal"} <= operations
+    return bool({"sign", "above"} & operations) or {"abs", "reciprocal"} <= operations
 
 
 @lru_cache(maxsize=16)
 def _with_sliding(
     field: VectorField, sides: tuple[Expr, ...], span: float, rtol: float, atol: tuple[float, ...]
 ) -> VectorField:
+    sides = tuple(side.replace(Heaviside, lambda g, _: (1 + sign(g)) / 2) for side in sides)
     states = [Symbol(name) for name in field.names]
     rates = dict(zip(states, sides, strict=True))
     if "t" not in (*field.names, *field.input_names):
@@ -71,7 +71,7 @@ def _with_sliding(
         return field
     held = set().union(*(switch.free_symbols for switch in values))
     sliding = (rates[x].xreplace(values if x in held else values | on_surface) for x in states)
-    return VectorField(field.names, field.input_names, tuple(sliding))
+    return VectorField(field.names, field.inputs, tuple(sliding), field.constant_names)
 
 
 def _positive(expr: Expr) -> Expr:

@@ -65,6 +65,6 @@ def stiff_steps(
 def _roundoff(field: VectorField, arguments: Floats, remaining: float) -> Floats:
     """The error that the field's round-off leaves in each variable, over the time in which it forgets errors."""
     sizes = np.empty(field.dimension)
-    field.magnitude(1)(arguments, sizes)
+    field.magnitude(1)(arguments, sizes, field.deferred)
     rates = np.maximum(abs(np.diag(field.jacobian_at(arguments))), 1 / remaining)
     return EPSILON * sizes / rates

@@ -61,4 +61,4 @@ class Collocation:
         return sum((value.lane(stage) for stage in range(1, self.count)), value.lane(0))
 
     def _call(self, address: int, out: Rows) -> None:
-        self.kernel.call_kernel(self.kernel.value(address), self.points.array, out.array)
+        self.kernel.call_kernel(self.kernel.value(address), self.points.array, out.array, self.kernel.deferred)

@@ -39,6 +39,6 @@ def explicit_stepper(field: VectorField, method: IntegrationMethod, width: int) 
         for weights, node, slope in zip(tableau.a.tolist(), tableau.c.tolist(), stages.slopes, strict=True):
             stages.move(stages.argument, state, frame.step, weights)
             stages.argument[dimension] = time + node * frame.step
-            kernel.call_kernel(function, stages.argument.array, slope.array)
+            kernel.call_kernel(function, stages.argument.array, slope.array, kernel.deferred)
         stages.move(state, state, frame.step, tableau.b.tolist())
     return frame.finish(stages.rows * width, count * (field.cost + 4 * dimension + 20))

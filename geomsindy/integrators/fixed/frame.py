@@ -39,12 +39,15 @@ class StepLoop:
 
     The kernel advances each of the blocks ``first`` to ``last`` from step ``reached[block]`` towards ``stop``, by at
     most ``budget`` steps. It sets ``failed[block]`` if one fails, and saves every ``every``-th state in ``out``, whose
-    shape is (members, saved, dimension).
+    shape is (members, saved, dimension). Its last argument is the field's table of deferred numbers.
     """
 
     def __init__(self, dimension: int, width: int, rows: int) -> None:
-        self.kernel = Kernel(INT, INT, FLOATS, FLOATS, INTS, INTS, FLOATS, INT, INT, INT, INT, INT, FLOAT, FLOAT)
+        self.kernel = Kernel(
+            INT, INT, FLOATS, FLOATS, INTS, INTS, FLOATS, INT, INT, INT, INT, INT, FLOAT, FLOAT, FLOATS
+        )
         self._first, self._last, self.scratch, self._memory, self._reached, self._failed, *rest = self.kernel.arguments
+        self.kernel.deferred = rest.pop()
         self._out, self._members, self._saved, self._every, self._stop, self._budget, self._origin, self.step = rest
         self._dimension, self._width, self._rows = dimension, width, rows
 

@@ -96,7 +96,8 @@ class Newton:
         stages, kernel, system, a = self._stages, self._kernel, self._system, self._stages.tableau.a
         stages.evaluate_slopes()
         stages.evaluate_sizes()
-        kernel.call_kernel(kernel.value(self._jacobian.function.address), stages.points.array, self._entries.array)
+        jacobian = kernel.value(self._jacobian.function.address)
+        kernel.call_kernel(jacobian, stages.points.array, self._entries.array, kernel.deferred)
         system.reset_to_identity()
         small, size = kernel.variable(True), kernel.variable(0.0, stages.lanes)
         for i in stages.components():
