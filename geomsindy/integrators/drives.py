@@ -8,6 +8,9 @@ from numpy.polynomial import polynomial
 
 from geomsindy.arrays import Floats, finite_array, float_array
 
+# What an input does between its samples.
+Hold = Literal["constant", "linear", "spline"]
+
 
 class Drive(NamedTuple):
     """What the user gave for the input `name`: a function of time, samples or a constant. It acts after `delay`."""
@@ -15,6 +18,7 @@ class Drive(NamedTuple):
     name: str
     signal: Any
     delay: float = 0.0
+    hold: Hold | None = None  # What a fit found it to do between samples.
 
     @property
     def label(self) -> str:
@@ -29,31 +33,20 @@ class Drive(NamedTuple):
             raise ValueError(
                 f"{self.label} is delayed, so its samples need their times. Pass increasing t=, or a function of time."
             )
-        return values_between(times, samples, times - self.delay)
+        return values_between(times, samples, times - self.delay, self.hold)
 
 
-def values_between(times: Floats, samples: Floats, moments: Floats) -> Floats:
+def values_between(times: Floats, samples: Floats, moments: Floats, found: Hold | None = None) -> Floats:
     """The drive with `samples` at increasing `times`, at other `moments`. Beyond its ends it keeps its end values."""
-    pieces = held_pieces(times, samples)
+    pieces = held_pieces(times, samples, found)
     # A moment that misses a sample by rounding alone must not fall before a jump there.
     index = times.searchsorted(moments + 4 * np.spacing(abs(times).max()), "right")
     return polynomial.polyval(moments - times[np.maximum(index - 1, 0)], pieces[index].T, tensor=False)
 
 
-def held_pieces(times: Floats, samples: Floats) -> Floats:
+def held_pieces(times: Floats, samples: Floats, found: Hold | None = None) -> Floats:
     """`drive_pieces`, between a constant piece before the first sample and one after the last."""
-    return np.vstack(([samples[0], 0, 0, 0], drive_pieces(times, samples), [samples[-1], 0, 0, 0]))
-
-
-# What an input does between its samples.
-Hold = Literal["constant", "linear", "spline"]
-
-
-class Sampled(NamedTuple):
-    """An input's samples, with the hold that a fit found for it."""
-
-    samples: Any
-    hold: Hold | None
+    return np.vstack(([samples[0], 0, 0, 0], drive_pieces(times, samples, found), [samples[-1], 0, 0, 0]))
 
 
 def choose_hold(samples: Floats, found: Hold | None = None) -> Hold:

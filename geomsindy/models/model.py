@@ -10,7 +10,7 @@ from sympy import Dummy, Expr, Symbol
 
 from geomsindy.arrays import Floats, float_array
 from geomsindy.integrators.adaptive.simulation import simulate
-from geomsindy.integrators.drives import Hold, Sampled, input_samples, named_drives
+from geomsindy.integrators.drives import Drive, Hold, input_samples, named_drives
 from geomsindy.integrators.field import Source, VectorField, cached_field
 from geomsindy.integrators.states import laid_out_like, read_states
 from geomsindy.symbolic.delays import delays_in
@@ -109,11 +109,7 @@ class Model:
         IntegrationError
             At a blow-up or a singularity. Its `partial` holds the rows that were reached.
         """
-        drives = {
-            name: drive if callable(drive) else Sampled(drive, self.holds.get(name))
-            for name, drive in self._drives(inputs).items()
-        }
-        return simulate(self._field, x0, t, drives, rtol, atol, verbose)
+        return simulate(self._field, x0, t, self._drives(inputs), rtol, atol, verbose)
 
     def rhs(self, t: float, x: Any, inputs: Any = None) -> Floats:
         """The right-hand side, for ``scipy.integrate.solve_ivp``. Drives go in its ``args=({"u": function},)``."""
@@ -153,7 +149,7 @@ class Model:
         field = self._field
         given = named_drives(inputs, field.input_names, self.input_names)
         pairs = [(u.name, 0.0) if u.is_Symbol else (u.args[0].name, field.number(u.args[1])) for u in field.inputs]
-        return [Drive(name, given[name], delay) for name, delay in pairs]
+        return [Drive(name, given[name], delay, self.holds.get(name)) for name, delay in pairs]
 
     def _arguments(self, t: float, x: Any, inputs: Any) -> Floats:
         field, state = self._field, float_array(x, "x")
@@ -163,7 +159,7 @@ class Model:
         arguments[: field.dimension], arguments[-1] = state.ravel(), t
         if inputs is not None or field.input_names:
             drives = self._drives(inputs)
-            arguments[field.dimension : -1] = [u(t - delay) if callable(u) else u for _, u, delay in drives]
+            arguments[field.dimension : -1] = [u(t - delay) if callable(u) else u for _, u, delay, _ in drives]
         return arguments
 
     def _evaluate(

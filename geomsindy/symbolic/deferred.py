@@ -14,8 +14,16 @@ if TYPE_CHECKING:
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "log", "sqrt")},
     **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "tan2")},
-    "add": np.add, "sub": np.subtract, "mul": np.multiply, "neg": np.negative, "reciprocal": np.reciprocal,
-    "abs": np.abs, "sign": np.sign, "pow": np.power, "min": np.minimum, "max": np.maximum,
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "neg": np.negative,
+    "reciprocal": np.reciprocal,
+    "abs": np.abs,
+    "sign": np.sign,
+    "pow": np.power,
+    "min": np.minimum,
+    "max": np.maximum,
     "mul_or_zero": lambda a, b: a * b if a and b else 0.0,
 }
 

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -185,8 +186,8 @@ class Graph:
                 position.setdefault(stack.pop(), len(position))
         return position
 
-    def unscaled(self, node: int) -> tuple[Number, int]:
-        """`node` as a number times a node."""
+    def unscaled(self, node: int) -> tuple[Any, int]:
+        """`node` as a number times a node. The number is a float unless the graph has named constants."""
         name, arguments = self.operations[node]
         if name == "constant":
             return self._values[node], self.one

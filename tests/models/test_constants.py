@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pytest
 import sympy
-from scipy.integrate import solve_ivp
 
 import geomsindy as gs
 from geomsindy.jit.machine import CompiledKernel
@@ -65,8 +64,8 @@ def test_functions_of_constants():
 
 def test_stiff_and_sticking_motion_follow_the_constants():
     stiff = gs.systems.van_der_pol().with_constants(mu=3e4)
-    truth = solve_ivp(lambda t, z: [z[1], 3e4 * (1 - z[0] ** 2) * z[1] - z[0]], (0, 5e3), [2, 0], "LSODA", rtol=1e-10)
-    np.testing.assert_allclose(stiff.simulate([2, 0], [0, 5e3])[-1, 0], truth.y[0, -1], rtol=1e-6)
+    x = stiff.simulate([2, 0], [0, 5e3])[-1, 0]
+    np.testing.assert_allclose(np.log(x / 2) - (x**2 - 4) / 2, 5e3 / 3e4, rtol=1e-6)  # The slow manifold.
     for friction in ("sign(v)", "(2*Heaviside(v) - 1)"):
         block = gs.ODESystem({"x": "v", "v": f"-mu*{friction}"}, constants={"mu": 1})
         for mu in (1, 2):

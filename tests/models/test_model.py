@@ -69,7 +69,10 @@ def test_any_name_works(name):
 
 def test_printing():
     assert repr(DRIVEN) == "ODESystem({'x': 't*u - x'}, inputs=['u'])"
-    assert repr(gs.systems.pendulum()) == "HamiltonianSystem('p**2/2 - cos(q)', q=['q'], p=['p'])"
+    assert (
+        repr(gs.HamiltonianSystem("p**2/2 - cos(q)", "q", "p"))
+        == "HamiltonianSystem('p**2/2 - cos(q)', q=['q'], p=['p'])"
+    )
     assert r"\cos" in gs.systems.pendulum()._repr_latex_() and "aligned" in DRIVEN._repr_latex_()
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
 from geomsindy.arrays import Floats, finite_array
-from geomsindy.integrators.drives import Sampled, drive_pieces, input_samples
+from geomsindy.integrators.drives import Drive, held_pieces, input_samples
 
 DEGREE = 8
 # Where a function of time acts, no step is longer than about this share of the run, so that short pulses are seen.
@@ -102,8 +102,7 @@ def _reader(drive: Drive, times: Floats, schedule: Schedule) -> Callable[[Floats
         return call
     forwards = slice(None, None, int(schedule.direction))
     knots = (times - schedule.origin)[forwards]
-    samples, hold = drive if isinstance(drive, Sampled) else (drive, None)
-    cubics = drive_pieces(knots, finite_array(input_samples(samples, label, times), label)[forwards], hold)
+    cubics = held_pieces(knots, finite_array(input_samples(drive.signal, label, times), label)[forwards], drive.hold)
 
     def interpolate(elapsed: Floats) -> Floats:
         offsets = schedule.direction * elapsed - drive.delay
