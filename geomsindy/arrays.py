@@ -1,5 +1,6 @@
 """Array types, and users' arrays and columns as real NumPy arrays, without copying where that can be avoided."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,24 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+_AXIS_ADVICE = "Pass axis=0 if rows are snapshots, or axis=1 if columns are."
+
 
 def is_lazy(array: Any) -> bool:
     """Whether `array` is a Dask array."""
-    return hasattr(type(array), "__dask_graph__") and hasattr(array, "chunks")
+    return hasattr(type(array), "__dask_graph__") and hasattr(array, "numblocks")
 
 
 def plain_array(value: Any, label: str) -> NDArray[Any]:
     """`value` as a NumPy array of its own dtype, with NaN where it is masked or null."""
+    if is_lazy(value):
+        value = value.compute()
     if isinstance(value, np.ma.MaskedArray):
-        return np.where(value.mask, np.nan, value.data) if np.ma.is_masked(value) else value.data
+        missing = value.dtype.type("NaT") if value.dtype.kind in "mM" else np.nan
+        return np.where(value.mask, missing, value.data) if np.ma.is_masked(value) else value.data
     if isinstance(value, np.memmap):
         return value
-    if isinstance(value, list | tuple) and any(isinstance(item, np.ma.MaskedArray) for item in value):
+    if isinstance(value, list | tuple) and any(map(_may_be_masked, set(map(type, value)))):
         value = [plain_array(item, label) for item in value]
     try:
         array = np.asarray(value)
@@ -35,10 +41,22 @@ def plain_array(value: Any, label: str) -> NDArray[Any]:
     return array
 
 
+def _may_be_masked(kind: type) -> bool:
+    return issubclass(kind, np.ma.MaskedArray) or hasattr(kind, "__dask_graph__")
+
+
+def _unmasked(block: NDArray[Any], dtype_out: Any) -> NDArray[Any]:
+    return np.ma.filled(block.astype(dtype_out, copy=False), np.nan)
+
+
 def real_array(value: Any, label: str) -> Any:
     """`value` as an array of some real dtype. A memory-mapped or Dask array stays what it is."""
-    array = value if is_lazy(value) else plain_array(value, label)
+    array: Any = value if is_lazy(value) else plain_array(value, label)
     kind = array.dtype.kind
+    if kind in "fiub" and is_lazy(array):
+        # Only a computed block tells whether it has a mask.
+        dtype = array.dtype if kind == "f" else np.dtype(np.float64)
+        return array.map_blocks(_unmasked, dtype, meta=np.empty((0,) * array.ndim, dtype))
     if kind in "fiub":
         return array
     if kind == "c":
@@ -49,7 +67,8 @@ def real_array(value: Any, label: str) -> Any:
         raise ValueError(
             f"{label} holds text, {first_text(array)}, but must hold numbers. Convert it to numbers, or leave it out."
         )
-    refusal = ValueError(f"{label} has dtype {array.dtype}, but must hold real numbers. Convert it, or leave it out.")
+    dtype = getattr(value, "dtype", array.dtype)  # pandas knows that its objects are periods or intervals
+    refusal = ValueError(f"{label} has dtype {dtype}, but must hold real numbers. Convert it, or leave it out.")
     if kind != "O":
         raise refusal
     try:
@@ -84,3 +103,33 @@ def finite_array(value: Any, label: str) -> Floats:
         where = f" at index {index}" if array.ndim else ""
         raise ValueError(f"{label} must be finite, but has {np.atleast_1d(array)[tuple(index)]}{where}.")
     return array
+
+
+def lists_states(value: Any) -> bool:
+    """Whether `value` has a row for each state by its nature, as a list of states and a frame do."""
+    return isinstance(value, list | tuple | Mapping) or hasattr(value, "columns")
+
+
+def snapshot_axis(
+    shape: tuple[int, ...], label: str, axis: int | None, fitting: Sequence[int] = (0, 1), usual: int | None = None
+) -> int | None:
+    """The axis along which the snapshots of a 2-D array run, or None if it fits neither way.
+
+    That is the user's `axis`; or else the only one of the axes that is `fitting` for a known number of variables or of
+    snapshots; or else the `usual` one. Without that, the array is refused as ambiguous.
+    """
+    require_axis(axis)
+    if axis is not None:
+        return axis if axis in fitting else None
+    if len(fitting) < 2 or shape == (1, 1):
+        return fitting[0] if fitting else None
+    if usual is None:
+        form = "it is square" if shape[0] == shape[1] else "more rows than columns"
+        raise ValueError(f"{label} has shape {shape}: {form}. {_AXIS_ADVICE}")
+    return usual
+
+
+def require_axis(axis: Any) -> None:
+    """Raise unless `axis` is None, 0 or 1."""
+    if axis not in (None, 0, 1):
+        raise ValueError(f"axis is {axis!r}. {_AXIS_ADVICE}")

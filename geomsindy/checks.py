@@ -33,6 +33,14 @@ def is_frozen(value: Any) -> bool:
     return all(is_frozen(getattr(value, field.name)) for field in dataclasses.fields(value))
 
 
+def either_spelling(**spellings: Any) -> Any:
+    """The value of an argument that has two names, or None."""
+    given = [value for value in spellings.values() if value is not None]
+    if len(given) > 1:
+        raise TypeError(f"{' and '.join(spellings)} are two spellings of one option. Give only one.")
+    return given[0] if given else None
+
+
 def is_list(value: object) -> bool:
     """Whether `value` is an ordered collection of items, and not text."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Set | Mapping)

@@ -1,5 +1,6 @@
 """The examples and functions of SparseIdentification.jl's reference."""
 
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -108,3 +109,32 @@ def test_traits():
 def test_a_field_does_not_truncate_into_integers():
     with pytest.raises(TypeError, match="truncate"):
         gs.hamilGrad_func_builder(1, 2, 0)(np.zeros(2, int), [1.3, 2], [0, 0, 1, 0, 1])
+
+
+def test_julias_spellings_of_arguments_are_accepted():
+    x = np.arange(6.0).reshape(2, 3)
+    assert gs.TrajectoryData(x, x + 1, Δt=0.25).timestep == 0.25
+    assert gs.TrainingData(x, ẋ=-x).xdot.tolist() == (-x).tolist()
+    assert gs.sparsify(gs.SINDy(gs.PolynomialBasis(1), λ=0.1), x.T, ẋ=-x) == pytest.approx(-np.eye(2))
+    with pytest.raises(TypeError, match="two spellings"):
+        gs.TrajectoryData(x, x, 0.1, Δt=0.1)
+
+
+def test_sparsify_keeps_what_the_method_knows():
+    x = np.random.default_rng(0).normal(size=(2, 200))
+    xdot, basis = np.array([x[1] + 0.5 * x[0] ** 2, -2 * x[0]]), gs.CompoundBasis(polyorder=2)
+    matrix, known = gs.evaluate(x, basis), {("x0", "x1"): 0.9, (1, "x0"): -2.5, (0, "x0**2"): 0}
+    for method in (gs.SINDy(basis, λ=0.3, fixed=known), gs.SINDy({0: basis, 1: basis.without("x0")}, λ=0.3)):
+        with warnings.catch_warnings(action="ignore", category=gs.IdentificationWarning):
+            found, expected = gs.sparsify(method, matrix, xdot), gs.identify(gs.TrainingData(x, xdot), method)
+        assert found == pytest.approx(expected.coefficients)
+        assert found[1, 1] == (-2.5 if method.fixed else 0)
+    with pytest.raises(ValueError, match="cannot be placed"):
+        gs.sparsify(gs.SINDy(basis, fixed=known), matrix[:, :4], xdot)
+
+
+def test_a_model_keeps_its_energy_unless_time_or_an_input_enters():
+    for text, keeps in (("p**2 + q**2", True), ("p**2 + q*cos(t)", False), ("p**2 + q*u", False)):
+        system = gs.HamiltonianSystem(text, q="q", p="p", inputs="u")
+        assert (gs.issymplectic(system), gs.isenergypreserving(system), gs.degreesoffreedom(system)) == (True, keeps, 1)
+    assert not gs.isenergypreserving(gs.systems.lorenz())

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sympy import Expr, Symbol
 
+from geomsindy.arrays import lists_states, plain_array, require_axis, snapshot_axis
 from geomsindy.bases.base import AbstractBasis
 from geomsindy.bases.expansion import basis_functions
 from geomsindy.symbolic.graph import Graph
@@ -85,18 +86,18 @@ def _evaluator(terms: tuple[Expr, ...], names: tuple[str, ...]) -> "Evaluator":
 
 def _snapshots(data: Any, axis: int | None) -> NDArray[np.float64]:
     """`data` as a (d, n) float64 array."""
-    if axis not in (None, 0, 1):
-        raise ValueError(f"axis is {axis!r}. Pass axis=0 if rows are snapshots, or axis=1 if columns are.")
-    array = np.asarray(data)
+    require_axis(axis)
+    array = plain_array(data, "data")
     if array.dtype.kind not in "fiub" or array.ndim not in (1, 2) or array.size == 0:
         raise ValueError(
             f"data has shape {array.shape} and dtype {array.dtype}, but must be real and not empty: "
             "a 2-D array of snapshots, a list of states, or one state."
         )
-    by_rows = axis == 0 or (axis is None and (isinstance(data, list | tuple) or hasattr(data, "columns")))
-    x = np.atleast_2d(array).T if array.ndim == 1 or by_rows else array
+    by_rows = array.ndim == 1 or snapshot_axis(array.shape, "data", axis, usual=0 if lists_states(data) else 1) == 0
+    x = np.atleast_2d(array).T if by_rows else array
     usable = np.isfinite(x).all(axis=0)
-    if np.ma.is_masked(data) or not usable.all():
-        where = "is masked" if usable.all() else f"is not finite at sample {usable.argmin()}"
-        raise ValueError(f"data {where}. Remove the samples that have no value.")
+    if not usable.all():
+        raise ValueError(
+            f"data is masked or is not finite at sample {usable.argmin()}. Remove samples without a value."
+        )
     return x.astype(np.float64, copy=False)

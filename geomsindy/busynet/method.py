@@ -69,6 +69,8 @@ class BuSyNet(SparsificationMethod):
     description: ClassVar[str] = "A symplectic map to action-angle coordinates and a dimensionally consistent H(I)."
     reference: ClassVar[str] = "Discovery of Symbolic Hamiltonian Expressions with Buckingham-Symplectic Networks"
     accepts: ClassVar[tuple[type, ...]] = (TrajectoryData,)
+    issymplectic = isenergypreserving = isexplicit = True
+    isimplicit = False
 
     parameters: tuple[Parameter, ...]
     seed: int

@@ -10,13 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geomsindy.data.names import checked_name
+from geomsindy.data.units import full_turn
 
 Dimensions = tuple[tuple[str, Fraction], ...]
 ACTION: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)), ("time", Fraction(-1)))
 ENERGY: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)), ("time", Fraction(-2)))
 
 _LONGEST_TEXT = 200
-_NUMBER = re.compile(r"(?<![\w.])[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"(?<![\w.])(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_UNDERSCORE = re.compile(r"(?<=[0-9])_(?=[0-9])")
+# Pint drops a comma, and multiplies numbers that stand side by side, as in 1 600, 1'600 or 1.600.000.
+_SPLIT_NUMBER = re.compile(r",|(?<![\w^*.])(?<![*^]-)[0-9.]*[0-9](?:[\s'’]+\.?|\.[0-9]+\.)[0-9]")
 
 
 class Parameter(NamedTuple):
@@ -43,7 +47,8 @@ def require_free_name(name: str) -> None:
 
 def si_factors(units: Mapping[str, str], names: Sequence[str]) -> tuple[np.ndarray, float]:
     """What turns each variable, and time, into SI units. A variable without a unit is in SI already."""
-    known = {name: _in_si(units[name], f"The unit of {name!r}") for name in (*names, "t") if name in units}
+    spelt = {name: f"turn / {turn!r}" if (turn := full_turn(unit)) else unit for name, unit in units.items()}
+    known = {name: _in_si(spelt[name], f"The unit of {name!r}") for name in (*names, "t") if name in units}
     if "t" in known and "t" not in names and _dimensions(known["t"]) != (("time", 1),):
         raise ValueError(f"The unit of t is {units['t']!r}, which is not a time.")
     half = len(names) // 2
@@ -89,8 +94,11 @@ def _in_si(value: Any, label: str) -> Any:
             return _registry().Quantity(root.magnitude, format(root.units, "D")).to_base_units()
         if not value.strip() or len(value) > _LONGEST_TEXT:
             raise ValueError(f"it needs 1 to {_LONGEST_TEXT} characters")
+        text = _UNDERSCORE.sub("", value)
+        if _SPLIT_NUMBER.search(text):
+            raise ValueError("a number needs a point for its decimals, and no separator of digits other than _")
         # Pint would work out 9**9**9 in whole numbers, without end.
-        text = _NUMBER.sub(lambda number: number[0] + ".0" * number[0].isdigit(), value)
+        text = _NUMBER.sub(lambda number: number[0] + ".0" * number[0].isdigit(), text)
         return (1.0 * _registry().Quantity(text)).to_base_units()
     except Exception as error:  # Pint's parser lets errors of many types through.
         raise ValueError(

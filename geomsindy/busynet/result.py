@@ -90,6 +90,16 @@ class BuSyNetResult(Model):
         return list(self._formula.terms)
 
     @property
+    def nterms(self) -> int:
+        """The number of `terms`."""
+        return len(self._formula.terms)
+
+    @property
+    def degreesoffreedom(self) -> int:
+        """The number of positions."""
+        return len(self.names) // 2
+
+    @property
     def coefficients(self) -> Floats:
         """The dimensionless coefficient of each of the `terms`."""
         return self._formula.coefficients.copy()

@@ -11,10 +11,10 @@ from geomsindy.arrays import is_lazy
 _CHECK_BLOCK = 1 << 17
 
 
-def split_unit(value: Any) -> tuple[Any, str | None]:
+def split_unit(value: Any) -> tuple[Any, Any]:
     """The numbers and the unit of a Pint quantity, or of a list of them in the unit of the first."""
     if hasattr(type(value), "m_as"):
-        return value.magnitude, format(value.units, "D")
+        return value.magnitude, value.units
     if isinstance(value, list | tuple) and value and hasattr(type(value[0]), "m_as"):
         return [(0 * value[0].units + item).magnitude for item in value], split_unit(value[0])[1]
     return value, None

@@ -42,10 +42,10 @@ def read_frame(frame: Any, time: Any, columns: Any, run: Any, inputs: Any) -> Re
     rows = rows[np.argsort(runs, kind="stable")]
     samples = {name: read_input(values, name, count) for name, values in drives.items()}
     return Recording(
-        table._replace(values=table.values[:, rows]),
+        table._replace(values=np.asarray(table.values)[:, rows]),
         stamps._replace(values=stamps.values[rows]) if stamps.values.ndim else stamps,
         offsets(np.bincount(runs, minlength=1)),
-        {name: (values[rows], unit) for name, (values, unit) in samples.items()},
+        {name: (np.asarray(values)[rows], unit) for name, (values, unit) in samples.items()},
         lambda sample: f"row {rows[sample]}",
     )
 
@@ -56,6 +56,7 @@ class _ColumnReader:
     def __init__(self, frame: Any) -> None:
         self.frame = frame
         self.labels = column_labels(frame)
+        self.levels = list(getattr(getattr(frame, "index", None), "names", ()))
         self.taken: list[Any] = []
 
     def take(self, source: Any, keyword: str) -> Any:
@@ -68,18 +69,24 @@ class _ColumnReader:
             if hasattr(source, "to_frame") and isinstance(name := getattr(source, "name", None), Hashable):
                 self.taken.append(name)  # a column of the frame, passed as a series
             return source
-        index = getattr(self.frame, "index", None)
-        if source in getattr(index, "names", ()):
+        if source in self.levels:
             return self.frame.index.get_level_values(source)
-        if source == "index" and index is not None:
-            return index
+        if source == "index" and self.levels:
+            if len(self.levels) > 1 and keyword != "run":
+                raise ValueError(f"{keyword} is the index, which has the levels {self.levels}. Name one of them.")
+            return self.frame.index
         raise self.missing(source, keyword)
 
     def sources(self, run: Any) -> list[Any]:
-        """`run` as a list of columns. A list that is not of column names is itself the labels."""
-        if isinstance(run, list) and all(isinstance(item, str) and item in self.labels for item in run):
-            return run
-        return [] if run is None else [run]
+        """`run` as a list of columns and index levels. Any other list is itself the label of each row."""
+        if run is None:
+            return []
+        if not isinstance(run, list | tuple) or (isinstance(run, tuple) and run in self.labels):
+            return [run]
+        known = (*self.labels, *self.levels)
+        if len(run) == len(self.frame[self.labels[0]]):
+            return list(run) if all(isinstance(item, str) and item in known for item in run) else [run]
+        return list(run) if len(run) <= len(known) else [run]
 
     def checked(self, labels: list[Any]) -> list[Any]:
         for label in labels:
@@ -99,7 +106,10 @@ class _ColumnReader:
         return [label for label in labels if label not in headless]
 
     def missing(self, label: Any, keyword: str) -> ValueError:
-        return ValueError(f"{keyword} names {label!r}, but the frame's columns are {self.labels}. Use one of those.")
+        levels = f" and its index has the levels {self.levels}" * (any(self.levels) and keyword != "columns")
+        return ValueError(
+            f"{keyword} names {label!r}, but the frame's columns are {self.labels}{levels}. Use one of those."
+        )
 
 
 def _listed(labels: Any) -> list[Any]:

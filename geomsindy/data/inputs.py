@@ -21,7 +21,7 @@ def named_inputs(inputs: Any) -> dict[str, Any]:
     return {checked_name(label): inputs[label] for label in column_labels(inputs)}
 
 
-def read_input(value: Any, name: str, length: int) -> tuple[Any, str | None]:
+def read_input(value: Any, name: str, length: int) -> tuple[Any, Any]:
     """The (length,) samples of one input, and their unit. One number stands for a constant."""
     magnitude, unit = split_unit(value)
     samples = real_array(magnitude, f"Input {name!r}")

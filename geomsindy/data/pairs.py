@@ -16,7 +16,8 @@ def read_pairs(x: Any, y: Any, dt: Any, axis: int | None) -> Recording:
     step = Stamps(np.array(read_step(stamps, "dt")), stamps.unit)
     first, second = read_paired(x, y, ("x", "y"), axis)
     if first.units != second.units:
-        raise ValueError(f"x has the units {first.units}, but y has {second.units}. Convert them to the same.")
+        units = [list(map(str, table.units)) for table in (first, second)]
+        raise ValueError(f"x has the units {units[0]}, but y has {units[1]}. Convert them to the same.")
     before = require_complete(np.asarray(first.values), "x")
     after = require_complete(np.asarray(second.values), "y")
     opens_run = np.concatenate([[True], (before[:, 1:] != after[:, :-1]).any(axis=0)])

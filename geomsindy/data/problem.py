@@ -1,10 +1,12 @@
 """What all data objects share: their size and the names of their variables."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
 from geomsindy.data.names import default_names, require_distinct
+from geomsindy.data.units import full_turn
 
 
 class IdentificationProblem(ABC):
@@ -16,10 +18,13 @@ class IdentificationProblem(ABC):
         The names of the measured variables, or None if the method picks them.
     inputs
         The samples of each measured drive, by name.
+    units
+        The known units, by the name of a variable or an input, and ``"t"``.
     """
 
     names: tuple[str, ...] | None
     inputs: Mapping[str, Any]
+    units: dict[str, str]
 
     @property
     @abstractmethod
@@ -43,6 +48,16 @@ class IdentificationProblem(ABC):
         if self.inputs:
             require_distinct((*names, *self.inputs))
         return names
+
+    @property
+    def turns(self) -> dict[str, float]:
+        """One full turn, such as 360, for each variable or input whose unit is an angle other than the radian."""
+        turns = {name: full_turn(unit) for name, unit in self.units.items()}
+        return {name: turn for name, turn in turns.items() if turn and turn != 2 * math.pi}
+
+    def _spellings(self) -> list[tuple[str, ...]]:
+        """Each way of naming the state. Until a method is chosen, an unnamed variable answers to both its defaults."""
+        return [self._state_names(hamiltonian) for hamiltonian in ([False] if self.dimension % 2 else [False, True])]
 
     def _state_names(self, hamiltonian: bool) -> tuple[str, ...]:
         return self.names or default_names(self.dimension, hamiltonian)

@@ -32,7 +32,7 @@ class Recording:
     table: Table
     stamps: Stamps
     run_starts: NDArray[np.intp]
-    inputs: dict[str, tuple[NDArray[Any], str | None]] = field(default_factory=dict)
+    inputs: dict[str, tuple[NDArray[Any], Any]] = field(default_factory=dict)
     describe: Callable[[int], str] | None = None
 
     def locate(self, sample: int) -> str:

@@ -9,7 +9,7 @@ from geomsindy.arrays import plain_array
 from geomsindy.data.arrays import is_vector, split_unit
 from geomsindy.data.inputs import named_inputs, read_input
 from geomsindy.data.recording import Recording, offsets
-from geomsindy.data.stamps import Stamps, read_stamps
+from geomsindy.data.stamps import Stamps, joined_stamps, read_stamps
 from geomsindy.data.tables import Table, is_frame, read_table, reordered
 
 
@@ -94,4 +94,4 @@ def _join_clocks(clocks: list[Stamps]) -> Stamps:
     kinds = {"M": "datetimes", "m": "timedeltas"}
     _same([kinds.get(clock.values.dtype.kind, "numbers") for clock in clocks], "kind of times")
     unit = _same([clock.unit for clock in clocks], "unit of time")
-    return Stamps(np.concatenate([np.ravel(clock.values) for clock in clocks]), unit)
+    return Stamps(joined_stamps([np.ravel(clock.values) for clock in clocks]), unit)

@@ -1,7 +1,7 @@
 """Time stamps and steps as users have them: numbers, quantities, datetimes and timedeltas."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from geomsindy.data.arrays import split_unit
 from geomsindy.data.grid import regular_elapsed
 
 _SECOND = np.timedelta64(1, "s")
+_NANOSECOND_RANGE = 2**63
 _CLOCK_TYPES = (datetime.date, datetime.time, datetime.timedelta)
 # Clocks round to a microsecond, or came through float64 seconds, which is a little finer.
 _CLOCK_ROUNDING = 1e-6
@@ -23,7 +24,7 @@ class Stamps(NamedTuple):
     """An array of times or, if it is 0-D, one step."""
 
     values: NDArray[Any]  # of a real, datetime64 or timedelta64 dtype
-    unit: str | None
+    unit: Any  # of Pint, "s" for a clock, or None
 
 
 def read_stamps(value: Any, label: str) -> Stamps:
@@ -33,8 +34,10 @@ def read_stamps(value: Any, label: str) -> Stamps:
     value, unit = split_unit(value)
     if getattr(getattr(value, "dtype", None), "tz", None) is not None:  # pandas would give one object per stamp
         value = value.to_numpy(dtype=f"datetime64[{value.dtype.unit}]")
+    if str(getattr(value, "dtype", "")).startswith("period"):
+        value = getattr(value, "array", value).to_timestamp()
     array = plain_array(value, label)
-    if array.dtype == object and array.size and isinstance(array.flat[0], _CLOCK_TYPES):
+    if array.dtype == object and array.size and _is_clock_time(array.flat[0]):
         array = np.array([_numpy_time(item, label) for item in array.flat]).reshape(array.shape)
     if array.dtype.kind in "mM":
         calendar = array.dtype.kind == "M" and np.datetime_data(array.dtype)[0] in "YM"
@@ -71,18 +74,36 @@ def stamped_times(
     """
     _require_increasing(stamps, run_starts, locate)
     kind = stamps.dtype.kind
-    # Whole stamps are subtracted before they become floats, which cannot hold nanoseconds since 1970.
-    wide = np.int64 if kind in "iu" else np.promote_types(stamps.dtype, np.float64) if kind in "fb" else stamps.dtype
-    exact = stamps.astype(wide, copy=False)
-    since_start = exact - np.repeat(exact[run_starts[:-1]], np.diff(run_starts))
+    elapsed = _since(np.repeat(stamps[run_starts[:-1]], np.diff(run_starts)), stamps)
     if kind in "mM":
-        times, elapsed = (stamps - stamps.min() if kind == "M" else stamps) / _SECOND, since_start / _SECOND
+        times = _since(stamps.min(keepdims=True), stamps) if kind == "M" else stamps / _SECOND
         gaps = np.diff(elapsed)
         rounding = min(_CLOCK_ROUNDING, _CLOCK_ROUNDING_SHARE * gaps.min(where=gaps > 0, initial=np.inf))
     else:
-        times, elapsed = stamps.astype(np.float64), since_start.astype(np.float64)
+        times = stamps.astype(np.float64)
         rounding = float(np.spacing(np.abs(stamps).max())) if kind == "f" else 0.0
     return times, regular_elapsed(elapsed, run_starts, rounding)
+
+
+def joined_stamps(runs: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """The stamps of `runs` end to end, in the finest of their units that can hold them all."""
+    if runs[0].dtype.kind == "M" and len({run.dtype for run in runs}) > 1:
+        coarse = np.concatenate([run.astype("datetime64[us]") for run in runs])
+        if (abs(coarse.view(np.int64)) > _NANOSECOND_RANGE // 1000).any():
+            return coarse
+    return np.concatenate(runs)
+
+
+def _since(earlier: NDArray[Any], stamps: NDArray[Any]) -> NDArray[np.float64]:
+    """``stamps - earlier``, in seconds for a clock."""
+    if stamps.dtype.kind in "fb":
+        return np.subtract(stamps, earlier, dtype=np.promote_types(stamps.dtype, np.float64)).astype(np.float64)
+    # Floats cannot hold nanoseconds since 1970, and signed integers cannot hold a difference of over 292 years.
+    ticks = (stamps.astype(np.uint64) - earlier.astype(np.uint64)).astype(np.float64)
+    if stamps.dtype.kind in "iu":
+        return ticks
+    tick = np.ones((), (stamps[:0] - stamps[:0]).dtype)
+    return ticks / (_SECOND / tick) if tick < _SECOND else ticks * (tick / _SECOND)
 
 
 def _require_increasing(stamps: NDArray[Any], run_starts: NDArray[np.intp], locate: Callable[[int], str]) -> None:
@@ -106,7 +127,12 @@ def _require_increasing(stamps: NDArray[Any], run_starts: NDArray[np.intp], loca
         raise ValueError(f"{fault}. Times must be strictly increasing. {remedy}, or give separate runs as such.")
 
 
+def _is_clock_time(item: Any) -> bool:
+    return isinstance(item, _CLOCK_TYPES) or hasattr(item, "start_time")
+
+
 def _numpy_time(item: Any, label: str) -> Any:
+    item = getattr(item, "start_time", item)  # a pandas Period
     if hasattr(item, "to_numpy"):  # pandas' scalars, which may hold nanoseconds
         return item.to_numpy()
     if isinstance(item, datetime.time):

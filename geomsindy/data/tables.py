@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geomsindy.arrays import is_lazy, real_array
+from geomsindy.arrays import is_lazy, real_array, require_axis, snapshot_axis
 from geomsindy.data.arrays import split_unit
 from geomsindy.data.names import require_distinct
 
@@ -16,7 +16,7 @@ class Table(NamedTuple):
 
     values: Any  # (d, n), of any real dtype
     names: tuple[str, ...] | None = None
-    units: tuple[str | None, ...] = ()
+    units: tuple[Any, ...] = ()  # of Pint, or None
 
 
 def is_frame(value: Any) -> bool:
@@ -62,8 +62,7 @@ def read_table(value: Any, label: str, axis: int | None, length: int | None = No
     length
         The number of snapshots, if a time array fixes it.
     """
-    if axis not in (None, 0, 1):
-        raise ValueError(f"axis is {axis!r}. Pass axis=0 if rows are snapshots, or axis=1 if columns are.")
+    require_axis(axis)
     if is_frame(value):
         if axis == 1:
             raise ValueError(f"{label} is a frame, whose rows are snapshots, but axis=1. Leave axis out.")
@@ -83,7 +82,7 @@ def read_table(value: Any, label: str, axis: int | None, length: int | None = No
     if _snapshot_axis(array.shape, label, axis, length, is_list) == 1:
         return Table(array, None, tuple(units if len(units) > 1 else units * len(array)))
     if len(set(units)) > 1:
-        raise ValueError(f"The states in {label} have different units, {set(units)}. Convert them to one.")
+        raise ValueError(f"The states in {label} have different units, {set(map(str, units))}. Convert them to one.")
     return Table(array.T, None, (units[0],) * array.shape[1])
 
 
@@ -120,22 +119,12 @@ def _require_samples(array: Any, label: str) -> None:
 
 
 def _snapshot_axis(shape: tuple[int, ...], label: str, axis: int | None, length: int | None, is_list: bool) -> int:
-    if length is not None:
-        for candidate in (axis,) if axis is not None else (0, 1) if is_list else (1, 0):
-            if shape[candidate] == length:
-                return candidate
+    fitting = [candidate for candidate in (0, 1) if length in (None, shape[candidate])]
+    found = snapshot_axis(shape, label, axis, fitting, 0 if is_list else 1 if shape[0] <= shape[1] else None)
+    if found is None:
         along = "either axis" if axis is None else f"axis={axis}"
         raise ValueError(
             f"{label} has shape {shape}, but there are {length} times, which does not match its length along {along}. "
             "Give one time for each snapshot."
         )
-    if axis is not None:
-        return axis
-    if is_list:
-        return 0
-    if shape[0] > shape[1]:
-        raise ValueError(
-            f"{label} has shape {shape}: more rows than columns. "
-            "Pass axis=0 if rows are snapshots, or axis=1 if columns are."
-        )
-    return 1
+    return found

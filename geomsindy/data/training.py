@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from geomsindy.checks import either_spelling
 from geomsindy.data.arrays import require_complete
 from geomsindy.data.inputs import named_inputs, read_input
 from geomsindy.data.names import checked_names, require_distinct
 from geomsindy.data.problem import IdentificationProblem
 from geomsindy.data.solutions import is_solution, solution_derivatives
 from geomsindy.data.tables import read_paired
+from geomsindy.data.units import collect_units, matching_rates
 
 
 class TrainingData(IdentificationProblem):
@@ -23,7 +25,8 @@ class TrainingData(IdentificationProblem):
         The states: a (d, n) array, a list of n states, a frame with a row for each, or a 1-D array of one variable.
         A `Solution` alone gives its states and its model's vector field there.
     xdot
-        The derivatives, laid out like `x`.
+        The derivatives, laid out like `x`. Also spelled ``ẋ``. If both are Pint quantities, it is converted to the
+        units of `x` over its own unit of time.
     axis
         0 if the rows of an array are snapshots, 1 if its columns are. Needed when it has more rows than columns.
     names
@@ -45,7 +48,9 @@ class TrainingData(IdentificationProblem):
         axis: int | None = None,
         names: Sequence[str] | None = None,
         inputs: Any = None,
+        ẋ: Any = None,
     ) -> None:
+        xdot = either_spelling(xdot=xdot, ẋ=ẋ)
         drives = named_inputs(inputs)
         if xdot is not None:
             states, rates = read_paired(x, xdot, ("x", "xdot"), axis)
@@ -58,12 +63,12 @@ class TrainingData(IdentificationProblem):
                 "For states without derivatives, use TrajectoryData.from_series(x, t)."
             )
         self.x = require_complete(states.values, "x")
-        self.xdot = require_complete(rates.values, "xdot")
         self.names = checked_names(states.names if names is None else names, self.dimension)
-        self.inputs = {
-            name: require_complete(read_input(samples, name, self.nsamples)[0], f"Input {name!r}")
-            for name, samples in drives.items()
-        }
+        self.xdot = require_complete(matching_rates(states, rates, self._state_names(False)), "xdot")
+        read = {name: read_input(samples, name, self.nsamples) for name, samples in drives.items()}
+        self.inputs = {name: require_complete(samples, f"Input {name!r}") for name, (samples, _) in read.items()}
+        others = {name: unit for name, (_, unit) in read.items()}
+        self.units = collect_units(states.units, others, None, self._spellings())
         require_distinct((*(self.names or ()), *self.inputs))
 
     @property

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from geomsindy.checks import either_spelling
 from geomsindy.data.angles import require_not_degrees, unwrap
 from geomsindy.data.frames import read_frame
 from geomsindy.data.grid import even_step
@@ -36,7 +37,7 @@ class TrajectoryData(IdentificationProblem):
         States, and the states a time `dt` later: (d, n) arrays, or lists of n states. Pairs that chain, with
         ``y[j] == x[j + 1]``, form one run. A `Solution` alone gives a run for each of its starts.
     dt
-        The time step.
+        The time step. Also spelled ``Δt``.
     axis, names, angles, units
         As in `from_series`.
 
@@ -54,12 +55,10 @@ class TrajectoryData(IdentificationProblem):
         (N,) samples of each drive, with gaps interpolated.
     timestep
         The step between all consecutive samples, or None if it varies.
-    angles
-        The columns that are angles.
+    angles, periods
+        The columns that are angles, and one turn of each in its own unit.
     second_order
         Whether the state also has the velocities, which were not measured.
-    units
-        The known units, by the name of a variable or an input, and ``"t"``.
     """
 
     inputs: dict[str, NDArray[np.float64]]
@@ -74,7 +73,9 @@ class TrajectoryData(IdentificationProblem):
         names: Sequence[str] | None = None,
         angles: _Angles = (),
         units: Mapping[str, Any] | None = None,
+        Δt: Any = None,
     ) -> None:
+        dt = either_spelling(dt=dt, Δt=Δt)
         if y is None and dt is None and is_solution(x):
             recording = read_solution(x)
         elif y is None or dt is None:
@@ -115,7 +116,7 @@ class TrajectoryData(IdentificationProblem):
         names
             The names of the variables. By default, a frame's columns, or else the method picks them.
         angles
-            The names or indices of variables that are defined modulo 2π. They are unwrapped.
+            The names or indices of variables that are defined modulo one turn. They are unwrapped.
         second_order
             Only positions were measured. The state gains ``<name>_dot`` for each.
         inputs
@@ -154,7 +155,7 @@ class TrajectoryData(IdentificationProblem):
         columns
             The columns that are variables, in the state's order. By default, all but `time`, `run` and `inputs`.
         run
-            The column or index level that labels each row's run, or a list of columns. Runs may be interleaved.
+            The column or index level that labels each row's run, or a list of them. Runs may be interleaved.
         inputs
             The columns that are measured drives, or a dict from names to columns or samples.
         axis, names, angles, second_order, units
@@ -199,17 +200,16 @@ class TrajectoryData(IdentificationProblem):
         self._load_samples(recording, recording.usable_runs(self.names or default_names(width, hamiltonian=False)))
 
         require_distinct((*self._state_names(hamiltonian=False), *self.inputs))
-        # Until a method is chosen, an unnamed variable answers to both of its default names.
-        styles = [False] if self.dimension % 2 else [False, True]
-        spellings = [self._state_names(hamiltonian)[:width] for hamiltonian in styles]
-        self.units = collect_units(recording, units, spellings)
+        spellings = [spelling[:width] for spelling in self._spellings()]
+        others = {"t": recording.stamps.unit} | {name: unit for name, (_, unit) in recording.inputs.items()}
+        self.units = collect_units(recording.table.units, others, units, spellings)
         listed = angles if isinstance(angles, Iterable) and not isinstance(angles, str) else [angles]
         self.angles = tuple(sorted({column_of(angle, spellings, "angles") for angle in listed if angle is not None}))
-        for column in self.angles:
+        self.periods = tuple(angle_period(self.units.get(spellings[0][j]), spellings[0][j]) for j in self.angles)
+        for column, period in zip(self.angles, self.periods, strict=True):
             name = spellings[0][column]
             if name not in self.units:
                 require_not_degrees(self.states[:, column], self.run_starts, name)
-            period = angle_period(self.units.get(name))
             self.states[:, column] = unwrap(self.states[:, column], self.elapsed, self.run_starts, period)
         for array in (self.states, self.times, self.elapsed, self.run_starts, *self.inputs.values()):
             array.flags.writeable = False

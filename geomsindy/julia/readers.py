@@ -4,7 +4,9 @@ from typing import Any
 
 from geomsindy.arrays import Floats
 from geomsindy.bases import AbstractBasis, basis_functions
+from geomsindy.busynet import BuSyNet, BuSyNetResult
 from geomsindy.checks import whole_number
+from geomsindy.models import Model
 
 
 def _read(value: Any, attribute: str, function: str, expected: str) -> Any:
@@ -16,7 +18,7 @@ def _read(value: Any, attribute: str, function: str, expected: str) -> Any:
 
 def parameters(result: Any) -> Floats:
     """The coefficients of a result."""
-    return _read(result, "coefficients", "parameters", "a result of SINDy or HamiltonianSINDy")
+    return _read(result, "coefficients", "parameters", "a result")
 
 
 def nterms(value: Any, d: int | None = None) -> int:
@@ -48,7 +50,9 @@ def basis(method: Any) -> Any:
 
 def degreesoffreedom(result: Any) -> int:
     """Half the dimension of a Hamiltonian result's phase space."""
-    return _read(result, "degreesoffreedom", "degreesoffreedom", "a Hamiltonian result")
+    if getattr(result, "hamiltonian", None) is None or not isinstance(result, Model):
+        raise TypeError(f"degreesoffreedom takes a Hamiltonian result or system, not {type(result).__name__}.")
+    return len(result.names) // 2
 
 
 def nloops(method: Any) -> int:
@@ -62,16 +66,23 @@ def sparsity_threshold(method: Any) -> float | None:
 
 
 def _trait(method: Any, trait: str) -> Any:
-    return _read(method, trait, trait, "an identification or integration method")
+    """A result answers for the method that found it."""
+    source = BuSyNet if isinstance(method, BuSyNetResult) else getattr(method, "method", method)
+    return _read(source, trait, trait, "an identification or integration method, or a result")
 
 
 def issymplectic(method: Any) -> bool:
-    """Whether an integrator, or every model that an identification method can find, is symplectic."""
-    return _trait(method, "issymplectic")
+    """Whether an integrator, a model's flow, or every model that an identification method can find, is symplectic."""
+    return method.conservative if isinstance(method, Model) else _trait(method, "issymplectic")
 
 
 def isenergypreserving(method: Any) -> bool:
-    """Whether an integrator, or every model that an identification method can find, keeps the energy exactly."""
+    """Whether an integrator, a model, or every model that an identification method can find, keeps the energy exactly.
+
+    An H that holds ``t`` or an input does not. A method cannot tell an input from a variable, but its result can.
+    """
+    if isinstance(method, Model):
+        return method.conservative and not method.uses_time and not method._field.input_names
     return _trait(method, "isenergypreserving")
 
 

@@ -108,3 +108,10 @@ def test_a_round_trip_changes_no_number(pendulum, route):
 def test_a_damaged_record_is_refused(pendulum, change, message):
     with pytest.raises(ValueError, match=message):
         gs.BuSyNetResult.from_record(copy.deepcopy(pendulum.to_record()) | change)
+
+
+def test_the_trait_functions_take_the_method_and_its_result(pendulum):
+    for value in (gs.BuSyNet({"m": "1 kg", "k": "1 N/m"}), pendulum):
+        assert gs.issymplectic(value) and gs.isenergypreserving(value) and gs.isexplicit(value)
+        assert (gs.isimplicit(value), gs.order(value), gs.name(value)) == (False, None, "BuSyNet")
+    assert (gs.nterms(pendulum), gs.degreesoffreedom(pendulum)) == (len(gs.parameters(pendulum)), 1)

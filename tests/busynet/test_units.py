@@ -112,3 +112,18 @@ def test_the_earths_orbit_in_degrees_days_and_astronomical_units():
     assert "hold for m/M = 3.003e-06 only" in str(result)
     assert result.simulate(states[0], [0, 1e4])[1, 1] == pytest.approx(np.degrees(rate * 86400e4), rel=1e-9)
     assert result.predict(states[0])[1] == pytest.approx(np.degrees(rate * 86400), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "text", ["1_600 kg", "1_600.0_0 kg", "1_600_000 g", "1_6e0_2 kg", ".1_6e4 kg", "1600 kg*m**-1*m"]
+)
+def test_underscores_group_digits(text):
+    assert gs.BuSyNet({"m": text, "k": "1 N/m"}).parameters[0].value == pytest.approx(1600)
+
+
+@pytest.mark.parametrize(
+    "text", ["1,600 kg", "1,6 kg", "1 600 kg", "-1 600 kg", "1\u202f600 kg", "1'600 kg", "1.600.000 g"]
+)
+def test_other_separators_of_digits_are_refused(text):
+    with pytest.raises(ValueError, match="separator"):
+        gs.BuSyNet({"m": text, "k": "1 N/m"})
