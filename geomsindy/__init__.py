@@ -26,6 +26,7 @@ from geomsindy.bases import (
 from geomsindy.busynet import BuSyNet, BuSyNetResult
 from geomsindy.data import IdentificationProblem, TrainingData, TrajectoryData
 from geomsindy.errors import IdentificationWarning, IntegrationError
+from geomsindy.fitting.constants import Unknown
 from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.integrators import (
     RK4,
@@ -146,6 +147,7 @@ __all__ = [
     "TrainingData",
     "TrajectoryData",
     "TrigonometricBasis",
+    "Unknown",
     "basis",
     "basis_functions",
     "calculate_nparams",

@@ -128,3 +128,6 @@ class FrozenMap(Mapping[Any, Any]):
 
     def __repr__(self) -> str:
         return repr(self._items)
+
+
+NOTHING = FrozenMap()

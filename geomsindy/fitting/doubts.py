@@ -125,7 +125,9 @@ class Doubts:
 
     def add_unexplained(self, rows: Mask, shares: Floats, evidence: str, also: str) -> None:
         """Note that the equations `rows` miss the data by `shares` of its size."""
-        names = [f"{self._family.names[row]} ({float(f'{100 * shares[row]:.2g}'):g}%)" for row in np.flatnonzero(rows)]
+        names = [
+            f"{self._family.output_names[row]} ({float(f'{100 * shares[row]:.2g}'):g}%)" for row in np.flatnonzero(rows)
+        ]
         unused = self._family.unused_inputs
         hint = f" No term uses the inputs {unused}, which a basis reaches by name: CustomBasis({unused})." * bool(
             unused

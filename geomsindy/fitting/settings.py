@@ -1,8 +1,10 @@
-"""The choices that a user can make about a fit."""
+"""The choices that a user can make about a fit, and what they can tell it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from geomsindy.arrays import Floats
+from geomsindy.fitting.constants import Constants
 from geomsindy.regression.solvers import DIRECT, Solver
 
 if TYPE_CHECKING:
@@ -23,3 +25,19 @@ class Settings:
     longest_substep: float | None = None
     picard_iterations: int | None = None
     verbose: bool | None = None
+
+
+class Starts(NamedTuple):
+    """The (runs, d) states at each run's first sample. `known` and `guess` are NaN where the user gave none."""
+
+    known: Floats
+    guess: Floats
+    low: Floats
+    high: Floats
+
+
+class Prior(NamedTuple):
+    """What is known before a fit."""
+
+    constants: Constants
+    starts: Starts

@@ -14,7 +14,7 @@ from geomsindy.checks import whole_number
 from geomsindy.data.names import default_names
 from geomsindy.fitting.equation_error.layout import field_values
 from geomsindy.methods import HamiltonianSINDy, HamiltonianSINDyResult, SINDyResult
-from geomsindy.methods.library_method import Variables
+from geomsindy.structures import Variables
 
 
 class SINDyVectorField:
@@ -54,9 +54,8 @@ class HamiltonianFunctions:
 
     def __init__(self, basis: AbstractBasis, names: Sequence[str]) -> None:
         self.basis, self._names = basis, tuple(names)
-        plan = HamiltonianSINDy(basis).plan(Variables(self._names, (), False))
-        self._library = plan.family
-        self.terms: list[Expr] = list(plan.terms)
+        self._family = HamiltonianSINDy(basis).family(Variables(self._names))
+        self.terms: list[Expr] = list(self._family.structure.tables[0].terms)
         self.d, self.nparam = len(names) // 2, len(self.terms)
 
     def H(self, t: float, q: ArrayLike, p: ArrayLike, params: Any) -> float:
@@ -74,7 +73,7 @@ class HamiltonianFunctions:
 
     def zdot(self, out: Floats, z: ArrayLike, a: Any) -> Floats:
         """Fill `out` with J∇H. Also spelled ``ż``."""
-        return _filled(out, field_values(self._library, self._coefficients(a), self._state(z)[:, None])[:, 0])
+        return _filled(out, field_values(self._family, self._coefficients(a), self._state(z)[:, None])[:, 0])
 
     ż = zdot
 

@@ -2,26 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from sympy import Expr, Symbol
-
-from geomsindy.bases import AbstractBasis, basis_terms, find_term, hamiltonian_basis
+from geomsindy.bases import AbstractBasis, hamiltonian_basis
 from geomsindy.bases.base import require_basis
-from geomsindy.checks import finite_number, set_field, whole_number
-from geomsindy.fitting.family import Candidate, candidate_field
+from geomsindy.checks import NOTHING, finite_number, set_field, whole_number
+from geomsindy.fitting.constants import Constants, Unknown
+from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Settings
 from geomsindy.integrators.methods import ImplicitMidpoint, IntegrationMethod
-from geomsindy.methods.library_method import LibraryMethod, Plan, Variables, equation_number
 from geomsindy.methods.results import Forces, HamiltonianSINDyResult
+from geomsindy.methods.sparse import SparseMethod
+from geomsindy.methods.structured import family_of
 from geomsindy.regression.solvers import Solver
-from geomsindy.symbolic.graph import Graph
+from geomsindy.structures import HamiltonianStructure, Variables
 
 
 @dataclass(frozen=True, init=False)
-class HamiltonianSINDy(LibraryMethod):
+class HamiltonianSINDy(SparseMethod):
     """Find a sparse Hamiltonian H = Σ aₖ φₖ(q, p), so that the model ż = J∇H is symplectic by construction.
 
     Parameters
@@ -44,6 +43,8 @@ class HamiltonianSINDy(LibraryMethod):
         Candidate non-conservative terms, such as damping and drives, for the equation of each momentum.
     fixed
         Known coefficients: by term for H, as in ``{"p**2": 0.5}``, and by (momentum, term) for the forces.
+    unknowns, outputs, starts
+        As in `SINDy`.
     """
 
     basis: AbstractBasis
@@ -54,6 +55,9 @@ class HamiltonianSINDy(LibraryMethod):
     picard_iterations: int | None
     forces: AbstractBasis | None
     fixed: Mapping[Any, float]
+    unknowns: Mapping[str, Unknown] = NOTHING
+    outputs: Mapping[str, Any] = NOTHING
+    starts: Mapping[str, Any] = NOTHING
 
     name = "HamiltonianSINDy"
     description = "Sparse identification of a Hamiltonian system"
@@ -73,6 +77,9 @@ class HamiltonianSINDy(LibraryMethod):
         picard_iterations: int | None = None,
         forces: AbstractBasis | None = None,
         fixed: Mapping[Any, float] | None = None,
+        unknowns: Any = None,
+        outputs: Mapping[str, Any] | None = None,
+        starts: Mapping[str, Any] | None = None,
         λ: float | None = None,
     ) -> None:
         if basis is None:
@@ -96,6 +103,7 @@ class HamiltonianSINDy(LibraryMethod):
         set_field(self, "integrator_timestep", None if integrator_timestep is None else float(integrator_timestep))
         set_field(self, "picard_iterations", picard_iterations)
         set_field(self, "forces", forces)
+        self._set_prior(unknowns, outputs, starts)
         self._set_options(threshold, λ, nloops, fixed)
 
     @property
@@ -115,46 +123,8 @@ class HamiltonianSINDy(LibraryMethod):
         """The opposite of `isimplicit`."""
         return not self.isimplicit
 
-    def plan(self, variables: Variables) -> Plan:
-        names, extra_names, second_order = variables
-        graph, half = Graph([Symbol(name) for name in names + extra_names]), len(names) // 2
-
-        def field(candidate: Candidate) -> frozenset[tuple[int, int]]:
-            return frozenset((row, node) for row, node, _ in candidate_field(graph, candidate, len(names)))
-
-        velocities = [Symbol(name) for name in names[half:]] if second_order else []
-        fields = {term: field(Candidate(term, None)) for term in basis_terms(self.basis, names, extra_names)}
-        terms = tuple(dict.fromkeys([*(term for term, own in fields.items() if own), *(v**2 for v in velocities)]))
-        kinetic = {terms.index(velocity**2): 0.5 for velocity in velocities}
-        candidates: list[Candidate | None] = [
-            Candidate(term, None) if slot in kinetic or not term.has(*velocities) else None
-            for slot, term in enumerate(terms)
-        ]
-        force_terms = () if self.forces is None else basis_terms(self.forces, names, extra_names)
-        forces = [Candidate(term, row) for term in force_terms for row in range(half, len(names))]
-        fixed = {self._slot(key, variables, terms, force_terms): value for key, value in self.fixed.items()}
-        # A force that a free term of H gives as well belongs to H.
-        potentials = {fields.get(c.term) for slot, c in enumerate(candidates) if c and slot not in fixed}
-        candidates += [
-            force if slot in fixed or field(force) not in potentials else None
-            for slot, force in enumerate(forces, len(terms))
-        ]
-        return Plan.of(variables, candidates, fixed | kinetic, terms, force_terms)
-
-    def _slot(self, key: Any, variables: Variables, terms: tuple[Expr, ...], force_terms: tuple[Expr, ...]) -> int:
-        names, known = variables.names, variables.names + variables.extra_names
-        half = len(names) // 2
-        if not isinstance(key, tuple):
-            slot = find_term(terms, key, known)
-            if variables.second_order and terms[slot].has(*map(Symbol, names[half:])):
-                raise ValueError(
-                    f"fixed names {key!r}, but second_order data has unit masses. Fix potential terms only."
-                )
-            return slot
-        row = equation_number(key[0], variables, "fixed")
-        if len(key) != 2 or row < half or not force_terms:
-            raise ValueError(f"fixed has the key {key!r}. Name a term of H, or a momentum and a term of forces.")
-        return len(terms) + find_term(force_terms, key[1], known) * half + row - half
+    def family(self, variables: Variables) -> ModelFamily:
+        return family_of(HamiltonianStructure, variables, self.basis, self.forces, self.fixed)
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         tableau = self.integrator.tableau if self.integrator else None
@@ -162,21 +132,20 @@ class HamiltonianSINDy(LibraryMethod):
             self.threshold, self.nloops, solver, tableau, self.integrator_timestep, self.picard_iterations, verbose
         )
 
-    def _result(self, plan: Plan, fit: Fit, input_names: tuple[str, ...]) -> HamiltonianSINDyResult:
-        names, count = plan.family.names, len(plan.terms)
-        coefficients, errors = plan.spread_out(fit)
-        forces = Forces(
-            plan.force_terms, *(array[count:].reshape(-1, len(names) // 2) for array in (coefficients, errors))
+    def _result(self, family: ModelFamily, constants: Constants, fit: Fit) -> HamiltonianSINDyResult:
+        structure = family.structure
+        (energy, forces), errors = (
+            structure.arrays(family.with_fixed(fit.coefficients)),
+            structure.arrays(fit.standard_errors),
         )
-        alternatives = partial(self._alternatives, plan, fit, input_names)
         return HamiltonianSINDyResult(
             self,
-            names,
-            input_names,
-            plan.terms,
-            coefficients[:count],
-            errors[:count],
+            family.names,
+            structure.variables.inputs,
+            structure.tables[0].terms,
+            energy[:, 0],
+            errors[0][:, 0],
             fit.diagnostics,
-            alternatives,
-            forces=forces,
+            self._alternatives(family, constants, fit),
+            forces=Forces(structure.tables[1].terms, forces, errors[1]),
         )

@@ -10,11 +10,11 @@ from sympy import Expr
 
 from geomsindy import bases, integrators
 from geomsindy.bases import AbstractBasis, CompoundBasis, CustomBasis, basis_terms
-from geomsindy.checks import FrozenMap
+from geomsindy.checks import NOTHING, FrozenMap
 from geomsindy.methods.hamiltonian import HamiltonianSINDy
-from geomsindy.methods.library_method import Variables
 from geomsindy.methods.sindy import SINDy
 from geomsindy.storage.entries import Entry
+from geomsindy.structures import Variables
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import expression_text
 
@@ -92,7 +92,9 @@ def read_recipe(entry: Entry) -> Any:
     if not isinstance(name, str) or name not in CLASSES:
         raise Entry(name, f"{entry.place}.type").wrong("one of geomsindy's methods, bases, arguments or integrators")
     kind = CLASSES[name]
-    arguments = {key: read_recipe(field) for key, field in entry.fields("type", *_fields(kind)).items()}
+    optional = {field.name for field in dataclasses.fields(kind) if field.default is NOTHING} - entry.value.keys()
+    keys = [name for name in _fields(kind) if name not in optional]
+    arguments = {key: read_recipe(field) for key, field in entry.fields("type", *keys).items()}
     del arguments["type"]
     return entry.build(_compound if kind is CompoundBasis else kind, **arguments)
 

@@ -11,11 +11,11 @@ from geomsindy.checks import MAX_TERMS
 from geomsindy.data.names import checked_names
 from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.methods.hamiltonian import HamiltonianSINDy
-from geomsindy.methods.library_method import Variables
 from geomsindy.methods.results import Forces, HamiltonianSINDyResult, SINDyResult, SparseResult
 from geomsindy.methods.sindy import SINDy
 from geomsindy.storage.entries import Entry, size_record
 from geomsindy.storage.recipes import read_recipe, recipe_record
+from geomsindy.structures import Variables
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import expression_text
 
@@ -135,7 +135,7 @@ def _read_terms(entry: Entry, variables: Variables) -> list[Expr]:
 
 
 def _variables(names: tuple[str, ...], input_names: tuple[str, ...]) -> Variables:
-    return Variables(names, input_names + ("t",) * ("t" not in names + input_names), False)
+    return Variables(names, input_names + ("t",) * ("t" not in names + input_names))
 
 
 def _diagnostics_record(diagnostics: Diagnostics) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import geomsindy as gs
 from geomsindy.fitting.shooting.flow_map import Stepping, Tangents, flow_map_of
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.fitting.shooting.resolution import stepping_of
-from geomsindy.methods.library_method import Variables
+from geomsindy.structures import Variables
 
 TIMES = np.array([0.0, 0.1, 0.25, 0.3, 0.5, 0.6])
 START, COEFFICIENTS = np.array([0.7, -0.4]), np.array([0.5, -1.2, 0.3, -0.2, 0.8])
@@ -17,11 +17,11 @@ METHOD = gs.HamiltonianSINDy(gs.CustomBasis(["p**2", "cos(q)", "q**2*p"]), force
 
 def follow(stepping, start, coefficients, substep):
     data = gs.TrajectoryData.from_series(np.zeros((6, 2)), TIMES, names=["q", "p"], inputs={"u": 1 + TIMES**3})
-    family = METHOD.plan(Variables(("q", "p"), ("u", "t"), False)).family
-    record, states = Record.of(data, family.drive_names), np.zeros((6, 2))
-    tangents = Tangents(np.ones((6, 2)), 2, np.arange(5))
+    family = METHOD.family(Variables(("q", "p"), ("u", "t")))
+    record, states = Record.of(data, family.drive_names, 2), np.zeros((6, 2))
+    tangents = Tangents(np.ones((6, 2)), 2, np.arange(0), np.arange(5))
     follower = flow_map_of(family).follower(record, np.ones(2), stepping, substep, coefficients, tangents)
-    return states, follower(record.stretches, start[None], states)[0].reshape(6, 2, 8)
+    return states, follower(record.stretches, start[None], np.zeros(1, bool), states).tangents.reshape(6, 2, 8)
 
 
 @pytest.mark.parametrize("stepping", [stepping_of(True), Stepping(gs.Gauss(4).tableau)])

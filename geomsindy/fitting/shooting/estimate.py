@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
+from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.noise import difference_noise, systematic_share
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.problem import Linearisation, Shooting
@@ -37,12 +38,10 @@ class Estimate:
     level: int | None
     converged: bool = False
 
-    @cached_property
+    @property
     def support(self) -> Mask:
         """The free candidates that are in the model."""
-        support = np.zeros(len(self.point.coefficients), dtype=bool)
-        support[self.point.members] = True
-        return support
+        return self.point.parameters.support
 
     @cached_property
     def used(self) -> Mask:
@@ -57,8 +56,8 @@ class Estimate:
     @cached_property
     def residuals(self) -> Floats:
         """(N, measured) data less model, NaN where they are not compared."""
-        record = self.shooting.record
-        return np.where(self.shooting.covered[:, None], record.values - self.point.states[:, : record.measured], np.nan)
+        readings = self.shooting.readings(self.point.parameters, self.point.states)
+        return np.where(self.shooting.covered[:, None], self.shooting.record.values - readings, np.nan)
 
     @property
     def shares(self) -> Floats:
@@ -85,13 +84,11 @@ class Estimate:
         if family.size > MOST_LINEARISED + len(point.members):
             # The readings carry what the model misses, and its own states stand in where there are none.
             record = shooting.record
-            states = record.with_readings(point.states, self.used)
+            states = shooting.with_readings(point.states, self.used)
             members = shortlist(
                 family, record, states, shooting.scale, round(samples) or 1, point.coefficients, _SHORTLIST
             )
-        full = shooting.linearise(
-            point.coefficients, point.states, members, max(int(samples / _ROWS_PER_TIME_SCALE), 1)
-        )
+        full = shooting.linearise(point.parameters, point.states, members, max(int(samples / _ROWS_PER_TIME_SCALE), 1))
         if full is None:
             return None
         change = full.regression
@@ -123,7 +120,7 @@ class Estimate:
 
     def refit(self, coefficients: Floats, support: Mask, iterations: int = _SEARCH_ITERATIONS) -> "Estimate | None":
         """Other terms, fitted from `coefficients` with the same weights. None if they blow up."""
-        point = self.shooting.linearise(coefficients * support, self.point.states, np.flatnonzero(support))
+        point = self.shooting.linearise(self.point.parameters.with_terms(coefficients, support), self.point.states)
         if point is None:
             return None
         point, converged = self.shooting.minimise(point, _SEARCH_TOLERANCE, iterations)
@@ -131,7 +128,10 @@ class Estimate:
 
     def measure_noise(self) -> Noise:
         """The noise that the residuals imply."""
-        lost = self.point.leverage + len(self.point.members) / self.shooting.record.measured
+        lost = (
+            self.point.leverage
+            + (len(self.point.members) + self.shooting.constants.size) / self.shooting.record.measured
+        )
         return self.noise.measured(self.shooting, self.residuals, lost)
 
 
@@ -139,8 +139,7 @@ def start_estimate(
     shooting: Shooting,
     noise: Noise,
     level: int | None,
-    coefficients: Floats,
-    support: Mask,
+    parameters: Parameters,
     states: Floats,
     reach: float = LOST,
 ) -> Estimate | None:
@@ -148,10 +147,10 @@ def start_estimate(
 
     Segments that start more than `reach` spreads off are cut shorter, and at worst left out.
     """
-    shooting, level = resolve(noise.weigh(shooting), level, coefficients, states)
+    shooting, level = resolve(noise.weigh(shooting), level, parameters, states)
     if not shooting.pinned:
-        shooting = within_reach(shooting, coefficients, states, reach)
-    point = shooting.linearise(coefficients, states, np.flatnonzero(support)) if len(shooting.segments.first) else None
+        shooting = within_reach(shooting, parameters, states, reach)
+    point = shooting.linearise(parameters, states) if len(shooting.segments.first) else None
     return None if point is None else settle(Estimate(shooting, point, noise, level))
 
 
@@ -167,8 +166,8 @@ def settle(estimate: Estimate) -> Estimate:
             return replace(estimate, noise=noise)
         shooting, level = noise.weigh(estimate.shooting), estimate.level
         if changes.min() < -_NOISE_SETTLED:
-            shooting, level = resolve(shooting, level, point.coefficients, point.states)
-        reweighted = shooting.linearise(point.coefficients, point.states, point.members)
+            shooting, level = resolve(shooting, level, point.parameters, point.states)
+        reweighted = shooting.linearise(point.parameters, point.states)
         if reweighted is None:
             break
         estimate = Estimate(shooting, reweighted, noise, level, converged)

@@ -12,7 +12,7 @@ from geomsindy.fitting.equation_error.layout import require_solvable
 from geomsindy.fitting.equation_error.reduction import Snapshots, require_finite_features
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
-from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
+from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate, start_estimate
 from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.shooting.free_run import free_run, mend
@@ -39,9 +39,9 @@ _MOST_SUBSTEPS = 10_000
 _NEARLY_EXACT = 1e-4
 
 
-def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings) -> Fit:
+def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prior: Prior) -> Fit:
     """The sparse coefficients whose flow best follows `data`."""
-    shooting, guess = _prepare(family, data, settings)
+    shooting, guess = _prepare(family, data, settings, prior)
     doubts = Doubts(family)
     with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
         stages = search(shooting, guess, advance)
@@ -61,11 +61,13 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings) -> F
     return replace(_describe(final, doubts), alternatives=partial(_alternatives, final))
 
 
-def _prepare(family: ModelFamily, data: TrajectoryData, settings: Settings) -> tuple[Shooting, FirstGuess]:
+def _prepare(
+    family: ModelFamily, data: TrajectoryData, settings: Settings, prior: Prior
+) -> tuple[Shooting, FirstGuess]:
     """The shooting problem, as yet with no weights and no cuts, and a first estimate of the states."""
     if settings.threshold is not None:
         require_solvable(family.size)
-    record, cap = Record.of(data, family.drive_names), settings.longest_substep or np.inf
+    record, cap = Record.of(data, family.drive_names, family.dimension), settings.longest_substep or np.inf
     if not len(record.stretches.first):
         raise ValueError(
             f"No run holds more than {record.dimension} measurements, which only fix its start, so the data says "
@@ -76,14 +78,12 @@ def _prepare(family: ModelFamily, data: TrajectoryData, settings: Settings) -> t
             f"integrator_timestep={cap:g} cuts a step of {record.typical_step:g} into more than {_MOST_SUBSTEPS:,} "
             "substeps. Raise it, or leave it out to have the substeps chosen."
         )
-    guess, stepping = smooth(record), stepping_of(False)
-    states = record.with_readings(guess.states, record.observed)
-    require_finite_features(family, Snapshots(states.T, None, list(record.drives[:, :, 0].T)))
+    guess, stepping = smooth(record, family.structure.variables), stepping_of(False)
     if pinned := settings.tableau is not None:
-        if data.second_order:
+        if family.structure.variables.outputs:
             raise ValueError(
-                "With an integrator, each step starts from a measured state, but second_order data has no velocities. "
-                "Leave out integrator and picard_iterations."
+                "With an integrator, each step starts from a measured state, but second_order data has no velocities, "
+                "and outputs or hidden states are not measured either. Leave out integrator and picard_iterations."
             )
         if not len((record := record.pairs()).times):
             raise ValueError(
@@ -94,9 +94,8 @@ def _prepare(family: ModelFamily, data: TrajectoryData, settings: Settings) -> t
         stepping = Stepping(
             settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1
         )
-    flow = flow_map_of(family)
-    return Shooting(
-        flow,
+    shooting = Shooting(
+        flow_map_of(family),
         record,
         guess.scale,
         record.stretches,
@@ -105,8 +104,14 @@ def _prepare(family: ModelFamily, data: TrajectoryData, settings: Settings) -> t
         cap,
         cap,
         guess.samples_per_time_scale,
+        prior.constants,
+        prior.starts.known,
         pinned,
-    ), guess
+    )
+    if not (family.structure.variables.hidden or family.constant_names):
+        states = shooting.with_readings(guess.states, record.observed)
+        require_finite_features(family, Snapshots(states.T, None, list(record.drives[:, :, 0].T)))
+    return shooting, guess
 
 
 def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estimate:
@@ -133,13 +138,11 @@ def _polish(estimate: Estimate, settings: Settings) -> Estimate:
     if estimate.shooting.pinned:
         level = np.full_like(estimate.noise.level, estimate.noise.effective.max())
         shooting = estimate.shooting.reweighted(estimate.shooting.record.observed / level)
-        point = shooting.linearise(estimate.point.coefficients, estimate.point.states, estimate.point.members)
+        point = shooting.linearise(estimate.point.parameters, estimate.point.states)
         estimate = replace(estimate, shooting=shooting, point=point or estimate.point)
     elif (estimate.noise.level < estimate.noise.floor).all():
         noise, point = replace(estimate.noise, floor=_POLISH * estimate.noise.floor), estimate.point
-        closer = start_estimate(
-            estimate.shooting, noise, estimate.level, point.coefficients, estimate.support, point.states
-        )
+        closer = start_estimate(estimate.shooting, noise, estimate.level, point.parameters, point.states)
         estimate = closer or estimate
     return _converge(estimate, settings)
 
@@ -179,7 +182,7 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
 def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
     estimate = replace(estimate, noise=estimate.measure_noise())
     record, noise = estimate.shooting.record, estimate.noise
-    names = estimate.shooting.flow.family.names[: record.measured]
+    names = estimate.shooting.flow.family.output_names
     # The weights were set before the last steps, or for other terms.
     scaled = np.maximum(noise.level, noise.floor) * noise.profile * estimate.shooting.weights * estimate.used
     misfits = (scaled**2).sum(axis=0)
@@ -198,12 +201,22 @@ def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
         warnings=doubts.warnings if doubts else (),
     )
     point, drive_names = estimate.point, estimate.shooting.flow.family.drive_names
-    root = point.regression.covariance_root(np.ones(len(point.members), dtype=bool))
+    root = rescale * point.joint.covariance_root(np.ones(point.joint.size, dtype=bool))
+    constants, first = (
+        point.parameters.constants,
+        record.runs.searchsorted(np.arange(len(estimate.shooting.known_starts))),
+    )
+    members = np.append(len(estimate.support) + np.arange(len(constants)), point.members)
+    errors = np.zeros(len(estimate.support) + len(constants))
+    errors[members] = np.linalg.norm(root, axis=1)
     return Fit(
         point.coefficients,
-        estimate.standard_errors * rescale,
+        errors[: len(estimate.support)],
         diagnostics,
-        covariance=(CovarianceBlock(point.members, root * rescale),),
+        covariance=(CovarianceBlock(members, root),),
+        constants=constants,
+        constant_errors=errors[len(estimate.support) :],
+        starts=None if estimate.shooting.pinned else point.states[first],
         holds={name: hold_of(record.drives[:, column]) for column, name in enumerate(drive_names)},
     )
 

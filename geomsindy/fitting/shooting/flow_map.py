@@ -1,4 +1,4 @@
-"""Follow a library's field along segments of a record: the tables and buffers of the compiled loop."""
+"""Follow a family's field along segments of a record: the tables and buffers of the compiled loop."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,28 +7,45 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geomsindy.arrays import Floats, Indices
+from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.family import Entries, ModelFamily
 from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.tangent import ARGUMENTS, tangent_kernel
 from geomsindy.integrators.tableaus import Tableau
-from geomsindy.jit import FLOATS, Kernel, inline
+from geomsindy.jit import FLOATS, Kernel, compile_evaluator, inline
 
 _COLUMNS_AT_ONCE = 8
 _MOST_SWEEPS = 200
 
-# ``follow(segments, starts, states)`` writes the states at the samples, and returns the weighted tangents.
-Follow = Callable[[Segments, Floats, Floats], Floats]
+
+class Followed(NamedTuple):
+    """What following segments gives beside their states.
+
+    Attributes
+    ----------
+    tangents
+        (segments, rows, columns) the weighted residual, and the weighted outputs' derivatives.
+    ends
+        (segments, d, columns) the state at the sample after each linked segment, and its derivatives.
+    """
+
+    tangents: Floats
+    ends: Floats
+
+
+# ``follow(segments, starts, linked, states)`` writes the states at the samples. Each start ends with the constants.
+Follow = Callable[[Segments, Floats, Mask, Floats], Followed]
 
 
 class Tangents(NamedTuple):
-    """Derivatives by the first `nfree` components of the start and by the coefficients `members`.
+    """Derivatives by `nfree` components of the start, in units of their scale, by `constants`, and by `members`.
 
     Each row is one measured variable, times its `weights`, summed over `pooled` consecutive samples.
     """
 
     weights: Floats
     nfree: int
+    constants: Indices
     members: Indices
     pooled: int = 1
 
@@ -53,30 +70,40 @@ class Stepping:
             "stage_sources": np.ascontiguousarray(source),
             "stage_factors": np.ascontiguousarray(factors[stage, source]),
             "nodes": np.array(t.c, dtype=float),
+            "implicit": int(implicit),
             "sweeps": (self.sweeps or _MOST_SWEEPS) if implicit else 1,
             "must_converge": int(implicit and self.sweeps is None),
         }
 
 
 class FlowMap:
-    """The compiled features of a library and their derivatives."""
+    """The compiled features of a family and their derivatives."""
 
     def __init__(self, family: ModelFamily) -> None:
         self.family, graph, dimension = family, family.graph, family.dimension
-        slopes = {node: graph.gradient(node) for node in set(family.entries.node.tolist())}
-        # A row of the Jacobian's entries is the place row × dimension + column.
-        jacobian = Entries.of(
-            [
-                (row * dimension + column, coefficient, node, scale * factor)
-                for row, coefficient, feature, scale in zip(*(part.tolist() for part in family.entries), strict=True)
-                for column, slope in slopes[feature].items()
-                if column < dimension
-                for factor, node in [graph.unscaled(slope)]
-            ]
-        )
-        nodes = np.union1d(family.entries.node, jacobian.node)
-        self._field, self._jacobian = (
-            e._replace(node=np.searchsorted(nodes, e.node)) for e in (family.entries, jacobian)
+        self.has_outputs = bool((family.outputs >= dimension).any())
+        values = list(zip(*(part.tolist() for part in family.entries), strict=True))
+        if self.has_outputs:  # They are further rows, with a last coefficient that is 1.
+            values += [(dimension + i, -1, node, 1.0) for i, node in enumerate(family.outputs.tolist())]
+        gradients = {node: graph.gradient(node) for node in {entry[2] for entry in values}}
+
+        def slopes(first: int, count: int) -> Entries:
+            """By `count` symbols from `first` on. An entry's row is the place row × count + symbol."""
+            return Entries.of(
+                [
+                    (row * count + symbol - first, coefficient, node, scale * factor)
+                    for row, coefficient, feature, scale in values
+                    for symbol, slope in gradients[feature].items()
+                    if 0 <= symbol - first < count
+                    for factor, node in [graph.unscaled(slope)]
+                ]
+            )
+
+        count = len(family.constant_names)
+        tables = (Entries.of(values), slopes(0, dimension), slopes(len(graph.symbols) - count, count))
+        nodes = np.unique(np.concatenate([table.node for table in tables]))
+        self._values, self._jacobian, self._by_constants = (
+            table._replace(node=np.searchsorted(nodes, table.node)) for table in tables
         )
         self._nfeatures = len(nodes)
         kernel = Kernel(FLOATS, FLOATS)
@@ -84,6 +111,16 @@ class FlowMap:
         for i, value in enumerate(inline(kernel, graph, nodes.tolist(), [point[i] for i in range(len(graph.symbols))])):
             features[i] = value
         self._evaluate = kernel.compile()
+
+    def outputs(self, record: Record, states: Floats, constants: Floats) -> Floats:
+        """The (N, measured) readings that `states` would give, with the (runs, constants) values `constants`."""
+        if not self.has_outputs:
+            return states[:, self.family.outputs]
+        return self._outputs(np.vstack([states.T, record.drives[:, :, 0].T, constants[record.runs].T])).T
+
+    @cached_property
+    def _outputs(self) -> Callable[[Floats], Floats]:
+        return compile_evaluator(self.family.graph, self.family.outputs.tolist())
 
     def follower(
         self,
@@ -94,18 +131,18 @@ class FlowMap:
         coefficients: Floats,
         tangents: Tangents | None = None,
     ) -> Follow:
-        """A function that follows segments with the given free `coefficients`. Several threads may call it at once.
-
-        With `tangents` it returns an array of shape (segments, rows, 1 + nfree + len(members)): the weighted residual,
-        and the weighted state's derivatives by the start, in units of `scale`, and by the coefficients.
-        """
-        weights, nfree, members, pooled = tangents or (record.values, 0, np.empty(0, dtype=np.intp), 1)
+        """A function that follows segments with the given free `coefficients`. Several threads may call it at once."""
+        none = np.empty(0, dtype=np.intp)
+        wanted = tangents or Tangents(record.values, 0, none, none)
+        weights, nfree, constants, members, pooled = wanted
         width = _COLUMNS_AT_ONCE if tangents else 1
-        columns = 1 + nfree + len(members) if tangents else 0
+        columns = 1 + nfree + len(constants) + len(members) if tangents else 0
         dimension, padded = record.dimension, max(-(-columns // width) * width, 1)
         shared = {
             **stepping.tables,
-            **self._tables(coefficients, members, 1 + nfree, padded, bool(tangents)),
+            **self._tables(coefficients, wanted, padded, bool(tangents)),
+            "nconstants": len(self.family.constant_names),
+            "outputs": self.family.outputs,
             "evaluate": self._evaluate.address,
             "dimension": dimension,
             "split": dimension // 2,
@@ -123,51 +160,71 @@ class FlowMap:
             "pooled": pooled,
         }
 
-        def follow(segments: Segments, starts: Floats, states: Floats) -> Floats:
+        def follow(segments: Segments, starts: Floats, linked: Mask, states: Floats) -> Followed:
             count, rows = len(segments.first), -(-int(segments.length.max()) // pooled) * record.measured
             out = np.zeros(count * rows * columns + width)
+            ends = np.empty((count * bool(linked.any()), dimension, padded))
             given = shared | {
-                "point": np.empty(dimension + record.drives.shape[1]),
+                "point": np.empty(len(self.family.graph.symbols)),
                 "features": np.empty(self._nfeatures),
                 "jacobian": np.empty(len(shared["slot_offsets"]) + width),
-                "work": np.zeros((shared["nstages"] + 2) * dimension * padded),
+                "work": np.zeros(((shared["nstages"] + 2) * dimension + record.measured) * padded),
                 "nsegments": count,
                 "first": np.ascontiguousarray(segments.first),
                 "length": np.ascontiguousarray(segments.length),
                 "starts": np.ascontiguousarray(starts),
                 "states": states,
+                "linked": linked.astype(np.intp),
+                "ends": ends,
                 "out": out,
                 "out_stride": rows * columns,
             }
-            tangent_kernel(width)(*(given[name] for name in ARGUMENTS))
-            return out[:-width].reshape(count, rows, columns)
+            tangent_kernel(width, self.has_outputs and bool(tangents))(*(given[name] for name in ARGUMENTS))
+            return Followed(out[:-width].reshape(count, rows, columns), ends[:, :, :columns])
 
         return follow
 
-    def _tables(
-        self, coefficients: Floats, members: Indices, first_column: int, padded: int, tangents: bool
-    ) -> dict[str, Any]:
-        values, dimension = self.family.with_fixed(coefficients), self.family.dimension
+    def _tables(self, coefficients: Floats, tangents: Tangents, padded: int, with_jacobian: bool) -> dict[str, Any]:
+        family, dimension, count = self.family, self.family.dimension, len(tangents.constants)
+        values = np.append(family.with_fixed(coefficients), 1.0)
         columns = np.zeros(len(values), dtype=np.intp)
-        columns[members] = first_column + np.arange(len(members))
-        field = self._field.take(values[self._field.coefficient] != 0)
-        forcing = self._field.take(columns[self._field.coefficient] > 0)
-        jacobian = self._jacobian.take((values[self._jacobian.coefficient] != 0) & tangents)
+        columns[tangents.members] = 1 + tangents.nfree + count + np.arange(len(tangents.members))
+        field = self._values.take(values[self._values.coefficient] != 0)
+        forcing = self._values.take(columns[self._values.coefficient] > 0)
+        # Each part is the places in the matrix, the features and their factors.
+        parts = [
+            (field.row * padded, field.node, field.scale * values[field.coefficient]),
+            (forcing.row * padded + columns[forcing.coefficient], forcing.node, forcing.scale),
+        ]
+        if count:
+            columns = np.zeros(len(family.constant_names), dtype=np.intp)
+            columns[tangents.constants] = 1 + tangents.nfree + np.arange(count)
+            row, constant = np.divmod(self._by_constants.row, len(columns))
+            factors = self._by_constants.scale * values[self._by_constants.coefficient]
+            kept = (columns[constant] > 0) & (factors != 0)
+            parts.append(((row * padded + columns[constant])[kept], self._by_constants.node[kept], factors[kept]))
+        destinations, nodes, factors = map(np.concatenate, zip(*parts, strict=True))
+        noutput = 0
+        if self.has_outputs:
+            order = np.argsort(is_output := destinations >= dimension * padded, kind="stable")
+            destinations = (destinations - is_output * dimension * padded)[order]
+            nodes, factors, noutput = nodes[order], factors[order], int(is_output.sum())
+        jacobian = self._jacobian.take((values[self._jacobian.coefficient] != 0) & with_jacobian)
         places, slots = np.unique(jacobian.row, return_inverse=True)
-        destinations = np.concatenate([field.row * padded, forcing.row * padded + columns[forcing.coefficient]])
         return {
-            "nfield": len(destinations),
-            "field_pairs": np.column_stack([destinations, np.concatenate([field.node, forcing.node])]),
-            "field_factors": np.concatenate([field.scale * values[field.coefficient], forcing.scale]),
+            "nfield": len(destinations) - noutput,
+            "noutput": noutput,
+            "field_pairs": np.column_stack([destinations, nodes]),
+            "field_factors": factors,
             "njacobian": len(slots),
             "jacobian_pairs": np.column_stack([slots, jacobian.node]),
             "jacobian_factors": jacobian.scale * values[jacobian.coefficient],
-            "row_bounds": np.searchsorted(places, np.arange(dimension + 1) * dimension),
+            "row_bounds": np.searchsorted(places, np.arange(dimension + len(family.outputs) + 1) * dimension),
             "slot_offsets": places % dimension * padded,
         }
 
 
 @lru_cache(maxsize=32)
 def flow_map_of(family: ModelFamily) -> FlowMap:
-    """The flow map of a library, compiled on first use."""
+    """The flow map of a family, compiled on first use."""
     return FlowMap(family)

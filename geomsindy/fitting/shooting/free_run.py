@@ -51,12 +51,13 @@ def free_run(estimate: Estimate) -> FreeRun:
     rows = orbits.covered
     # A fitted start can make up for a model's faults, so readings that are cleaner than the residual replace it.
     clean = estimate.imperfect & (estimate.roughness < SMOOTH)
-    starts = record.with_readings(estimate.point.states, estimate.used & clean)
-    states = orbits.trace(estimate.point.coefficients, starts)[rows]
-    run, fitted = (
-        states[:, : record.measured] / record.spread,
-        estimate.point.states[rows, : record.measured] / record.spread,
-    )
+    starts = shooting.with_readings(estimate.point.states, estimate.used & clean)
+    states = orbits.trace(parameters := estimate.point.parameters, starts)
+    with np.errstate(all="ignore"):
+        run, fitted = (
+            shooting.readings(parameters, own)[rows] / record.spread for own in (states, estimate.point.states)
+        )
+    states = states[rows]
     inside = (run >= fitted.min(axis=0) - _ESCAPE) & (run <= fitted.max(axis=0) + _ESCAPE)
     if not inside.all() or (run.std(axis=0) < _COLLAPSE * fitted.std(axis=0) - 1e-6).any():
         return FreeRun(states, rows, True, np.inf)
@@ -110,6 +111,8 @@ def _best_without(member: int, support: Mask, short: Estimate, tolerated: Floats
         return np.where(banned, _BANNED, np.where(kept, estimate.costs, parsimonious_cost(estimate)))
 
     noise = Noise.initial(short.shooting.record, short.noise.outliers)
-    rival = start_estimate(short.shooting, noise, short.level, coefficients, begun, short.point.states)
+    rival = start_estimate(
+        short.shooting, noise, short.level, short.point.parameters.with_terms(coefficients, begun), short.point.states
+    )
     rival = rival and reselect(rival, cost)
     return rival if rival and (rival.shares <= tolerated).all() else None

@@ -1,4 +1,4 @@
-"""Multiple shooting: the misfit of segments that each have their own start, and Gauss–Newton on it."""
+"""Multiple shooting: the misfit of segments that each have their own start, and its derivatives."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.fitting.constants import Constants, Parameters
+from geomsindy.fitting.objective import Objective, Point
 from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Stepping, Tangents
+from geomsindy.fitting.shooting.links import Links
 from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.regression.factor import merge_factors, reduce_rows
-from geomsindy.regression.problem import Regression
-from geomsindy.regression.solvers import DIRECT, Solver
 from geomsindy.threads import map_threads, thread_count
 
 # The tangents of one batch of segments hold about this many numbers.
@@ -19,48 +20,57 @@ _BATCH_SIZE = 1 << 21
 _THREADED_SIZE = 1 << 17
 # Keeps a start that the measurements do not determine within about a hundred times its variable's size.
 _START_RIDGE = 1e-4
-# Steps ignore combinations of terms that are weaker than this, whose derivatives are mostly rounding.
-_STEP_TOLERANCE = 1e-9
-_HALVINGS = 8
 _ROWS_BEFORE_MERGING = 6
 # With more rows than this for each component of a start, it hardly matters which variables the start draws on.
 _SHORT_SEGMENT = 8
 
 
-class Linearisation(NamedTuple):
-    """A model's fit to the segments, and the linear problem for a change of the coefficients `members`.
+@dataclass(frozen=True, eq=False)
+class Linearisation(Point):
+    """A model's fit to the segments. The best change of the starts is already allowed for in its `factor`.
 
     Attributes
     ----------
     states
         (N, d) the model's states; those at the segments' first samples are the starts.
-    regression
-        Its target is the residual, and the best change of the starts is already allowed for.
     start_changes
-        (segments, d, 1 + members) that change: column 0, less the others times the change of the coefficients.
+        (segments, d, 1 + constants + members) that change: column 0, less the others times the change of the unknowns.
     leverage
-        The degrees of freedom that the starts take from each measured variable.
+        The degrees of freedom that the starts take from each measured variable, each segment by itself.
+    links, unlinked_factor
+        The links between the segments, if there is a forcing, and the factor without their rows.
     """
 
-    coefficients: Floats
-    members: Indices
     states: Floats
-    misfit: float
-    regression: Regression
     start_changes: Floats
     leverage: Floats
+    links: Links | None
+    unlinked_factor: Floats
 
 
 class _Batch(NamedTuple):
     misfit: float
     factor: Floats
-    start_changes: Floats
     leverage: Floats
+    start_changes: Floats
+    start_covariances: Floats
+    ends: Floats
 
 
 @dataclass(frozen=True)
-class Shooting:
-    """The least-squares problem on `segments`, with (N, measured) `weights`. Starts are unknowns unless `pinned`."""
+class Shooting(Objective[Linearisation]):
+    """The least-squares problem on `segments`, with (N, measured) `weights`.
+
+    Attributes
+    ----------
+    known_starts
+        (runs, d) the state at the first sample of each run, with NaN where it is to be fitted.
+    pinned
+        No start is fitted.
+    forcing
+        (d,) the variance that a random forcing adds to each state in unit time, which is the price of the jumps between
+        consecutive segments. Without one, segments are independent.
+    """
 
     flow: FlowMap
     record: Record
@@ -71,7 +81,10 @@ class Shooting:
     longest_substep: float
     substep_cap: float
     samples_per_time_scale: float
+    constants: Constants
+    known_starts: Floats
     pinned: bool = False
+    forcing: Floats | None = None
 
     @cached_property
     def covered(self) -> Mask:
@@ -81,85 +94,129 @@ class Shooting:
         edges[self.segments.first + self.segments.length] -= 1
         return np.cumsum(edges[:-1]) > 0
 
-    def trace(self, coefficients: Floats, states: Floats) -> Floats:
-        """`states` with each segment replaced by the model's trajectory from its first sample."""
+    @cached_property
+    def rows(self) -> int:
+        return int(np.count_nonzero(self.weights[self.covered])) or 1
+
+    def readings(self, parameters: Parameters, states: Floats) -> Floats:
+        """The (N, measured) readings that the model's `states` give."""
+        return self.flow.outputs(self.record, states, self.constants.by_run(parameters.constants))
+
+    def with_readings(self, states: Floats, where: Mask) -> Floats:
+        """A copy of `states` that has the readings `where` in place of its own values, if they measure plain states."""
+        merged, outputs = states.copy(), self.flow.family.outputs
+        for column in np.flatnonzero(outputs < self.record.dimension):
+            np.copyto(merged[:, outputs[column]], self.record.values[:, column], where=where[:, column])
+        return merged
+
+    def trace(self, parameters: Parameters, states: Floats) -> Floats:
+        """`states` with each segment replaced by the model's trajectory from its first sample.
+
+        If there is a `forcing`, a component that is NaN there carries on from the end of the last segment.
+        """
         traced = states.copy()
-        self._follower(coefficients)(self.segments, states[self.segments.first], traced)
+        self._follower(parameters)(self.segments, self._starts(parameters, states), self._linked, traced)
         return traced
 
     def linearise(
-        self, coefficients: Floats, states: Floats, members: Indices, pooled: int | None = None
+        self, parameters: Parameters, states: Floats, members: Indices | None = None, pooled: int | None = None
     ) -> Linearisation | None:
-        """Follow the model from the starts in `states`. None if it blows up.
+        """Follow the model from the starts in `states`, with its derivatives by `members`. None if it blows up.
 
-        With `pooled`, so many samples share a row. That is cheaper, but only the `regression` is of use.
+        The members are the model's own terms by default. With `pooled`, so many samples share a row. That is cheaper,
+        but only the `factor` is of use.
         """
-        nfree, steps = 0 if self.pinned else self.record.dimension, pooled is None
-        tangents = Tangents(self._pooled_weights(pooled or 1), nfree, members, pooled or 1)
-        follow, traced = self._follower(coefficients, tangents), states.copy()
+        members = np.flatnonzero(parameters.support) if members is None else members
+        nfree, weights = 0 if self.pinned else self.record.dimension, self._pooled_weights(pooled or 1)
+        tangents = Tangents(weights, nfree, self.constants.varying, members, pooled or 1)
+        follow, starts, traced = self._follower(parameters, tangents), self._starts(parameters, states), states.copy()
 
-        def reduce(segments: Segments) -> _Batch | None:
+        def reduce(part: slice) -> _Batch:
             with np.errstate(all="ignore"):
-                try:
-                    return self._reduce(follow(segments, states[segments.first], traced), nfree, steps)
-                except (FloatingPointError, np.linalg.LinAlgError):
-                    return None
+                followed = follow(self.segments.take(part), starts[part], self._linked[part], traced)
+                rows, ends = (self._by_unknowns(array, part, nfree) for array in followed)
+                return self._reduce(rows, ends[self._linked[part][: len(ends)]], nfree, pooled is None)
 
-        misfit, factors, changes, leverage = 0.0, [], [], np.zeros(self.record.measured)
-        for batch in map_threads(reduce, self._batches(tangents)):
-            if batch is None:
-                return None
-            misfit, leverage = misfit + batch.misfit, leverage + batch.leverage
-            factors.append(batch.factor)
-            if sum(map(len, factors)) > _ROWS_BEFORE_MERGING * (len(members) + 1):
-                factors = [merge_factors(factors)]
-            changes.append(batch.start_changes)
-        factor = merge_factors(factors)
-        regression = Regression.of(factor[:, :-1], factor[:, -1])
-        return Linearisation(coefficients, members, traced, misfit, regression, np.concatenate(changes), leverage)
+        batches: list[_Batch] = []
+        factors: list[Floats] = []
+        try:
+            for batch in map_threads(reduce, self._batches(tangents)):
+                factors.append(batch.factor)
+                if sum(map(len, factors)) > _ROWS_BEFORE_MERGING * batch.factor.shape[1]:
+                    factors = [merge_factors(factors)]
+                batches.append(batch._replace(factor=np.empty(0)))
+            misfits, _, leverages, *arrays = zip(*batches, strict=True)
+            misfit, factor, (changes, covariances, ends) = (
+                sum(misfits),
+                merge_factors(factors),
+                map(np.concatenate, arrays),
+            )
+            point = Linearisation(
+                parameters, members, misfit, factor, traced, changes, np.sum(leverages, axis=0), None, factor
+            )
+            return self._link(point, ends, covariances) if len(ends) else point
+        except (FloatingPointError, np.linalg.LinAlgError):
+            return None
 
-    def minimise(
-        self, here: Linearisation, tolerance: float, iterations: int, solver: Solver = DIRECT
-    ) -> tuple[Linearisation, bool]:
-        """Gauss–Newton with step halving, until a step would gain under `tolerance` times the variance of a residual.
-
-        Returns the best point, and whether it converged.
-        """
-        rows, everything = (
-            int(np.count_nonzero(self.weights[self.covered])) or 1,
-            np.ones(len(here.members), dtype=bool),
-        )
-        for _ in range(iterations):
-            change = here.regression.solve(everything, solver, _STEP_TOLERANCE)
-            gain = here.misfit - here.regression.residual_length(change) ** 2
-            variance = max(here.misfit / rows, 1.0)
-            if gain < tolerance * variance:
-                return here, True
-            for halving in range(_HALVINGS):
-                there = self._step(here, change, 0.5**halving)
-                if there is not None and there.misfit < here.misfit:
-                    break
-            else:
-                return here, gain < variance
-            here, gained = there, here.misfit - there.misfit
-            if gained < tolerance * variance:
-                return here, gain < variance
-        return here, False
+    def moved(self, here: Linearisation, parameters: Parameters, change: Floats, share: float) -> Linearisation | None:
+        states = here.states
+        if not self.pinned:
+            states = states.copy()
+            states[self.segments.first] += share * self.scale * (here.start_changes @ np.append(1.0, -change))
+        return self.linearise(parameters, states, here.members)
 
     def reweighted(self, weights: Floats) -> "Shooting":
         """The same problem with other weights."""
         return replace(self, weights=weights)
 
-    def _step(self, here: Linearisation, change: Floats, share: float) -> Linearisation | None:
-        coefficients, states = here.coefficients.copy(), here.states
-        coefficients[here.members] += share * change
-        if not self.pinned:
-            states = states.copy()
-            states[self.segments.first] += share * self.scale * (here.start_changes @ np.append(1.0, -change))
-        return self.linearise(coefficients, states, here.members)
+    @cached_property
+    def _linked(self) -> Mask:
+        """Whether each segment is linked to the next."""
+        first, length = self.segments
+        if self.forcing is None:
+            return np.zeros(len(first), dtype=bool)
+        return np.append((first[:-1] + length[:-1] == first[1:]) & (self.record.steps[first[1:] - 1] > 0), False)
 
-    def _follower(self, coefficients: Floats, tangents: Tangents | None = None) -> Follow:
-        return self.flow.follower(self.record, self.scale, self.stepping, self.longest_substep, coefficients, tangents)
+    @cached_property
+    def _known(self) -> Floats:
+        """(segments, d) the components of the starts that are known, and NaN for the rest."""
+        first, runs = self.segments.first, self.record.runs
+        opens_run = (first == 0) | (runs[first] != runs[first - 1])
+        return np.where(opens_run[:, None], self.known_starts[runs[first]], np.nan)
+
+    def _starts(self, parameters: Parameters, states: Floats) -> Floats:
+        """Each segment's start, followed by its run's constants."""
+        starts = np.where(np.isnan(self._known), states[self.segments.first], self._known)
+        return np.hstack([starts, self.constants.by_run(parameters.constants)[self.record.runs[self.segments.first]]])
+
+    def _follower(self, parameters: Parameters, tangents: Tangents | None = None) -> Follow:
+        stepping, longest = self.stepping, self.longest_substep
+        return self.flow.follower(self.record, self.scale, stepping, longest, parameters.coefficients, tangents)
+
+    def _by_unknowns(self, derivatives: Floats, part: slice, nfree: int) -> Floats:
+        """The kernel's columns for the segments `part`, less those of known starts, with a constant's for each run."""
+        constants, count = self.constants, len(derivatives)
+        segments, components = np.nonzero(~np.isnan(self._known[part][:count, :nfree]))
+        derivatives[segments, :, 1 + components] = 0.0
+        if constants.size == len(constants.varying):
+            return derivatives
+        head, shared, tail = np.split(derivatives, [1 + nfree, 1 + nfree + len(constants.varying)], axis=2)
+        applies = constants.applies[self.record.runs[self.segments.first[part][:count]], None]
+        return np.concatenate([head, shared[:, :, constants.varying.searchsorted(constants.owner)] * applies, tail], 2)
+
+    def _link(self, point: Linearisation, ends: Floats, covariances: Floats) -> Linearisation:
+        """`point` with the jumps between its segments in its misfit, its factor and its changes of the starts."""
+        assert self.forcing is not None
+        before, first, forcing = np.flatnonzero(self._linked), self.segments.first, self.forcing / self.scale**2
+        with np.errstate(all="ignore"):
+            ends[:, :, 0] = point.states[first[before + 1]] - ends[:, :, 0]
+            duration = self.record.times[first[before + 1]] - self.record.times[first[before]]
+            links = Links(before, duration, ends / self.scale[:, None], point.start_changes, covariances)
+            jumps = links.whiten(forcing)
+            factor = merge_factors([point.factor, np.roll(jumps.rows, -1, axis=1)])
+            if not np.isfinite(misfit := point.misfit + links.misfit(forcing)) or not np.isfinite(factor).all():
+                raise FloatingPointError
+            return replace(point, misfit=misfit, factor=factor, start_changes=links.start_changes(jumps), links=links)
 
     def _pooled_weights(self, pooled: int) -> Floats:
         """The weights that give each sum of `pooled` residuals unit variance."""
@@ -171,21 +228,23 @@ class Shooting:
         counts = np.add.reduceat((self.weights > 0) & self.covered[:, None], begins.nonzero()[0], dtype=np.intp)
         return self.weights / np.sqrt(np.maximum(counts, 1))[np.cumsum(begins) - 1]
 
-    def _batches(self, tangents: Tangents) -> list[Segments]:
-        count, columns = len(self.segments.first), 1 + tangents.nfree + len(tangents.members)
+    def _batches(self, tangents: Tangents) -> list[slice]:
+        count, columns = len(self.segments.first), 1 + tangents.nfree + self.constants.size + len(tangents.members)
         size = count * int(self.segments.length.max()) * self.record.measured * columns
         parts = min(
             max(-(-size // (_BATCH_SIZE * tangents.pooled)), thread_count() if size > _THREADED_SIZE else 1), count
         )
-        return [self.segments.take(slice(count * i // parts, count * (i + 1) // parts)) for i in range(parts)]
+        return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
-    def _reduce(self, tangents: Floats, nfree: int, steps: bool) -> _Batch:
+    def _reduce(self, tangents: Floats, ends: Floats, nfree: int, steps: bool) -> _Batch:
         """Project each segment's start out of its rows, and reduce what is left."""
         misfit = float(np.einsum("sr,sr->", tangents[:, :, 0], tangents[:, :, 0]))
         if not np.isfinite(misfit):
             raise FloatingPointError
         measured, kept = self.record.measured, tangents[:, :, nfree:]
-        changes, leverage = np.empty((len(tangents), 0, 0)), np.full(measured, len(tangents) * nfree / measured)
+        inverse: Floats = np.empty((len(tangents), 0, 0))
+        changes = inverse
+        leverage = np.full(measured, len(tangents) * nfree / measured)
         if nfree:
             # The residual takes the place of the start's last column, next to the coefficients' columns.
             by_start = tangents[:, :, 1 : 1 + nfree].copy()
@@ -202,4 +261,16 @@ class Shooting:
         def read(rows: slice, out: Floats) -> None:
             out[:-1], out[-1] = matrix[rows, 1:].T, matrix[rows, 0]
 
-        return _Batch(misfit, reduce_rows(read, *matrix.shape), changes if steps else changes[:0], leverage)
+        linked = self.forcing is not None
+        factor = reduce_rows(read, *matrix.shape)
+        if linked:  # A segment may then be too short to fix its start, and the ridge's own rows matter.
+            ridge = np.sqrt(_START_RIDGE) * np.roll(changes.reshape(-1, matrix.shape[1]), -1, axis=1)
+            factor = merge_factors([factor, ridge])
+        return _Batch(
+            misfit,
+            factor,
+            leverage,
+            changes if steps or linked else changes[:0],
+            inverse if linked else inverse[:0],
+            ends,
+        )

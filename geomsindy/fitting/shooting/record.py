@@ -48,11 +48,11 @@ class Record:
     Attributes
     ----------
     values
-        (N, measured) measurements of the first components; NaN is missing. Any others are their velocities.
+        (N, measured) the readings; NaN is missing.
     times
         (N,) times, which increase within a stretch.
-    labels
-        (N,) the number of each sample's stretch.
+    labels, runs
+        (N,) the number of each sample's stretch, and of its run.
     drives
         (N, drives, 4) the cubic that each drive follows from a sample to the next.
     """
@@ -60,11 +60,12 @@ class Record:
     values: Floats
     times: Floats
     labels: Indices
+    runs: Indices
     drives: Floats
     dimension: int
 
     @classmethod
-    def of(cls, data: TrajectoryData, drive_names: tuple[str, ...]) -> "Record":
+    def of(cls, data: TrajectoryData, drive_names: tuple[str, ...], dimension: int) -> "Record":
         """The runs of `data`, broken at long gaps."""
         drives = np.zeros((len(data.states), len(drive_names), 4))
         for column, name in enumerate(drive_names):
@@ -76,20 +77,28 @@ class Record:
             drives[:, column, 0] = data.inputs[name]
         begins = np.zeros(len(data.states), dtype=bool)
         begins[data.run_starts[:-1]] = True
+        runs = np.cumsum(begins) - 1
         seen = np.flatnonzero(~np.isnan(data.states).all(axis=1))
-        within = np.flatnonzero(np.diff(np.cumsum(begins)[seen]) == 0)
+        within = np.flatnonzero(np.diff(runs[seen]) == 0)
         steps = np.diff(data.elapsed[seen])[within]
         if len(steps) and steps.max() > _GAP_RATIO * steps.min():
             gaps = within[steps > _GAP_RATIO * running_median(steps, _GAP_NEIGHBOURS)]
             begins[seen[gaps] + 1] = begins[seen[gaps + 1]] = True
-        return cls(data.states, data.elapsed, np.cumsum(begins) - 1, drives, data.dimension)
+        return cls(data.states, data.elapsed, np.cumsum(begins) - 1, runs, drives, dimension)
 
     def pairs(self) -> "Record":
         """Each two consecutive complete samples as a stretch of their own."""
         complete = self.observed.sum(axis=1) == self.measured
         first = np.flatnonzero((self.steps[:-1] > 0) & complete[:-1] & complete[1:])
         rows = np.column_stack([first, first + 1]).ravel()
-        return Record(self.values[rows], self.times[rows], np.arange(len(rows)) // 2, self.drives[rows], self.dimension)
+        return Record(
+            self.values[rows],
+            self.times[rows],
+            np.arange(len(rows)) // 2,
+            self.runs[rows],
+            self.drives[rows],
+            self.dimension,
+        )
 
     @property
     def measured(self) -> int:
@@ -144,12 +153,6 @@ class Record:
     def shortest(self) -> int:
         """The fewest samples that hold more measurements than a start has components."""
         return int(self.dimension / self.observed.sum(axis=1)[self.observed.any(axis=1)].mean()) + 1
-
-    def with_readings(self, states: Floats, where: Mask) -> Floats:
-        """A copy of the (N, d) `states` that has the readings `where` in place of its own values."""
-        merged = states.copy()
-        np.copyto(merged[:, : self.measured], self.values, where=where)
-        return merged
 
     def informative(self, segments: Segments) -> Segments:
         """Those of `segments` that hold more measurements than their start has components."""

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from geomsindy.arrays import Floats
+from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.shooting.flow_map import Stepping
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.integrators import RK4
@@ -31,19 +32,20 @@ def _at_level(shooting: Shooting, level: int) -> Shooting:
     return replace(shooting, stepping=stepping_of(high_order), longest_substep=longest)
 
 
-def resolve(shooting: Shooting, level: int | None, coefficients: Floats, states: Floats) -> tuple[Shooting, int | None]:
+def resolve(
+    shooting: Shooting, level: int | None, parameters: Parameters, states: Floats
+) -> tuple[Shooting, int | None]:
     """The first integrator from `level` up whose error changes the misfit by less than 1."""
     if level is None:
         return shooting, None
     count = len(shooting.segments.first)
     sample = replace(shooting, segments=shooting.segments.take(slice(None, None, 1 + len(states) // 5000)))
-    measured, lowest = shooting.record.measured, level
-    harmless = 1 + float(((_ROUNDING * shooting.record.spread * shooting.weights) ** 2).sum())
-    coarse = _at_level(sample, level).trace(coefficients, states)
+    lowest, harmless = level, 1 + float(((_ROUNDING * shooting.record.spread * shooting.weights) ** 2).sum())
+    coarse = _readings(_at_level(sample, level), parameters, states)
     while level + 1 < len(_LEVELS):
-        fine = _at_level(sample, level + 1).trace(coefficients, states)
+        fine = _readings(_at_level(sample, level + 1), parameters, states)
         with np.errstate(all="ignore"):
-            changes = sample.segments.totals((((fine - coarse)[:, :measured] * shooting.weights) ** 2).sum(axis=1))
+            changes = sample.segments.totals((((fine - coarse) * shooting.weights) ** 2).sum(axis=1))
         followed = _distances(sample, fine) < LOST
         if followed.mean() > 0.5 and changes[followed].mean() * count < harmless:
             break
@@ -54,20 +56,27 @@ def resolve(shooting: Shooting, level: int | None, coefficients: Floats, states:
     return _at_level(shooting, level), level
 
 
-def _distances(shooting: Shooting, traced: Floats) -> Floats:
-    """How far each segment is from the data, in spreads."""
+def _readings(shooting: Shooting, parameters: Parameters, states: Floats) -> Floats:
+    """Those that the model gives along the segments; NaN where any state has blown up."""
+    traced = shooting.trace(parameters, states)
+    with np.errstate(all="ignore"):
+        return shooting.readings(parameters, traced) + 0 * traced.sum(axis=1, keepdims=True)
+
+
+def _distances(shooting: Shooting, readings: Floats) -> Floats:
+    """How far the model's `readings` on each segment are from the data, in spreads."""
     record = shooting.record
     with np.errstate(all="ignore"):
-        misses = np.where(shooting.weights > 0, (record.values - traced[:, : record.measured]) / record.spread, 0.0)
-        squares = (misses**2).max(axis=1) + 0 * traced.sum(axis=1)
+        misses = np.where(shooting.weights > 0, (record.values - readings) / record.spread, 0.0)
+        squares = (misses**2).max(axis=1) + 0 * readings[:, 0]
         return np.sqrt(shooting.segments.totals(squares) / shooting.segments.length)
 
 
-def within_reach(shooting: Shooting, coefficients: Floats, states: Floats, reach: float) -> Shooting:
+def within_reach(shooting: Shooting, parameters: Parameters, states: Floats, reach: float) -> Shooting:
     """Halve the segments that end more than `reach` spreads off, and leave out the shortest that are lost."""
     while len(shooting.segments.first):
         segments = shooting.segments
-        distances = _distances(shooting, shooting.trace(coefficients, states))
+        distances = _distances(shooting, _readings(shooting, parameters, states))
         halved = ~(distances < reach) & (segments.length >= 2 * shooting.record.shortest)
         kept = halved | (distances < LOST)
         if kept.all() and not halved.any():

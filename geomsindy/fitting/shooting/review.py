@@ -54,7 +54,7 @@ def check_sampling(estimate: Estimate, doubts: Doubts) -> None:
     poor = estimate.shares.max() > _POOR or not estimate.converged
     coarse = changes > (_COARSE_CHANGE if poor else _ALIASED_CHANGE)
     if coarse.any():
-        names = estimate.shooting.flow.family.names
+        names = estimate.shooting.flow.family.output_names
         doubts.add(
             f"The sampling is too coarse: {listed([names[column] for column in np.flatnonzero(coarse)])} changes by up "
             f"to {changes.max():.2g} standard deviations from one sample to the next, so other motions fit as well. "

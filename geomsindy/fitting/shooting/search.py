@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
+from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.shooting.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.pricing import evidence, significant_cost
@@ -61,9 +62,7 @@ def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], objec
 def _lengthen(estimate: Estimate, segments: Segments) -> Estimate | None:
     point, shooting = estimate.point, replace(estimate.shooting, segments=segments)
     reach = _NEAR + _NOISE_REACH * estimate.shares.max()
-    begun = start_estimate(
-        shooting, estimate.noise, estimate.level, point.coefficients, estimate.support, point.states, reach
-    )
+    begun = start_estimate(shooting, estimate.noise, estimate.level, point.parameters, point.states, reach)
     return begun and _review_terms(begun)
 
 
@@ -156,7 +155,11 @@ def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
             continue
         seen.add(support.tobytes())
         begun = start_estimate(
-            shooting, Noise.initial(record, record.spikes), level, coefficients, support, guess.states
+            shooting,
+            Noise.initial(record, record.spikes),
+            level,
+            Parameters(coefficients, support, shooting.constants.guess),
+            guess.states,
         )
         if begun is None:
             continue

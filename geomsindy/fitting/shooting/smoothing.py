@@ -7,6 +7,7 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.noise import root_mean_square, spread
 from geomsindy.fitting.shooting.record import Record
+from geomsindy.structures import Variables
 
 _COEFFICIENTS = 6
 _WIDTHS = (7, 10, 15, 22, 33, 50, 75, 110, 170, 250, 400, 600)
@@ -16,7 +17,7 @@ _RIDGE = 1e-12
 
 
 class FirstGuess(NamedTuple):
-    """(N, d) smoothed `states`, and the size `scale` of each component.
+    """(N, d) smoothed `states`, and the size `scale` of each component. Both are NaN for a hidden one.
 
     `samples_per_time_scale` is the number of steps in which the fastest component changes by its own size.
     """
@@ -45,16 +46,19 @@ class _Windows(NamedTuple):
     freedom: float
 
 
-def smooth(record: Record) -> FirstGuess:
-    """Smooth each variable as much as its noise calls for."""
-    order, usable = record.dimension // record.measured, record.observed & ~record.spikes
-    curves = np.stack(
-        [_smooth_variable(record, column, usable[:, column], order) for column in range(record.measured)], 2
-    )
-    states, rates = np.hstack([*curves[:-1]]), np.hstack([*curves[1:]])
-    scale, moving = spread(states), record.steps > 0
-    fastest = (root_mean_square(rates[moving] * record.steps[moving, None]) / scale).max()
-    return FirstGuess(states, scale, 1 / max(fastest, 1 / len(states)))
+def smooth(record: Record, variables: Variables) -> FirstGuess:
+    """Smooth each column as much as its noise calls for. A velocity is the slope of its position."""
+    velocities, usable = dict(variables.velocities), record.observed & ~record.spikes
+    states, moving, fastest = np.full((len(usable), record.dimension), np.nan), record.steps > 0, 1 / len(usable)
+    for column, output in enumerate(variables.measured.values()):
+        names = [
+            name for name in (str(output), velocities.get(str(output))) if output.is_Symbol and name in variables.names
+        ]
+        curves = _smooth_variable(record, column, usable[:, column], max(len(names), 1)).T
+        states[:, [variables.names.index(name) for name in names]] = curves[:, : len(names)]
+        changes = root_mean_square(curves[moving, 1:] * record.steps[moving, None]) / spread(curves[:, :-1])
+        fastest = max(fastest, changes.max())
+    return FirstGuess(states, np.where(np.isnan(states[0]), np.nan, spread(states)), 1 / fastest)
 
 
 def _smooth_variable(record: Record, column: int, usable: Mask, order: int) -> Floats:

@@ -1,7 +1,7 @@
 """The compiled loop that follows segments with a Runge–Kutta method, along with their derivatives.
 
 It carries a matrix with a row for each component. Column 0 is the state, and the others are its derivatives by the
-start and by the coefficients. The loop is compiled once and driven by tables, so a new set of terms costs no compile.
+start, the constants and the coefficients. The loop is driven by tables, so a new set of terms costs no compile.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from typing import Any
 from geomsindy.jit import FLOAT, FLOATS, INT, INTS, Array, CompiledKernel, Kernel, Value
 
 ARGUMENTS = {
-    # A kernel that fills `features` from `point`, which holds the state and then the drives.
+    # A kernel that fills `features` from `point`, which holds the state, the drives and the constants.
     "evaluate": INT,
     "point": FLOATS,
     "features": FLOATS,
@@ -21,10 +21,13 @@ ARGUMENTS = {
     "dimension": INT,
     "split": INT,
     "ndrives": INT,
+    "nconstants": INT,
     "padded": INT,
     "columns": INT,
     # The field and its Jacobian, as (destination, feature) pairs with factors. The Jacobian's layout is CSR.
+    # Outputs that are not plain states follow the field, in its pairs and in the rows of the Jacobian.
     "nfield": INT,
+    "noutput": INT,
     "field_pairs": INTS,
     "field_factors": FLOATS,
     "njacobian": INT,
@@ -39,10 +42,13 @@ ARGUMENTS = {
     "stage_sources": INTS,
     "stage_factors": FLOATS,
     "nodes": FLOATS,
+    "implicit": INT,
     "sweeps": INT,
     "must_converge": INT,
     "longest_substep": FLOAT,
-    # The segments, and the samples. `scale` is the size of each component; `measured` components have `weights`.
+    # The segments, and the samples. A row of `starts` ends with the constants, and NaN in it carries that
+    # component on from the last segment. `scale` is the size of each component. The `measured` columns of the data
+    # have `weights`, and are the components `outputs`.
     "nsegments": INT,
     "first": INTS,
     "length": INTS,
@@ -52,29 +58,34 @@ ARGUMENTS = {
     "steps": FLOATS,
     "drives": FLOATS,
     "measured": INT,
+    "outputs": INTS,
     "values": FLOATS,
     "weights": FLOATS,
-    # Working space for (nstages + 2) matrices, and the results: states, and weighted [residual | derivatives].
+    # Working space for (nstages + 2) matrices and the outputs.
     "work": FLOATS,
+    # The results: states, and weighted [residual | derivatives].
     "states": FLOATS,
     "out": FLOATS,
     "out_stride": INT,
     # So many consecutive samples are summed into one row of `out`.
     "pooled": INT,
+    # A segment that is `linked` goes on to the next sample, and leaves its matrix in `ends`.
+    "linked": INTS,
+    "ends": FLOATS,
 }
 # A sweep that moves no stage by more than this share of the state has converged.
 _ROUND_OFF = 1e-15
 
 
 @cache
-def tangent_kernel(width: int) -> CompiledKernel:
+def tangent_kernel(width: int, has_outputs: bool) -> CompiledKernel:
     """The loop with the given `ARGUMENTS`, taking `width` columns at a time."""
-    return _Writer(width).write().compile()
+    return _Writer(width, has_outputs).write().compile()
 
 
 class _Writer:
-    def __init__(self, width: int) -> None:
-        self.width, self.kernel = width, Kernel(*ARGUMENTS.values())
+    def __init__(self, width: int, has_outputs: bool) -> None:
+        self.width, self.has_outputs, self.kernel = width, has_outputs, Kernel(*ARGUMENTS.values())
         self.given = SimpleNamespace(**dict(zip(ARGUMENTS, self.kernel.arguments, strict=True)))
         self.size = self.given.dimension * self.given.padded
         self.current, self.stage, self.slopes = (self.given.work.at(self.size * i) for i in range(3))
@@ -82,17 +93,15 @@ class _Writer:
     def write(self) -> Kernel:
         kernel, given = self.kernel, self.given
         with kernel.loop(0, given.nsegments) as segment:
-            self._begin(given.starts.at(segment * given.dimension))
-            first, length = given.first[segment], given.length[segment]
+            self._begin(given.starts.at(segment * (given.dimension + given.nconstants)))
+            first, length, linked = given.first[segment], given.length[segment], given.linked[segment]
             with kernel.loop(0, length) as position:
-                self._record(
-                    first + position,
-                    given.out.at(
-                        segment * given.out_stride + position // given.pooled * given.measured * given.columns
-                    ),
-                )
-                with kernel.when((position + 1 < length) & self.current[0].isfinite()):
+                row = position // given.pooled * given.measured
+                self._record(first + position, given.out.at(segment * given.out_stride + row * given.columns))
+                with kernel.when((position + 1 < length + linked) & self.current[0].isfinite()):
                     self._advance(first + position)
+            with kernel.when(linked > 0), kernel.loop(0, self.size, self.width) as i:
+                given.ends[segment * self.size + i] = self.current.load(i, self.width)
         return kernel
 
     def _clear(self, array: Array, count: Value) -> None:
@@ -101,23 +110,30 @@ class _Writer:
 
     def _begin(self, start: Array) -> None:
         given = self.given
-        self._clear(self.current, self.size)
         with self.kernel.loop(0, given.dimension) as row:
-            self.current[row * given.padded] = start[row]
+            target = self.current.at(row * given.padded)
+            value = start[row].equals(start[row]).select(start[row], target[0])
+            self._clear(target, given.padded)
+            target[0] = value
         with self.kernel.loop(0, given.nfree) as row:
             self.current[row * given.padded + row + 1] = given.scale[row]
+        with self.kernel.loop(given.dimension, given.dimension + given.nconstants) as place:
+            given.point[given.ndrives + place] = start[place]
 
     def _record(self, sample: Value, out: Array) -> None:
-        kernel, given = self.kernel, self.given
+        kernel, given, outputs = self.kernel, self.given, self.current
         with kernel.loop(0, given.dimension) as row:
             given.states[sample * given.dimension + row] = self.current[row * given.padded]
+        if self.has_outputs:
+            outputs = self.slopes.at(given.nstages * self.size)
+            self._drive(sample, kernel.value(0.0))
+            self._evaluate(self.current)
+            self._multiply(given.row_bounds.at(given.dimension), given.measured, self.current, outputs)
+            self._scatter(given.nfield, given.nfield + given.noutput, given.field_pairs, given.field_factors, outputs)
         with kernel.when(given.columns > 0), kernel.loop(0, given.measured) as row:
             place = sample * given.measured + row
-            weight, source, target = (
-                given.weights[place],
-                self.current.at(row * given.padded),
-                out.at(row * given.columns),
-            )
+            source = outputs.at((row if self.has_outputs else given.outputs[row]) * given.padded)
+            weight, target = given.weights[place], out.at(row * given.columns)
             residual = target[0] + (weight > 0.0).select(weight * (given.values[place] - source[0]), 0.0)
             # The padding is zero, so it can spill into the next row.
             with kernel.loop(0, given.padded, self.width) as column:
@@ -141,7 +157,7 @@ class _Writer:
     def _sweeps(self) -> Iterator[Any]:
         """Repeat the stages of an implicit method until they stop changing. An explicit one takes one sweep."""
         kernel, given = self.kernel, self.given
-        with kernel.when(given.sweeps > 1):
+        with kernel.when(given.implicit > 0):
             self._clear(self.slopes, self.size * given.nstages)
         sweep, change = kernel.variable(0), kernel.variable(0.0)
         with kernel.repeat() as leave_if:
@@ -173,30 +189,40 @@ class _Writer:
             )
 
     def _slope(self, slope: Array, step: Value, change: Any) -> None:
-        """slope = [field | Jacobian × derivatives + candidate fields], at `stage`."""
+        """slope = [field | Jacobian × derivatives + the field's own derivatives], at `stage`."""
         kernel, given = self.kernel, self.given
-        with kernel.loop(0, given.dimension) as row:
-            given.point[row] = self.stage[row * given.padded]
-        kernel.call_kernel(given.evaluate, given.point, given.features)
+        self._evaluate(self.stage)
         before = given.point  # The state is no longer needed there, and the sweeps compare with the last slope.
-        self._clear(given.jacobian, given.row_bounds[given.dimension])
-        self._scatter(given.njacobian, given.jacobian_pairs, given.jacobian_factors, given.jacobian)
-        with kernel.loop(0, given.dimension) as row:
-            target = slope.at(row * given.padded)
-            before[row] = target[0]
-            begin, end = given.row_bounds[row], given.row_bounds[row + 1]
-            with kernel.loop(0, given.padded, self.width) as column:
-                total = kernel.variable(0.0, self.width)
-                with kernel.loop(begin, end) as slot:
-                    total.value += given.jacobian[slot] * self.stage.load(given.slot_offsets[slot] + column, self.width)
-                target[column] = total.value
-            target[0] = 0.0
-        self._scatter(given.nfield, given.field_pairs, given.field_factors, slope)
+        with kernel.when(given.sweeps > 1), kernel.loop(0, given.dimension) as row:
+            before[row] = slope[row * given.padded]
+        self._multiply(given.row_bounds, given.dimension, self.stage, slope)
+        self._scatter(0, given.nfield, given.field_pairs, given.field_factors, slope)
         with kernel.when(given.sweeps > 1), kernel.loop(0, given.dimension) as row:
             moved = abs(step * (slope[row * given.padded] - before[row]))
             change.value = change.value.maximum(moved / (abs(self.current[row * given.padded]) + given.scale[row]))
 
-    def _scatter(self, count: Value, pairs: Array, factors: Array, target: Array) -> None:
-        with self.kernel.loop(0, count) as entry:
+    def _evaluate(self, matrix: Array) -> None:
+        """The features and the Jacobian at the state in `matrix`."""
+        kernel, given = self.kernel, self.given
+        with kernel.loop(0, given.dimension) as row:
+            given.point[row] = matrix[row * given.padded]
+        kernel.call_kernel(given.evaluate, given.point, given.features)
+        self._clear(given.jacobian, given.row_bounds[given.dimension + given.measured])
+        self._scatter(0, given.njacobian, given.jacobian_pairs, given.jacobian_factors, given.jacobian)
+
+    def _multiply(self, bounds: Array, rows: Value, matrix: Array, product: Array) -> None:
+        """product = [0 | those rows of the Jacobian × the derivatives in `matrix`]."""
+        kernel, given = self.kernel, self.given
+        with kernel.loop(0, rows) as row:
+            target, begin, end = product.at(row * given.padded), bounds[row], bounds[row + 1]
+            with kernel.loop(0, given.padded, self.width) as column:
+                total = kernel.variable(0.0, self.width)
+                with kernel.loop(begin, end) as slot:
+                    total.value += given.jacobian[slot] * matrix.load(given.slot_offsets[slot] + column, self.width)
+                target[column] = total.value
+            target[0] = 0.0
+
+    def _scatter(self, start: Value | int, stop: Value, pairs: Array, factors: Array, target: Array) -> None:
+        with self.kernel.loop(start, stop) as entry:
             place = pairs[2 * entry]
             target[place] = target[place] + factors[entry] * self.given.features[pairs[2 * entry + 1]]

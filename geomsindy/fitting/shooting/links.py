@@ -1,0 +1,88 @@
+"""Links between consecutive segments, whose jumps a random forcing of the states must explain.
+
+Each segment alone fixes its start to within some covariance. The jumps between those best starts then have a
+block-tridiagonal covariance, to which the forcing adds. Its banded Cholesky factor turns them into further rows of the
+least-squares problem, and its determinant completes the marginal likelihood. States are in units of their scale.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.regression.dense import lapack
+
+# Keeps the covariance definite through its rounding, when some starts are far less certain than others.
+_JITTER = 1e-13
+
+
+class Whitened(NamedTuple):
+    """The jumps as `rows` of [residual | derivatives] with unit noise, and the banded `root` of their covariance."""
+
+    rows: Floats
+    root: Floats
+
+    @property
+    def log_determinant(self) -> float:
+        """Of the jumps' covariance."""
+        return float(2 * np.log(self.root[0]).sum())
+
+
+class Links:
+    """L links, each from the segment `before` to the next, over so long a `duration`.
+
+    Parameters
+    ----------
+    ends
+        (L, d, 1 + d + unknowns) the gap from the segment's end to the next start, and the end's derivatives by its own
+        start and by the unknowns.
+    changes
+        (segments, d, 1 + unknowns) each segment's best change of its start: column 0, less the others times the
+        change of the unknowns.
+    covariances
+        (segments, d, d) the uncertainty of that start.
+    """
+
+    def __init__(self, before: Indices, duration: Floats, ends: Floats, changes: Floats, covariances: Floats) -> None:
+        dimension = ends.shape[1]
+        self.before, self.duration, self.gaps = before, duration, ends[:, :, 0]
+        self._transition, self._changes, self._covariances = ends[:, :, 1 : 1 + dimension], changes, covariances
+        self._jumps = changes[before + 1] - self._transition @ changes[before]
+        self._jumps[:, :, 0] += self.gaps
+        self._jumps[:, :, 1:] += ends[:, :, 1 + dimension :]
+
+    def misfit(self, forcing: Floats) -> float:
+        """The price of the present gaps. `forcing` is the variance that each state gains in unit time."""
+        with np.errstate(all="ignore"):
+            return float((self.gaps**2 / (self.duration[:, None] * forcing)).sum())
+
+    def whiten(self, forcing: Floats) -> Whitened:
+        """The rows that the links add to the problem. `forcing` may be zero, which closes the gaps."""
+        bands = self._bands.copy(order="F")
+        bands[0] += (self.duration[:, None] * forcing).ravel()
+        root, failed = lapack().dpbtrf(bands, lower=1, overwrite_ab=1)
+        if failed or not np.isfinite(root[0]).all():
+            raise np.linalg.LinAlgError("The covariance of the jumps is not positive definite.")
+        return Whitened(lapack().dtbtrs(root, self._jumps.reshape(-1, self._jumps.shape[2]), "L")[0], root)
+
+    def start_changes(self, whitened: Whitened) -> Floats:
+        """The best changes of all starts together, laid out like `changes`."""
+        pulls = lapack().dtbtrs(whitened.root, whitened.rows, "L", "T")[0].reshape(self._jumps.shape)
+        total = np.zeros_like(self._changes)
+        total[self.before] = self._transition.transpose(0, 2, 1) @ pulls
+        total[self.before + 1] -= pulls
+        return self._changes + self._covariances @ total
+
+    @cached_property
+    def _bands(self) -> Floats:
+        """The covariance of the jumps with no forcing, in LAPACK's lower banded form."""
+        count, dimension = self.gaps.shape
+        carried = self._transition @ self._covariances[self.before]
+        blocks = np.zeros((count, 3 * dimension, dimension))
+        blocks[:, :dimension] = carried @ self._transition.transpose(0, 2, 1) + self._covariances[self.before + 1]
+        blocks[:-1, dimension : 2 * dimension] = -carried[1:] * (np.diff(self.before) == 1)[:, None, None]
+        columns = np.arange(dimension)
+        bands = blocks[:, columns[:, None] + np.arange(2 * dimension), columns[:, None]].reshape(-1, 2 * dimension).T
+        bands[0] *= 1 + _JITTER
+        return bands

@@ -1,0 +1,81 @@
+"""What the methods that select terms share: their options, and the states that the data and the options imply."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from geomsindy.checks import FrozenMap, finite_number, set_field, whole_number
+from geomsindy.data import TrajectoryData
+from geomsindy.data.names import require_distinct
+from geomsindy.fitting.constants import Constants
+from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.settings import Settings
+from geomsindy.methods.prior import parse_outputs
+from geomsindy.methods.structured import Data, StructuredMethod, drive_names
+from geomsindy.regression.solvers import Solver
+from geomsindy.structures import Variables
+from geomsindy.symbolic.parsing import parse_expression
+
+
+class SparseMethod(StructuredMethod):
+    """A method that selects terms from a basis."""
+
+    hamiltonian: ClassVar[bool]
+    basis: Any
+    threshold: float | None
+    nloops: int
+    fixed: Mapping[Any, float]
+
+    def variables(self, problem: Data) -> Variables:
+        second_order = isinstance(problem, TrajectoryData) and problem.second_order
+        names, constants = problem.state_names(self.hamiltonian), tuple(self.unknowns)
+        columns = names[: len(names) // 2] if second_order else names
+        drives, states = drive_names(problem, names), self._measured_states(columns, (*problem.inputs, *constants, "t"))
+        velocities = tuple((name, f"{name}_dot") for name in states if second_order)
+        names = (*states, *(velocity for _, velocity in velocities))
+        if isinstance(self.basis, Mapping) and isinstance(problem, TrajectoryData):
+            keys = [str(key) for key in self.basis if isinstance(getattr(key, "name", key), str)]
+            hidden = [key for key in keys if key not in names]
+            names = tuple(keys) if hidden and set(names) <= set(keys) else (*names, *hidden)
+        require_distinct((*names, *drives, *constants))
+        plain = names == columns and not self.outputs
+        outputs = () if plain else parse_outputs(columns, self.outputs, names, drives + constants)
+        return Variables(names, drives, constants, velocities, outputs)
+
+    def _measured_states(self, columns: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+        """Each column, or if it has an output, the names in that which are none of the `others`."""
+        if not self.outputs:
+            return columns
+        names = [
+            sorted(map(str, parse_expression(self.outputs[name]).free_symbols)) if name in self.outputs else [name]
+            for name in columns
+        ]
+        velocities = {f"{name}_dot" for own in names for name in own} - set(columns)
+        states = tuple(dict.fromkeys(name for own in names for name in own if name not in {*others, *velocities}))
+        keys = set(map(str, self.basis)) if isinstance(self.basis, Mapping) else set()
+        if not keys and len(states) > len(columns):
+            raise ValueError(
+                f"The {len(columns)} columns of the data would measure the states {list(states)}. List any of those "
+                "that is a constant in unknowns=, or give a dict with a basis for each state's equation."
+            )
+        return states
+
+    def _constants(self, family: ModelFamily, runs: int) -> Constants:
+        if unused := family.unused_constants:
+            raise ValueError(f"unknowns names {unused[0]!r}, which no term or output holds. Use it, or leave it out.")
+        return super()._constants(family, runs)
+
+    def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
+        return Settings(self.threshold, self.nloops, solver, verbose=verbose)
+
+    def _set_options(self, threshold: Any, λ: Any, nloops: Any, fixed: Any) -> None:
+        if threshold is not None and λ is not None:
+            raise TypeError("threshold and λ are two spellings of one option. Give only one.")
+        threshold = λ if threshold is None else threshold
+        if threshold is not None and (threshold := finite_number(threshold, "threshold")) < 0:
+            raise ValueError(f"threshold is {threshold}, but cannot be negative. Leave it out to choose automatically.")
+        if not isinstance(fixed, Mapping | None):
+            raise TypeError(f"fixed must be a dict from terms to their coefficients, not {fixed!r:.80}.")
+        set_field(self, "threshold", threshold)
+        set_field(self, "nloops", whole_number(nloops, "nloops"))
+        values = {key: finite_number(value, f"fixed[{key!r}]") for key, value in (fixed or {}).items()}
+        set_field(self, "fixed", FrozenMap(values))

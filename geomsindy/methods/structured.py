@@ -1,0 +1,101 @@
+"""The path from data to a result, for every method that fits a structure."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+from geomsindy.checks import set_field
+from geomsindy.data import TrainingData, TrajectoryData
+from geomsindy.fitting.constants import Constants, Unknown
+from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.outcome import Fit
+from geomsindy.fitting.settings import Prior, Settings
+from geomsindy.methods.base import SparsificationMethod
+from geomsindy.methods.prior import read_outputs, read_starts, read_unknowns, starts_by_run
+from geomsindy.methods.results import SparseResult
+from geomsindy.regression.solvers import LeastSquares, Solver
+from geomsindy.structures import Structure, Variables
+from geomsindy.threads import serial_blas
+
+Data = TrainingData | TrajectoryData
+
+
+class StructuredMethod(SparsificationMethod):
+    """A method that is a `Structure` and some settings."""
+
+    accepts = (TrainingData, TrajectoryData)
+    unknowns: Mapping[str, Unknown]
+    outputs: Mapping[str, Any]
+    starts: Mapping[str, Any]
+
+    def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> SparseResult:
+        if not isinstance(solver, Solver | None):
+            raise TypeError(f"solver is {solver!r:.80}. Pass LeastSquares() or OptimizerSolver(), or leave it out.")
+        variables = self.variables(problem)
+        family, settings = self.family(variables), self._settings(solver or LeastSquares(), verbose)
+        runs = len(problem.run_starts) - 1 if isinstance(problem, TrajectoryData) else 1
+        prior = Prior(self._constants(family, runs), starts_by_run(self.starts, variables.names, runs))
+        with serial_blas():
+            if isinstance(problem, TrainingData):
+                from geomsindy.fitting.equation_error.fit import fit_derivatives
+
+                if variables.outputs or self.starts:
+                    raise ValueError(
+                        f"TrainingData must hold each of the states {list(variables.names)} itself, and has no starts. "
+                        "For hidden states, outputs or starts, use TrajectoryData.from_series(x, t)."
+                    )
+                fit = fit_derivatives(family, problem, settings)
+            else:
+                from geomsindy.fitting.shooting.fit import fit_flow
+
+                fit = fit_flow(family, problem, settings, prior)
+        return self._result(family, prior.constants, fit)
+
+    @abstractmethod
+    def variables(self, problem: Data) -> Variables:
+        """The states, drives, constants and outputs of this method's models for `problem`."""
+
+    @abstractmethod
+    def family(self, variables: Variables) -> ModelFamily:
+        """The models that this method searches."""
+
+    @abstractmethod
+    def _result(self, family: ModelFamily, constants: Constants, fit: Fit) -> SparseResult: ...
+
+    def _alternatives(self, family: ModelFamily, constants: Constants, fit: Fit) -> Callable[[], list[SparseResult]]:
+        return partial(self._fit_alternatives, family, constants, fit)
+
+    def _fit_alternatives(self, family: ModelFamily, constants: Constants, fit: Fit) -> list[SparseResult]:
+        with serial_blas():
+            return [self._result(family, constants, other) for other in fit.alternatives()]
+
+    def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
+        return Settings(solver=solver, verbose=verbose)
+
+    def _constants(self, family: ModelFamily, runs: int) -> Constants:
+        return Constants(family.constant_names, self.unknowns, {}, runs)
+
+    def _set_prior(self, unknowns: Any, outputs: Any, starts: Any) -> None:
+        set_field(self, "unknowns", read_unknowns(unknowns))
+        set_field(self, "outputs", read_outputs(outputs))
+        set_field(self, "starts", read_starts(starts))
+
+
+def drive_names(problem: Data, states: tuple[str, ...]) -> tuple[str, ...]:
+    """The inputs of `problem`, and the time of a trajectory."""
+    return tuple(problem.inputs) + ("t",) * (isinstance(problem, TrajectoryData) and "t" not in states)
+
+
+def family_of(structure: Callable[..., Structure], *arguments: Any) -> ModelFamily:
+    """The family of ``structure(*arguments)``. It is kept, and with it the machine code."""
+    try:
+        hash(arguments)
+    except TypeError:  # a user's own basis class that is not frozen
+        return ModelFamily(structure(*arguments))
+    return _kept_family(structure, *arguments)
+
+
+@lru_cache(maxsize=32)
+def _kept_family(structure: Callable[..., Structure], *arguments: Any) -> ModelFamily:
+    return ModelFamily(structure(*arguments))

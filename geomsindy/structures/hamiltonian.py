@@ -1,0 +1,70 @@
+"""Hamilton's equations, with forces beside them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sympy import Symbol
+
+from geomsindy.bases import AbstractBasis, basis_terms, find_term
+from geomsindy.structures.base import Candidate, Line, Structure, Table
+from geomsindy.structures.variables import Variables
+from geomsindy.symbolic.graph import Graph
+
+ENERGY = Line("energy", "H")
+# Where a force and a potential fit alike, the potential keeps more structure.
+_FORCE_OPERATIONS = 2.0
+
+
+class HamiltonianStructure(Structure):
+    """ż = J∇H, plus a force on each momentum. If the momenta are unmeasured velocities, the masses are 1."""
+
+    def __init__(
+        self, variables: Variables, basis: AbstractBasis, forces: AbstractBasis | None, fixed: Mapping[Any, float]
+    ) -> None:
+        self.variables, graph = variables, Graph([Symbol(name) for name in variables.all_names])
+
+        def shape(candidate: Candidate) -> frozenset[tuple[int, int]]:
+            return frozenset((row, graph.unscaled(node)[1]) for row, node in self.field(graph, candidate))
+
+        self._velocities = [Symbol(velocity) for _, velocity in variables.velocities]
+        kinetic = {Candidate(velocity**2, ENERGY): 0.5 for velocity in self._velocities}
+        shapes = {t: shape(Candidate(t, ENERGY)) for t in basis_terms(basis, variables.names, variables.extra_names)}
+        terms = dict.fromkeys([*(term for term, own in shapes.items() if own), *(term for term, _ in kinetic)])
+        force_terms = () if forces is None else basis_terms(forces, variables.names, variables.extra_names)
+        energy = Table(tuple(terms), (ENERGY,))
+        pushes = Table(force_terms, tuple(Line("force", name) for name in variables.momenta))
+        super().__init__(variables, [energy, pushes])
+
+        known = {self.candidate_named(key, "fixed"): value for key, value in fixed.items()}
+        offered = [cell for cell in energy.cells() if cell in kinetic or not cell.term.has(*self._velocities)]
+        # A force that a free term of H gives as well belongs to H.
+        potentials = {shapes.get(cell.term) for cell in offered if cell not in known}
+        offered += [force for force in pushes.cells() if force in known or shape(force) not in potentials]
+        self.offer(offered, known | kinetic)
+
+    def field(self, graph: Graph, candidate: Candidate) -> Iterable[tuple[int, int]]:
+        if candidate.line != ENERGY:
+            return super().field(graph, candidate)
+        half, slopes = len(self.variables.positions), graph.gradient(graph.node(candidate.term))
+        return [
+            (i + half, graph.scale(-1, slope)) if i < half else (i - half, slope)
+            for i, slope in slopes.items()
+            if i < 2 * half
+        ]
+
+    def extra_operations(self, candidate: Candidate) -> float:
+        return 0.0 if candidate.line == ENERGY else _FORCE_OPERATIONS
+
+    def candidate_named(self, key: Any, label: str) -> Candidate:
+        variables, (energy, forces) = self.variables, self.tables
+        if not isinstance(key, tuple):
+            term = energy.terms[find_term(energy.terms, key, variables.all_names)]
+            if term.has(*self._velocities):
+                raise ValueError(
+                    f"{label} names {key!r}, but second_order data has unit masses. Name potential terms only."
+                )
+            return Candidate(term, ENERGY)
+        line = Line("force", variables.equation_named(key[0], label))
+        if len(key) != 2 or line not in forces.lines or not forces.terms:
+            raise ValueError(f"{label} has the key {key!r}. Name a term of H, or a momentum and a term of forces.")
+        return Candidate(forces.terms[find_term(forces.terms, key[1], variables.all_names)], line)
