@@ -8,9 +8,11 @@ import numpy as np
 from geomsindy.arrays import Floats
 from geomsindy.data import TrainingData
 from geomsindy.fitting.doubts import Doubts
-from geomsindy.fitting.equation_error.pruning import NEGLIGIBLE, prune
+from geomsindy.fitting.equation_error.outliers import without_outliers
+from geomsindy.fitting.equation_error.pruning import prune
 from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
-from geomsindy.fitting.equation_error.residual import ResidualCheck, examined
+from geomsindy.fitting.equation_error.residual import TOLERANCE, Findings, ResidualCheck
+from geomsindy.fitting.equation_error.sample import examined
 from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.noise import spread
@@ -28,24 +30,39 @@ def fit_derivatives(family: ModelFamily, data: TrainingData, settings: Settings)
     snapshots = Snapshots(data.x, data.xdot, [data.inputs[name] for name in family.drive_names])
     reduced = reduce_snapshots(family, snapshots)
     system = ReducedProblem(family, reduced, snapshots.size, lambda: spread(examined(snapshots).x.T))
-    check, doubts, converged = ResidualCheck(system, snapshots), Doubts(family), True
+    check, doubts, outliers = ResidualCheck(system, snapshots), Doubts(family), 0
+    coefficients, residuals, converged = _choose(system, settings)
+    if cleaned := without_outliers(check, snapshots, coefficients, residuals):
+        system, outliers = cleaned.system, int(cleaned.counts.sum())
+        check = ResidualCheck(system, snapshots, cleaned.rule.replace)
+        coefficients, residuals, converged = _choose(system, settings)
+        doubts.add(cleaned.message())
     factors = np.ones(family.size)
     if settings.threshold is None:
-        coefficients, factors = prune(system, check, *system.select(), doubts)
+        coefficients, factors, model_error = prune(check, coefficients, residuals, doubts)
         if settings.solver != DIRECT:
             for group, regression in system.regressions(np.maximum(system.residuals(coefficients), system.floor)):
                 coefficients[group.members] = regression.solve(coefficients[group.members] != 0, settings.solver)
+        residuals = system.residuals(coefficients)
     else:
-        coefficients, converged = _threshold(system, settings)
         if not converged:
             doubts.add_unsettled(settings.nloops)
-        _review_threshold(system, check, coefficients, doubts)
-    fit = _describe(system, coefficients, converged, doubts)
+        model_error = _review_threshold(check, coefficients, residuals, doubts)
+    fit = _describe(system, coefficients, residuals, converged, doubts)
     return replace(
         fit,
         standard_errors=fit.standard_errors * np.sqrt(factors),
+        diagnostics=replace(fit.diagnostics, outliers=outliers, model_error=model_error),
         alternatives=partial(_alternatives, system, coefficients),
     )
+
+
+def _choose(system: ReducedProblem, settings: Settings) -> tuple[Floats, Floats, bool]:
+    """The coefficients of the automatic choice or the threshold, each equation's residual, and whether it settled."""
+    if settings.threshold is None:
+        return *system.select(), True
+    coefficients, converged = _threshold(system, settings)
+    return coefficients, system.residuals(coefficients), converged
 
 
 def _threshold(system: ReducedProblem, settings: Settings) -> tuple[Floats, bool]:
@@ -66,28 +83,35 @@ def _threshold(system: ReducedProblem, settings: Settings) -> tuple[Floats, bool
     return coefficients, converged
 
 
-def _review_threshold(system: ReducedProblem, check: ResidualCheck, coefficients: Floats, doubts: Doubts) -> None:
-    """Look for significant terms that the threshold removed, and for a residual that no term explains."""
-    residuals = system.residuals(coefficients)
-    if (residuals <= system.floor).all():
-        return
-    suspect = residuals > NEGLIGIBLE * system.rate_scale
+def _review_threshold(check: ResidualCheck, coefficients: Floats, residuals: Floats, doubts: Doubts) -> float:
+    """Look for significant terms that the threshold removed, and for a residual that no term explains.
+
+    Returns the model's error.
+    """
+    system = check.system
     # Terms that the data calls for would take at least their price off the misfit.
     gains = system.count * ((residuals / np.fmax(system.least_residuals, system.floor)) ** 2 - 1)
+    lost, factors = 0.0, np.ones(0)
     if gains.max() > noise_gain(max(len(group.members) for group in system.groups)) + np.log(system.count):
-        automatic, _ = prune(system, check, *system.select(start=coefficients != 0), Doubts(system.family))
+        automatic, factors, _ = prune(check, *system.select(start=coefficients != 0), Doubts(system.family))
         removed = (automatic != 0) & (coefficients == 0)
         doubts.add_removed(np.flatnonzero(removed), automatic[removed])
         if removed.any():
+            lost = float((np.sqrt(system.improvable_shares(residuals)) * residuals / system.rate_scale).max())
             coefficients, residuals = automatic, system.residuals(automatic)
-            suspect = residuals > NEGLIGIBLE * system.rate_scale
-    check.report(residuals, check.systematic(coefficients, suspect), 0.0, doubts)
+    systematic = check.systematic(coefficients, residuals > TOLERANCE * system.rate_scale)
+    findings = Findings(systematic, unevenness=factors.max(initial=1.0))
+    return max(lost, check.report(coefficients, residuals, findings, doubts))
 
 
 def _describe(
-    system: ReducedProblem, coefficients: Floats, converged: bool = True, doubts: Doubts | None = None
+    system: ReducedProblem,
+    coefficients: Floats,
+    residuals: Floats,
+    converged: bool = True,
+    doubts: Doubts | None = None,
 ) -> Fit:
-    family, residuals = system.family, system.residuals(coefficients)
+    family = system.family
     errors, levels = np.zeros(family.size), np.maximum(residuals, system.floor)
     chosen, shares = coefficients != 0, (residuals / levels).tolist()
     blocks = []
@@ -140,5 +164,5 @@ def _alternatives(system: ReducedProblem, coefficients: Floats) -> list[Fit]:
             rungs[best] += direction
             current = current.copy()
             current[system.groups[best].members] = ladders[best][rungs[best]][1]
-            found.append(_describe(system, current))
+            found.append(_describe(system, current, system.residuals(current)))
     return found

@@ -47,10 +47,11 @@ class Equation(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Equations that share coefficients, and those coefficients."""
+    """Equations that share coefficients, and those coefficients. They are `distinct` if no two multiply one feature."""
 
     equations: Indices
     members: Indices
+    distinct: bool
 
 
 class Layout(NamedTuple):
@@ -75,7 +76,13 @@ def layout_of(family: ModelFamily) -> Layout:
     """The blocks and groups of a library."""
     features = [set(family.entries.node[family.entries.row == row].tolist()) for row in range(family.dimension)]
     labels, owners = _couplings(family)
-    groups = [Group(np.flatnonzero(labels == i), np.flatnonzero(owners == i)) for i in range(labels.max() + 1)]
+    free = family.entries.take(family.entries.coefficient < family.size)
+    places, uses = np.unique([free.row, free.node], axis=1, return_counts=True)
+    repeated = set(labels[places[0, uses > 1]].tolist())
+    groups = [
+        Group(np.flatnonzero(labels == i), np.flatnonzero(owners == i), i not in repeated)
+        for i in range(labels.max() + 1)
+    ]
     require_solvable(max(len(group.members) for group in groups))
     blocks = [EquationBlock(family, rows, nodes) for rows, nodes in _merge(features)]
     kinds: dict[tuple[int, bytes, bytes], int] = {}

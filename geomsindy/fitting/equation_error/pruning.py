@@ -1,33 +1,39 @@
 """Drop the terms of a derivative fit that only soak up an error which is not even noise in the derivatives."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.doubts import Doubts
-from geomsindy.fitting.equation_error.residual import ResidualCheck
-from geomsindy.fitting.equation_error.system import ReducedProblem
+from geomsindy.fitting.equation_error.residual import TOLERANCE, Findings, ResidualCheck
 from geomsindy.regression.selection import improve_support
 
-# Once a residual is systematic, a term that explains less than this share of a rate may only be soaking it up.
-NEGLIGIBLE = 0.01
-# Terms that vanish on the true orbit can undo part of the effect of noise in the states, up to about this share.
-_SOAKED_UP = 0.4
 # Uneven noise does not make a useless term look worth more than this many times its price.
 _WEAK = 100.0
 _ROUNDS = 8
 
 
-def prune(
-    system: ReducedProblem, check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Doubts
-) -> tuple[Floats, Floats]:
-    """The coefficients that remain, and by what factor uneven noise raises the variance of each."""
+class Pruned(NamedTuple):
+    """The `coefficients` that remain, by what `factors` uneven noise raises their variances, and the `model_error`."""
+
+    coefficients: Floats
+    factors: Floats
+    model_error: float
+
+
+def prune(check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Doubts) -> Pruned:
+    """Select again from `coefficients`, at prices that allow for what the residual holds beside even `noise`."""
+    system = check.system
     inexact, factors = noise > system.floor, np.ones(system.family.size)
     if not inexact.any():
-        return coefficients, factors
-    systematic, perturbed = check.systematic(coefficients, inexact), check.state_noise_effect(coefficients) * inexact
+        return Pruned(coefficients, factors, check.report(coefficients, noise, Findings(0 * noise), doubts))
+    systematic = check.systematic(coefficients, inexact)
+    state_noise = check.state_noise(coefficients, noise, systematic)
     # What a term must explain, as a standard deviation in each equation.
-    required = np.maximum(noise * np.sqrt(systematic), NEGLIGIBLE * system.rate_scale) * (systematic > 0)
-    required = np.maximum(required, _SOAKED_UP * np.minimum(perturbed, noise))
+    # Once a residual is systematic, a term that explains less than the tolerance may only be soaking it up.
+    required = np.maximum(noise * np.sqrt(systematic), TOLERANCE * system.rate_scale) * (systematic > 0)
+    required = np.maximum(required, state_noise.bias * noise / np.maximum(state_noise.systematic, noise))
     levels = np.maximum(noise, required)
     problems = [pair for pair in system.regressions(levels) if inexact[pair[0].equations].any() and pair[1].size]
     plain = [system.costs(group) for group, _ in problems]
@@ -53,5 +59,6 @@ def prune(
     for (group, regression), price in zip(problems, prices, strict=True):
         doubts.check_margin(group.members, regression, price, coefficients[group.members] != 0)
     residuals = system.residuals(coefficients)
-    check.report(residuals, systematic * (perturbed < _SOAKED_UP * residuals), perturbed, doubts)
-    return coefficients, factors
+    smooth = check.smooth_shares(coefficients, residuals * (systematic == 0))
+    findings = Findings(systematic, smooth, state_noise, factors.max(initial=1.0))
+    return Pruned(coefficients, factors, check.report(coefficients, residuals, findings, doubts))

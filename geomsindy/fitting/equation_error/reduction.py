@@ -35,7 +35,7 @@ class Snapshots(NamedTuple):
     def is_lazy(self) -> bool:
         return any(map(is_lazy, (self.x, self.rates, *self.drives)))
 
-    def take(self, rows: slice) -> "Snapshots":
+    def take(self, rows: slice | Indices) -> "Snapshots":
         """Some of the samples, in memory."""
         parts = [array[..., rows] for array in (self.x, self.rates, *self.drives)]
         if self.is_lazy():
@@ -88,7 +88,9 @@ def _reduce_where_they_live(family: ModelFamily, snapshots: Snapshots) -> list[F
         if length
     ]
     while len(tasks) > 1:
-        tasks = [dask.delayed(_merge)(tasks[i : i + _MERGE_FAN_IN]) for i in range(0, len(tasks), _MERGE_FAN_IN)]
+        tasks = [
+            dask.delayed(merge_reductions)(tasks[i : i + _MERGE_FAN_IN]) for i in range(0, len(tasks), _MERGE_FAN_IN)
+        ]
     return tasks[0].compute()
 
 
@@ -97,5 +99,6 @@ def _reduce_chunk(family: ModelFamily, first: int, x: Floats, rates: Floats, *dr
         return reduce_snapshots(family, Snapshots(x, rates, drives, first))
 
 
-def _merge(parts: list[list[Floats]]) -> list[Floats]:
+def merge_reductions(parts: list[list[Floats]]) -> list[Floats]:
+    """The factors of all the snapshots that `parts` were reduced from."""
     return [merge_factors(factors) for factors in zip(*parts, strict=True)]

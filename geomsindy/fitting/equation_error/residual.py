@@ -1,105 +1,125 @@
 """Examine a sample of a derivative fit's residual for errors that are not noise in the derivatives."""
 
+from collections.abc import Callable
 from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.doubts import Doubts, listed
-from geomsindy.fitting.equation_error.layout import field_values, layout_of
+from geomsindy.fitting.equation_error.lack_of_fit import smooth_shares
+from geomsindy.fitting.equation_error.layout import layout_of
 from geomsindy.fitting.equation_error.reduction import Snapshots
+from geomsindy.fitting.equation_error.sample import EXAMINED, Sample, examined
+from geomsindy.fitting.equation_error.state_noise import StateNoise, difference_error, noise_in_order, noise_in_scatter
 from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.equation_error.uneven import variance_factors
-from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION, root_mean_square, spread, systematic_share
-from geomsindy.regression.dense import column_norms
+from geomsindy.fitting.noise import systematic_share
 
-# The residual is examined on this many samples, whatever the size of the data.
-_EXAMINED = 1000
-_THOROUGH_VALUES = 5_000_000
-_FEWEST_IN_ORDER = 30
-# Samples are in time order if their noise is under this share of their spread.
-_ORDERED = 0.3
-# White noise gives the same level from differences of any order, and a smooth signal does not.
-_WHITE = 0.7
-# Central differences of well-sampled data are off by less than the first share; noise can raise that to the second.
-_DIFFERENCE_ERROR, _NOISY_DIFFERENCES = 0.02, 0.3
-# State noise that moves a rate by this share of it biases the coefficients by a percent or more.
-_NOISY_STATES = 0.04
+# A result with no warning has rates within this share of the true ones.
+TOLERANCE = 0.01
+# Comparing neighbours finds an error of half the residual. Smooth functions find one of 8 / √n of it.
+_NEIGHBOUR_REACH, _SMOOTH_REACH = 0.5, 8.0
+_THOROUGH_VALUES, _MOST_SMOOTH = 5_000_000, 20_000
+# Central differences of noisy states leave a residual of this share of the rate, and the noise then hides terms.
+_NOISY_DIFFERENCES = 0.3
+# Noise in a time series biases the rates by this share before the fit is off by the tolerance.
+_NOISY_STATES = 0.016
 _USE_SERIES = "use TrajectoryData.from_series(x, t), which needs no derivatives and allows for noise in x"
 
 
-def examined(snapshots: Snapshots, most: int = _EXAMINED) -> Snapshots:
-    """At `most` so many evenly spaced samples, in memory."""
-    return snapshots.take(slice(None, None, -(-snapshots.size // most)))
+class Findings(NamedTuple):
+    """What the tests of a `ResidualCheck` gave, by equation. `unevenness` is the largest variance factor."""
+
+    systematic: Floats
+    smooth: Floats | float = 0.0
+    state_noise: StateNoise | None = None
+    unevenness: float = 1.0
 
 
 class ResidualCheck:
-    """Tests of the residual of `system`, which was reduced from `snapshots`."""
+    """Tests of the residual of `system`, which was reduced from the `snapshots` after `clean`."""
 
-    def __init__(self, system: ReducedProblem, snapshots: Snapshots) -> None:
-        self._system, self._snapshots = system, snapshots
+    def __init__(
+        self, system: ReducedProblem, snapshots: Snapshots, clean: Callable[[Snapshots], Snapshots] = lambda part: part
+    ) -> None:
+        self.system, self._snapshots, self._clean = system, snapshots, clean
+        self._samples: dict[int, Sample] = {}
+
+    def sample(self, most: int = EXAMINED) -> Sample:
+        """At `most` so many evenly spaced samples, or as many as memory allows."""
+        width = sum(block.width for block in layout_of(self.system.family).blocks)
+        most = min(most, max(_THOROUGH_VALUES // width, EXAMINED), self._snapshots.size)
+        if most not in self._samples:
+            self._samples[most] = Sample(self.system.family, self._clean(examined(self._snapshots, most)))
+        return self._samples[most]
 
     def systematic(self, coefficients: Floats, suspect: Mask) -> Floats:
-        """The share of each suspect equation's residual variance that is a function of the state."""
+        """The share of each suspect equation's residual variance that is a function of the state, if it is large."""
         if not suspect.any():
             return np.zeros(len(suspect))
-        arguments = self._sample.arguments(slice(None))
-        residuals = self._sample.rates - field_values(self._system.family, coefficients, arguments)
-        return systematic_share(arguments.T, residuals.T) * suspect
+        return systematic_share(self.sample().arguments.T, self.sample().residuals(coefficients).T) * suspect
 
-    def state_noise_effect(self, coefficients: Floats) -> Floats:
-        """How far noise in the states moves each rate. It is zero unless the samples are in time order."""
-        x, family = self._head.x, self._system.family
-        if x.shape[1] < _FEWEST_IN_ORDER:
-            return np.zeros(len(x))
-        fourth = np.diff(x, 4) / np.sqrt(70)
-        sixth = np.diff(fourth, 2) * np.sqrt(70 / 924)
-        rough, noise = (MEDIAN_TO_DEVIATION * np.sort(np.abs(part))[:, part.shape[1] // 2] for part in (fourth, sixth))
-        noisy = (noise > _WHITE * rough) & (noise < _ORDERED * spread(self._sample.x.T))
-        if not noisy.any():
-            return np.zeros(len(x))
-        arguments = self._sample.arguments(slice(None))
-        perturbed = arguments.copy()
-        perturbed[: len(x)] += (noise * noisy)[:, None] * np.random.default_rng(0).choice(
-            [-1.0, 1.0], self._sample.x.shape
-        )
-        moves = field_values(family, coefficients, perturbed) - field_values(family, coefficients, arguments)
-        return root_mean_square(np.nan_to_num(moves.T, posinf=0.0, neginf=0.0))
+    def state_noise(self, coefficients: Floats, residuals: Floats, systematic: Floats) -> StateNoise:
+        """What noise in the states does to each equation."""
+        found, inexact = noise_in_order(self.sample(), self._head, coefficients), residuals > self.system.floor
+        if found is None:
+            # Misfit is also largest where the model is steep.
+            suspect = (residuals > _NOISY_STATES * self.system.rate_scale) & (systematic == 0)
+            found = noise_in_scatter(self.sample(), coefficients, suspect)
+        return StateNoise(found.systematic * inexact, found.bias * inexact)
 
     def variance_factors(self, coefficients: Floats, noise: Floats, thorough: bool) -> Floats:
         """See `variance_factors`. A weak term may rest on a few extreme samples, so it needs a `thorough` look."""
-        most = max(_THOROUGH_VALUES // sum(block.width for block in layout_of(self._system.family).blocks), _EXAMINED)
-        sample = examined(self._snapshots, most) if thorough else self._sample
-        return variance_factors(self._system, sample, coefficients, noise)
+        sample = self.sample(self._snapshots.size if thorough else EXAMINED)
+        return variance_factors(self.system, sample, coefficients, noise)
 
-    def report(self, residuals: Floats, systematic: Floats, state_noise: Floats | float, doubts: Doubts) -> None:
-        """Add the doubts that a fit's `residuals` give, with the findings of the two tests above."""
-        family, relative = self._system.family, residuals / self._system.rate_scale
-        unexplained, noisy = systematic > 0, relative > _NOISY_DIFFERENCES
-        if unexplained.any() or noisy.any():
-            unexplained &= ~self._differenced | (relative > _DIFFERENCE_ERROR)
-            noisy &= self._differenced
-        noisy |= state_noise > _NOISY_STATES * self._system.rate_scale
+    def smooth_shares(self, coefficients: Floats, residuals: Floats) -> Floats:
+        """The share of each residual's variance that is a function of the state, where noise could hide it."""
+        relative = residuals / self.system.rate_scale
+        hidden = _NEIGHBOUR_REACH * relative > TOLERANCE
+        if not hidden.any():
+            return np.zeros(len(relative))
+        needed = np.clip((_SMOOTH_REACH * relative.max() / TOLERANCE) ** 2, EXAMINED, _MOST_SMOOTH)
+        return smooth_shares(self.sample(int(needed)), coefficients, hidden)
+
+    def report(self, coefficients: Floats, residuals: Floats, findings: Findings, doubts: Doubts) -> float:
+        """Add the doubts that a fit's `residuals` give, and return the largest share of a rate that it misses."""
+        system, named = self.system, self._named
+        relative = residuals / system.rate_scale
+        truncation = difference_error(system.family, self._snapshots, self._head, coefficients)
+        differenced, truncation = ~np.isnan(truncation), np.fmax(truncation, 0.0)
+        systematic = findings.systematic
+        moves, bias = (part / system.rate_scale for part in findings.state_noise or (0.0, 0.0))
+        shares = np.maximum(
+            np.maximum(systematic, findings.smooth), system.improvable_shares(residuals, findings.unevenness)
+        )
+        # Noise in the states also leaves a residual that depends on them.
+        missed = np.sqrt(np.maximum(shares * relative**2 - moves**2, 0.0))
+        # An error is worth a warning at any size if it is most of the residual, but differences always have one.
+        dominant = (systematic > 0) & ~differenced & (2 * moves < relative)
+        unexplained = dominant | (missed > np.maximum(TOLERANCE / 2, 2 * truncation))
+        noisy = (bias > _NOISY_STATES) | (differenced & (relative > _NOISY_DIFFERENCES))
         if noisy.any():
             doubts.add(
-                f"Noise in x spoils the rate of {listed([family.names[row] for row in np.flatnonzero(noisy)])}, "
-                f"which can hide terms and bias the rest. If x is a time series, {_USE_SERIES}."
+                f"Noise in x spoils the rate of {named(noisy)}, which can hide terms and bias the "
+                f"rest. If x is a time series, {_USE_SERIES}. Otherwise average repeated readings of x."
+            )
+        elif (coarse := truncation > TOLERANCE).any():
+            doubts.add(
+                f"The rate of {named(coarse)} is a finite difference of x, and the sampling is so "
+                f"coarse that it is off by {truncation.max():.1%}, as the model will be. Instead, {_USE_SERIES}."
             )
         elif unexplained.any():
             also = f"remove any outliers. If x is noisy or xdot was estimated from it, {_USE_SERIES}"
-            doubts.add_unexplained(unexplained, relative, "is a function of the state, and not noise", also)
+            doubts.add_unexplained(unexplained, missed, "is a function of the state, and not noise", also)
+        return float(np.maximum(missed, truncation).max())
 
-    @cached_property
-    def _sample(self) -> Snapshots:
-        return examined(self._snapshots)
+    def _named(self, rows: Mask) -> str:
+        return listed(list(compress(self.system.family.names, rows)))
 
     @cached_property
     def _head(self) -> Snapshots:
-        return self._snapshots.take(slice(_EXAMINED // 4))
-
-    @cached_property
-    def _differenced(self) -> Mask:
-        """Which rates are the central differences of the states, as from ``numpy.gradient``."""
-        differences, rates = (self._head.x[:, 2:] - self._head.x[:, :-2]).T, self._head.rates[:, 1:-1].T
-        cosines = (differences / column_norms(differences) * rates / column_norms(rates)).sum(axis=0)
-        return cosines > 1 - 1e-12
+        return self._snapshots.take(slice(EXAMINED // 4))

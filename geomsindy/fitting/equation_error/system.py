@@ -10,7 +10,7 @@ from geomsindy.fitting.equation_error.layout import Group, layout_of
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.regression.dense import column_lengths, column_norms, triangular_factor
 from geomsindy.regression.problem import INDEPENDENT, Regression
-from geomsindy.regression.selection import column_costs, improve_support, select_support
+from geomsindy.regression.selection import column_costs, improve_support, noise_gain, select_support
 
 # Exact data has no noise to compare a term with, so each rate is taken to have this share of its size.
 NOISE_FLOOR = 1e-6
@@ -19,6 +19,8 @@ _FEW_SPARE_SAMPLES = 20
 _NOISE_LADDER = (0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4, NOISE_FLOOR)
 _NOISE_ROUNDS = 6
 _NOISE_SETTLED = 0.05
+# Uneven noise may favour the features that were left out this many times more than it does the chosen ones.
+_BEYOND_CHANCE = 4.0
 
 
 class ReducedProblem:
@@ -28,7 +30,7 @@ class ReducedProblem:
         self, family: ModelFamily, factors: list[Floats], count: int, state_scale: Callable[[], Floats]
     ) -> None:
         self.family, self.count, self._factors = family, count, factors
-        self._layout = layout_of(family)
+        self._layout, self._state_scale = layout_of(family), state_scale
         self.groups = self._layout.groups
         self._parts: list[Regression] = []
         shared: dict[int, Regression] = {}
@@ -51,6 +53,10 @@ class ReducedProblem:
             borrowed = sizes * ((self.rate_scale / sizes).max() or 1.0)
             self.rate_scale = np.where(self.rate_scale > 0, self.rate_scale, borrowed)
         self.floor = NOISE_FLOOR * self.rate_scale
+
+    def with_factors(self, factors: list[Floats], count: int) -> "ReducedProblem":
+        """The same fit to other samples of the same data."""
+        return ReducedProblem(self.family, factors, count, self._state_scale)
 
     def regression(self, group: Group, noise: Floats | None) -> Regression:
         """The problem of one group, with each equation divided by its `noise` if that is given."""
@@ -100,9 +106,20 @@ class ReducedProblem:
                 levels[block.equations] = rest / np.sqrt(self.count - nfeatures)
         return levels
 
+    def improvable_shares(self, residuals: Floats, unevenness: float = 1.0) -> Floats:
+        """The share of each residual's variance that its block's features explain; 0 if it could be chance.
+
+        This sees all the samples, and terms that a structure forbids, such as damping beside a Hamiltonian.
+        `unevenness` is by what factor uneven noise raises the variance of the chosen coefficients.
+        """
+        residuals = np.maximum(residuals, self.floor)
+        shares = 1 - (np.fmin(np.maximum(self.least_residuals, self.floor), residuals) / residuals) ** 2
+        widest = max(len(block.nodes) for block in self._layout.blocks)
+        return np.where(self.count * shares > _BEYOND_CHANCE * unevenness * noise_gain(widest), shares, 0.0)
+
     def is_well_conditioned(self, group: Group) -> bool:
-        """Whether a group's terms are certainly independent, as they are if its features are."""
-        return all(self._independent[self._layout.equations[row].block] for row in group.equations)
+        """Whether a group's terms are certainly independent, as they are if they are distinct and its features are."""
+        return group.distinct and all(self._independent[self._layout.equations[row].block] for row in group.equations)
 
     def select(self, inflation: float = 1.0, start: Mask | None = None) -> tuple[Floats, Floats]:
         """The automatic choice of coefficients, and each equation's noise.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from geomsindy.arrays import Floats
-from geomsindy.fitting.equation_error.layout import field_values, layout_of
-from geomsindy.fitting.equation_error.reduction import Snapshots
+from geomsindy.fitting.equation_error.layout import layout_of
+from geomsindy.fitting.equation_error.sample import Sample
 from geomsindy.fitting.equation_error.system import ReducedProblem
 
 # Even noise gives factors within this ratio of 1 by chance.
@@ -12,12 +12,11 @@ _CHANCE = 1.5
 _MOST_LEVERAGE = 0.99
 
 
-def variance_factors(system: ReducedProblem, sample: Snapshots, coefficients: Floats, noise: Floats) -> Floats:
+def variance_factors(system: ReducedProblem, sample: Sample, coefficients: Floats, noise: Floats) -> Floats:
     """For each nonzero coefficient, its sandwich (HC3) variance as a multiple of the one for even `noise`; else 1."""
     family, layout = system.family, layout_of(system.family)
-    arguments, factors = sample.arguments(slice(None)), np.ones(family.size)
-    features = [block.features(arguments) for block in layout.blocks]
-    residuals = (sample.rates - field_values(family, coefficients, features)) / noise[:, None]
+    features, factors = sample.features, np.ones(family.size)
+    residuals = sample.residuals(coefficients) / noise[:, None]
     for group, regression in system.regressions(noise):
         support = coefficients[group.members] != 0
         members, inverse = group.members[support], regression.inverse_factor(support)

@@ -1,0 +1,96 @@
+"""What a derivative fit makes of errors that are not even noise in the rates."""
+
+import dask.array as da
+import numpy as np
+import pytest
+
+import geomsindy as gs
+from tests.methods.test_doubts import doubted
+
+CUBIC = gs.SINDy(gs.CompoundBasis(polyorder=3))
+VAN_DER_POL = gs.systems.van_der_pol(1.5)
+
+
+def scattered(system, count, noise, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-2, 2, (count, 2))
+    rates = system.predict(x)
+    return x, rates, rates + noise * rates.std(axis=0) * rng.standard_normal(x.shape)
+
+
+def true_error(result, x, rates):
+    return np.sqrt(((result.predict(x) - rates) ** 2).mean(axis=0) / (rates**2).mean(axis=0)).max()
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.01, 0.05])
+@pytest.mark.parametrize("force", ["-x - 0.1*tanh(5*y)", "-x - 0.2*y + 0.04*sin(4*x)"])
+def test_a_missing_term_is_found_below_the_noise_and_measured(force, noise):
+    x, rates, noisy = scattered(gs.ODESystem({"x": "y", "y": force}), 3000, noise)
+    result, _ = doubted(gs.TrainingData(x, noisy, axis=0), CUBIC, "library cannot explain")
+    assert result.diagnostics.model_error == pytest.approx(true_error(result, x, rates), rel=0.35)
+
+
+@pytest.mark.parametrize("threshold", [None, 0.1])
+def test_weak_damping_is_not_accepted_as_hamiltonian(threshold):
+    x, rates, noisy = scattered(gs.ODESystem({"q": "p", "p": "-q - 0.025*p"}), 20_000, 0.1)
+    result, _ = doubted(gs.TrainingData(x, noisy, axis=0), gs.HamiltonianSINDy(threshold=threshold), "cannot explain")
+    assert result.diagnostics.model_error == pytest.approx(true_error(result, x, rates), rel=0.3)
+
+
+@pytest.mark.parametrize("kind", ["even", "relative", "heavy tails", "repeated"])
+def test_noise_in_the_rates_is_no_model_error(kind):
+    for seed in range(5):
+        x, rates, noisy = scattered(VAN_DER_POL, 2000, 0.08, seed)
+        rng = np.random.default_rng(seed + 10)
+        data = {
+            "even": (x, noisy),
+            "relative": (x, rates * rng.normal(1, 0.08, x.shape)),
+            "heavy tails": (x, rates + 0.1 * rng.standard_t(5, x.shape)),
+            "repeated": (np.repeat(x, 2, axis=0), np.repeat(noisy, 2, axis=0)),
+        }[kind]
+        diagnostics = gs.identify(gs.TrainingData(*data, axis=0), CUBIC).diagnostics
+        assert (diagnostics.model_error, diagnostics.outliers) == (0, 0)
+
+
+def test_noise_in_scattered_states_is_named_once_it_biases_the_fit():
+    x, rates, noisy = scattered(VAN_DER_POL, 5000, 0.02)
+    errors = np.random.default_rng(1).standard_normal(x.shape)
+    doubted(gs.TrainingData(x + 0.1 * errors, noisy, axis=0), CUBIC, "Noise in x")
+    result = gs.identify(gs.TrainingData(x + 0.03 * errors, noisy, axis=0), CUBIC)
+    assert result.nterms == 4
+    assert true_error(result, x, rates) < 0.01
+
+
+def test_coarse_differences_are_named_although_they_leave_no_residual():
+    t = np.arange(-1, 301) * 0.5
+    x = np.exp(-0.01 * t) * np.array([np.cos(t), np.sin(t)])
+    data = gs.TrainingData(x[:, 1:-1], np.gradient(x, 0.5, axis=1)[:, 1:-1])
+    result, _ = doubted(data, gs.SINDy(gs.PolynomialBasis(1)), "finite difference")
+    assert result.diagnostics.model_error == pytest.approx(1 - np.sin(0.5) / 0.5, rel=0.1)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.02])
+@pytest.mark.parametrize(("share", "value", "count"), [(0.08, -999, 2000), (0.01, 1e12, 500), (3e-5, 1e4, 50_000)])
+def test_gross_outliers_in_the_rates_are_left_out_and_named(noise, share, value, count):
+    x, rates, noisy = scattered(VAN_DER_POL, count, noise)
+    spoilt = np.random.default_rng(2).random(x.shape) < share
+    noisy[spoilt] = value
+    arrays = [da.from_array(array.T, (2, 9000)) for array in (x, noisy)] if count > 10_000 else (x.T, noisy.T)
+    result, message = doubted(gs.TrainingData(*arrays), CUBIC, "outliers")
+    assert f"first in sample {spoilt.any(axis=1).argmax()}." in message
+    assert (result.nterms, result.diagnostics.outliers, result.diagnostics.samples_used) == (4, spoilt.sum(), count)
+    assert true_error(result, x, rates) < 0.2 * noise + 1e-9
+
+
+def test_a_narrow_feature_is_not_left_out_as_outliers():
+    x, _, noisy = scattered(gs.ODESystem({"x": "y", "y": "-x + 3*exp(-(x/0.1)**2)"}), 2000, 0.01)
+    assert doubted(gs.TrainingData(x, noisy, axis=0), CUBIC, "cannot explain")[0].diagnostics.outliers == 0
+
+
+@pytest.mark.parametrize("threshold", [None, 0.05])
+def test_terms_with_one_field_are_not_both_kept(threshold):
+    x, _, noisy = scattered(gs.ODESystem({"q": "p", "p": "-sin(2*q)"}), 500, 0.01)
+    method = gs.HamiltonianSINDy(gs.CustomBasis(["p**2", "sin(q)**2", "cos(q)**2"]), threshold=threshold)
+    result, _ = doubted(gs.TrainingData(x, noisy, axis=0, names=["q", "p"]), method, "not identifiable")
+    assert result.nterms == 2
+    assert result.standard_errors.max() < 0.01
