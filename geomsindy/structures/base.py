@@ -12,6 +12,18 @@ from geomsindy.arrays import Floats, Indices
 from geomsindy.structures.variables import Variables
 from geomsindy.symbolic.graph import Graph
 
+# The factor of this many columns takes 1 GB with its working copies, and selecting on it takes minutes.
+MOST_COUPLED = 5000
+
+
+def require_solvable(count: int) -> None:
+    """Refuse a problem with too many unknowns."""
+    if count > MOST_COUPLED:
+        raise ValueError(
+            f"This fit would solve for {count:,} coefficients together, over the limit of {MOST_COUPLED:,}. "
+            "Lower the order of the basis, or give each equation its own terms."
+        )
+
 
 class Line(NamedTuple):
     """One sum of a model: the "rate" of the state `name`, the "force" on it, or the "energy" called `name`."""

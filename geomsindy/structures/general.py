@@ -6,7 +6,7 @@ from typing import Any
 from sympy import Expr, Symbol
 
 from geomsindy.bases import AbstractBasis, basis_terms, find_term
-from geomsindy.structures.base import Candidate, Line, Structure, Table
+from geomsindy.structures.base import Candidate, Line, Structure, Table, require_solvable
 from geomsindy.structures.variables import Variables
 
 
@@ -41,6 +41,7 @@ class GeneralStructure(_Rates):
         if missing := [name for name in sought if name not in bases]:
             raise ValueError(f"The dict of bases has none for {missing}. Give a basis for every variable's equation.")
         terms = {name: basis_terms(bases[name], variables.names, variables.extra_names) for name in sought}
+        require_solvable(max(map(len, terms.values()), default=0) - len(fixed))
         terms |= {position: (velocity,) for position, velocity in velocities.items()}
         super().__init__(variables, terms)
         known = {Candidate(velocity, Line("rate", position)): 1.0 for position, velocity in velocities.items()}

@@ -6,7 +6,7 @@ from typing import Any
 from sympy import Symbol
 
 from geomsindy.bases import AbstractBasis, basis_terms, find_term
-from geomsindy.structures.base import Candidate, Line, Structure, Table
+from geomsindy.structures.base import Candidate, Line, Structure, Table, require_solvable
 from geomsindy.structures.variables import Variables
 from geomsindy.symbolic.graph import Graph
 
@@ -28,7 +28,11 @@ class HamiltonianStructure(Structure):
 
         self._velocities = [Symbol(velocity) for _, velocity in variables.velocities]
         kinetic = {Candidate(velocity**2, ENERGY): 0.5 for velocity in self._velocities}
-        shapes = {t: shape(Candidate(t, ENERGY)) for t in basis_terms(basis, variables.names, variables.extra_names)}
+        listed = basis_terms(basis, variables.names, variables.extra_names)
+        states, velocities = set(map(Symbol, variables.names)), set(self._velocities)
+        symbols = (term.free_symbols for term in listed)
+        require_solvable(sum(bool(own & states) and not own & velocities for own in symbols) - len(fixed))
+        shapes = {term: shape(Candidate(term, ENERGY)) for term in listed}
         terms = dict.fromkeys([*(term for term, own in shapes.items() if own), *(term for term, _ in kinetic)])
         force_terms = () if forces is None else basis_terms(forces, variables.names, variables.extra_names)
         energy = Table(tuple(terms), (ENERGY,))

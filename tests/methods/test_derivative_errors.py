@@ -37,6 +37,7 @@ def test_weak_damping_is_not_accepted_as_hamiltonian(threshold):
     assert result.diagnostics.model_error == pytest.approx(true_error(result, x, rates), rel=0.3)
 
 
+@pytest.mark.filterwarnings("ignore:The choice of terms")
 @pytest.mark.parametrize("kind", ["even", "relative", "heavy tails", "repeated"])
 def test_noise_in_the_rates_is_no_model_error(kind):
     for seed in range(5):
@@ -94,3 +95,10 @@ def test_terms_with_one_field_are_not_both_kept(threshold):
     result, _ = doubted(gs.TrainingData(x, noisy, axis=0, names=["q", "p"]), method, "not identifiable")
     assert result.nterms == 2
     assert result.standard_errors.max() < 0.01
+
+
+@pytest.mark.parametrize("method", [CUBIC, gs.HamiltonianSINDy(polyorder=3)])
+def test_too_many_coefficients_are_refused_before_any_field_is_built(method, monkeypatch):
+    monkeypatch.delattr("geomsindy.symbolic.graph.Graph.node")
+    with pytest.raises(ValueError, match="over the limit of 5,000"):
+        gs.identify(gs.TrainingData(np.ones((30, 40)), np.ones((30, 40))), method)

@@ -8,11 +8,10 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.family import Entries, ModelFamily
 from geomsindy.jit import compile_evaluator
+from geomsindy.structures.base import require_solvable
 
 # A pass over the data costs about as much as a matrix of this many columns, whatever its width.
 _PASS_WIDTH = 40
-# The factor of this many columns takes 1 GB with its working copies, and selecting on it takes minutes.
-MOST_COUPLED = 5000
 
 
 class EquationBlock:
@@ -60,15 +59,6 @@ class Layout(NamedTuple):
     groups: list[Group]
     group_of_equation: Indices
     group_of_coefficient: Indices
-
-
-def require_solvable(count: int) -> None:
-    """Refuse a problem with too many unknowns."""
-    if count > MOST_COUPLED:
-        raise ValueError(
-            f"This fit would solve for {count:,} coefficients together, over the limit of {MOST_COUPLED:,}. "
-            "Lower the order of the basis, or give each equation its own terms."
-        )
 
 
 @lru_cache(maxsize=32)

@@ -8,7 +8,6 @@ import numpy as np
 from geomsindy.arrays import Floats, Mask
 from geomsindy.data import TrajectoryData
 from geomsindy.fitting.doubts import Doubts
-from geomsindy.fitting.equation_error.layout import require_solvable
 from geomsindy.fitting.equation_error.reduction import Snapshots, require_finite_features
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
@@ -28,6 +27,7 @@ from geomsindy.integrators.drives import hold_of
 from geomsindy.progress import progress
 from geomsindy.regression.selection import neighbouring_supports
 from geomsindy.regression.thresholding import sequential_threshold
+from geomsindy.structures.base import require_solvable
 
 # Once the terms are chosen, exact data is fitted this much closer than the noise floor.
 _POLISH = 1e-5
