@@ -45,7 +45,7 @@ def read_series(x: Any, t: Any, axis: int | None, inputs: Any) -> Recording:
         per_run = several and (constants or (_depth(value) > 1 and not (is_vector(value) and len(value) != len(runs))))
         parts = _per_run(value, len(runs), f"Input {name!r}") if per_run else [value] * len(runs)
         samples, units = zip(*(read_input(part, name, n) for part, n in zip(parts, counts, strict=True)), strict=True)
-        drives[name] = np.concatenate(samples), _same(units, f"units of input {name!r}")
+        drives[name] = np.asarray(np.concatenate(samples)), _same(units, f"units of input {name!r}")
     return Recording(_join_tables(tables), _join_clocks(clocks), offsets(counts), drives)
 
 
