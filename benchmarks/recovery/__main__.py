@@ -1,11 +1,14 @@
-"""How often the default fit finds exactly the true terms, beside PySINDy's default."""
+"""How often the default fit finds exactly the true terms, beside PySINDy's default.
 
+``--quick`` takes two seeds, and leaves PySINDy out.
+"""
+
+import argparse
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
-import pysindy
 import sympy
 
 import geomsindy as gs
@@ -13,7 +16,7 @@ from benchmarks.recovery import faults
 from benchmarks.recovery.cases import OTHERS, ROTATING, SIX, Case, Verdict, fit_and_judge, judge, noisy
 from benchmarks.speed.timing import print_table
 
-SEEDS = range(10)
+SEEDS, QUICK_SEEDS = range(10), range(2)
 LEVELS = (0.0, 0.01, 0.05, 0.1, 0.2)
 
 
@@ -33,6 +36,8 @@ def peer_library(case: Case) -> tuple[list[sympy.Expr], np.ndarray]:
 
 def peer_verdict(case: Case, data: gs.TrajectoryData) -> Verdict | None:
     """PySINDy's default optimiser and finite differences, on the same terms. None if it refuses the data."""
+    import pysindy
+
     terms, truth = peer_library(case)
     function = sympy.lambdify(case.symbols, terms)
     times, states = zip(*data.runs, strict=True)
@@ -53,14 +58,16 @@ def peer_verdict(case: Case, data: gs.TrajectoryData) -> Verdict | None:
 class Study:
     """Runs fits, and keeps every verdict for the totals."""
 
-    def __init__(self) -> None:
+    def __init__(self, quick: bool) -> None:
+        self.seeds, self.with_peer = QUICK_SEEDS if quick else SEEDS, not quick
         self.ours: list[Verdict] = []
         self.theirs: list[Verdict | None] = []
 
-    def run(self, case: Case, make: Callable, seeds: Sequence[int] = SEEDS) -> tuple[list[Verdict], int]:
+    def run(self, case: Case, make: Callable) -> tuple[list[Verdict], int]:
         """Our verdicts, and PySINDy's number of exact supports."""
-        data = [make(case, np.random.default_rng(seed)) for seed in seeds]
-        ours, theirs = [fit_and_judge(case, each) for each in data], [peer_verdict(case, each) for each in data]
+        data = [make(case, np.random.default_rng(seed)) for seed in self.seeds]
+        ours = [fit_and_judge(case, each) for each in data]
+        theirs = [peer_verdict(case, each) for each in data if self.with_peer]
         self.ours += ours
         self.theirs += theirs
         return ours, sum(bool(verdict and verdict.exact) for verdict in theirs)
@@ -71,7 +78,7 @@ class Study:
         errors = (np.median([verdict.error for verdict in ours[LEVELS.index(level)]]) for level in (0.0, 0.05))
         return [
             case.title,
-            *("/".join(map(str, counts)) for counts in (exact, theirs)),
+            *self._counts(exact, theirs),
             *(f"{error:.1e}" for error in errors),
         ]
 
@@ -80,12 +87,12 @@ class Study:
         ours, theirs = zip(*(self.run(case, fault) for case in cases), strict=True)
         exact = (sum(verdict.exact for verdict in verdicts) for verdicts in ours)
         right = [verdict for verdicts in ours for verdict in verdicts if verdict.exact]
-        counts = ("/".join(map(str, counts)) for counts in (exact, theirs))
+        counts = self._counts(exact, theirs)
         errors = [f"{100 * max(getattr(verdict, kind) for verdict in right):.1f}%" for kind in ("error", "worst")]
         return [fault.__name__.replace("_", " ").capitalize(), *counts, *errors, f"{100 * _coverage(right):.0f}%"]
 
     def totals(self) -> Iterator[list[str]]:
-        for name, verdicts in (("geomsindy", self.ours), ("PySINDy", self.theirs)):
+        for name, verdicts in (("geomsindy", self.ours), ("PySINDy", self.theirs))[: 1 + self.with_peer]:
             kinds = [(verdict.exact, verdict.warned) if verdict else None for verdict in verdicts]
             order = [(True, False), (True, True), (False, True), (False, False), None]
             coverage = f"{100 * _coverage(self.ours):.1f}%" if verdicts is self.ours else "no intervals"
@@ -96,16 +103,22 @@ class Study:
                 coverage,
             ]
 
+    def _counts(self, ours: Iterable[int], theirs: Iterable[int]) -> list[str]:
+        return ["/".join(map(str, counts)) for counts in (ours, theirs)[: 1 + self.with_peer]]
+
 
 def _coverage(verdicts: Sequence[Verdict]) -> float:
     return float(np.mean([hit for verdict in verdicts if verdict.exact for hit in verdict.covered]))
 
 
 def main() -> None:
-    study = Study()
-    header = ["System", "Exact of 10", "PySINDy", "Error, clean", "Error at 5%"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    study = Study(parser.parse_args().quick)
+    counts = [f"Exact of {len(study.seeds)}", *["PySINDy"] * study.with_peer]
+    header = ["System", *counts, "Error, clean", "Error at 5%"]
     print_table("State noise of 0, 1, 5, 10 and 20%", header, map(study.noise_row, SIX + OTHERS))
-    header = ["Fault", "Exact of 10", "PySINDy", "Largest error", "Worst coefficient", "Covered"]
+    header = ["Fault", *counts, "Largest error", "Worst coefficient", "Covered"]
     print_table("Faults at 1% noise", header, map(study.fault_row, (*faults.ALL, faults.wrapped_angles)))
     header = ["", "Runs", "Right", "Right, warned", "Wrong, warned", "Wrong, no warning", "Refused", "Covered"]
     print_table("All runs", header, study.totals())
