@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sympy import Expr, Symbol
+from sympy import Dummy, Expr, Symbol
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.bases.evaluation import require_finite
 from geomsindy.structures import Structure
+from geomsindy.symbolic.delays import delays_in, require_input_delays
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.printing import format_term
 
@@ -43,7 +44,8 @@ class ModelFamily:
     candidates
         The `size` free ones, then the fixed ones, whose coefficients are `fixed_values`.
     graph
-        Its symbols are the states `names`, then those drives that are used, `drive_names`, then `constant_names`.
+        Its symbols are the states `names`, then those drives that are used, `drive_names`, then two for each of the
+        `delayed` inputs, which is linear in its delay near the present one, and last `constant_names`.
     entries
         The field, with a row for each equation and nodes of `graph`.
     output_names, outputs
@@ -62,7 +64,13 @@ class ModelFamily:
         self.drive_names = tuple(name for name in variables.drives if Symbol(name) in used)
         self.unused_inputs = [name for name in variables.drives if name not in (*self.drive_names, "t")]
         self.unused_constants = [name for name in self.constant_names if Symbol(name) not in used]
-        self.graph = graph = Graph([Symbol(name) for name in (*self.names, *self.drive_names, *self.constant_names)])
+        self.delayed = delays_in([*complexity, *variables.measured.values()])
+        require_input_delays(self.delayed, variables.inputs, self.constant_names)
+        pairs = [(Dummy(), Dummy()) for _ in self.delayed]
+        drives = [*map(Symbol, self.drive_names), *(symbol for pair in pairs for symbol in pair)]
+        self.graph = graph = Graph([*map(Symbol, self.names), *drives, *map(Symbol, self.constant_names)])
+        for call, (offset, slope) in zip(self.delayed, pairs, strict=True):
+            graph.define(call, graph.node(offset + slope * call.args[1]))
         self.entries = Entries.of(
             [
                 (row, index, node, scale)

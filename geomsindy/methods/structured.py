@@ -45,6 +45,8 @@ class StructuredMethod(SparsificationMethod):
                         f"TrainingData must hold each of the states {list(variables.names)} itself, and has no starts. "
                         "For hidden states, outputs or starts, use TrajectoryData.from_series(x, t)."
                     )
+                if family.delayed:
+                    raise ValueError("TrainingData has no times, so it cannot delay an input. Use TrajectoryData.")
                 fit = fit_derivatives(family, problem, settings)
             else:
                 from geomsindy.fitting.shooting.fit import fit_flow

@@ -8,6 +8,7 @@ from sympy import Symbol
 from geomsindy.bases import AbstractBasis, basis_terms, find_term
 from geomsindy.structures.base import Candidate, Line, Structure, Table, require_solvable
 from geomsindy.structures.variables import Variables
+from geomsindy.symbolic.delays import delays_in
 from geomsindy.symbolic.graph import Graph
 
 ENERGY = Line("energy", "H")
@@ -21,20 +22,21 @@ class HamiltonianStructure(Structure):
     def __init__(
         self, variables: Variables, basis: AbstractBasis, forces: AbstractBasis | None, fixed: Mapping[Any, float]
     ) -> None:
-        self.variables, graph = variables, Graph([Symbol(name) for name in variables.all_names])
+        listed = basis_terms(basis, variables.names, variables.extra_names)
+        force_terms = () if forces is None else basis_terms(forces, variables.names, variables.extra_names)
+        delayed = delays_in(listed + force_terms)
+        self.variables, graph = variables, Graph([*map(Symbol, variables.all_names), *delayed])
 
         def shape(candidate: Candidate) -> frozenset[tuple[int, int]]:
             return frozenset((row, graph.unscaled(node)[1]) for row, node in self.field(graph, candidate))
 
         self._velocities = [Symbol(velocity) for _, velocity in variables.velocities]
         kinetic = {Candidate(velocity**2, ENERGY): 0.5 for velocity in self._velocities}
-        listed = basis_terms(basis, variables.names, variables.extra_names)
         states, velocities = set(map(Symbol, variables.names)), set(self._velocities)
         symbols = (term.free_symbols for term in listed)
         require_solvable(sum(bool(own & states) and not own & velocities for own in symbols) - len(fixed))
         shapes = {term: shape(Candidate(term, ENERGY)) for term in listed}
         terms = dict.fromkeys([*(term for term, own in shapes.items() if own), *(term for term, _ in kinetic)])
-        force_terms = () if forces is None else basis_terms(forces, variables.names, variables.extra_names)
         energy = Table(tuple(terms), (ENERGY,))
         pushes = Table(force_terms, tuple(Line("force", name) for name in variables.momenta))
         super().__init__(variables, [energy, pushes])

@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 import geomsindy as gs
 from geomsindy.fitting.shooting.flow_map import Stepping, Tangents, flow_map_of
 from geomsindy.fitting.shooting.record import Record
-from geomsindy.fitting.shooting.resolution import stepping_of
+from geomsindy.fitting.shooting.resolution import stepping_of, stiff_stepping
 from geomsindy.structures import Variables
 
 TIMES = np.array([0.0, 0.1, 0.25, 0.3, 0.5, 0.6])
@@ -20,11 +20,13 @@ def follow(stepping, start, coefficients, substep):
     family = METHOD.family(Variables(("q", "p"), ("u", "t")))
     record, states = Record.of(data, family.drive_names, 2), np.zeros((6, 2))
     tangents = Tangents(np.ones((6, 2)), 2, np.arange(0), np.arange(5))
-    follower = flow_map_of(family).follower(record, np.ones(2), stepping, substep, coefficients, tangents)
+    follower = flow_map_of(family).follower(
+        record, np.ones(2), stepping, substep, coefficients, np.zeros((1, 0)), tangents
+    )
     return states, follower(record.stretches, start[None], np.zeros(1, bool), states).tangents.reshape(6, 2, 8)
 
 
-@pytest.mark.parametrize("stepping", [stepping_of(True), Stepping(gs.Gauss(4).tableau)])
+@pytest.mark.parametrize("stepping", [stepping_of(True), stiff_stepping(1e-12), Stepping(gs.Gauss(4).tableau)])
 def test_states_agree_with_scipy(stepping):
     def field(t, z):
         q, p = z
@@ -36,9 +38,18 @@ def test_states_agree_with_scipy(stepping):
     np.testing.assert_allclose(tangents[:, :, 0], -exact, atol=1e-11)
 
 
-@pytest.mark.parametrize("method", [gs.RK4(), gs.ImplicitMidpoint(), gs.StormerVerlet(), gs.ExplicitEuler()])
-def test_tangents_agree_with_finite_differences(method):
-    stepping, unknowns = Stepping(method.tableau), np.concatenate([START, COEFFICIENTS])
+@pytest.mark.parametrize(
+    "stepping",
+    [
+        stiff_stepping(1e-11),
+        *(
+            Stepping(method.tableau)
+            for method in (gs.RK4(), gs.ImplicitMidpoint(), gs.StormerVerlet(), gs.ExplicitEuler())
+        ),
+    ],
+)
+def test_tangents_agree_with_finite_differences(stepping):
+    unknowns = np.concatenate([START, COEFFICIENTS])
     tangents = follow(stepping, START, COEFFICIENTS, np.inf)[1]
     for column, shift in enumerate(1e-6 * np.eye(7), 1):
         up, down = (follow(stepping, *np.split(unknowns + sign * shift, [2]), np.inf)[0] for sign in (1, -1))

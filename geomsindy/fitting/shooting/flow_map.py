@@ -9,8 +9,11 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.family import Entries, ModelFamily
+from geomsindy.fitting.shooting.delays import delayed_drive
 from geomsindy.fitting.shooting.record import Record, Segments
+from geomsindy.fitting.shooting.stiff import stiff_kernel
 from geomsindy.fitting.shooting.tangent import ARGUMENTS, tangent_kernel
+from geomsindy.integrators.fixed.elimination import Elimination
 from geomsindy.integrators.tableaus import Tableau
 from geomsindy.jit import FLOATS, Kernel, compile_evaluator, inline
 
@@ -33,7 +36,7 @@ class Followed(NamedTuple):
     ends: Floats
 
 
-# ``follow(segments, starts, linked, states)`` writes the states at the samples. Each start ends with the constants.
+# ``follow(segments, starts, linked, states)`` writes the states at the samples.
 Follow = Callable[[Segments, Floats, Mask, Floats], Followed]
 
 
@@ -52,10 +55,14 @@ class Tangents(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stepping:
-    """A Runge–Kutta method. `sweeps` fixes the number of fixed-point sweeps of an implicit one."""
+    """A Runge–Kutta method. `sweeps` fixes the number of fixed-point sweeps of an implicit one.
+
+    With a `tolerance` it is the stiff method, which chooses its own steps.
+    """
 
     tableau: Tableau
     sweeps: int | None = None
+    tolerance: float = 0.0
 
     @cached_property
     def tables(self) -> dict[str, Any]:
@@ -70,6 +77,7 @@ class Stepping:
             "stage_sources": np.ascontiguousarray(source),
             "stage_factors": np.ascontiguousarray(factors[stage, source]),
             "nodes": np.array(t.c, dtype=float),
+            "tolerance": self.tolerance,
             "implicit": int(implicit),
             "sweeps": (self.sweeps or _MOST_SWEEPS) if implicit else 1,
             "must_converge": int(implicit and self.sweeps is None),
@@ -116,7 +124,28 @@ class FlowMap:
         """The (N, measured) readings that `states` would give, with the (runs, constants) values `constants`."""
         if not self.has_outputs:
             return states[:, self.family.outputs]
-        return self._outputs(np.vstack([states.T, record.drives[:, :, 0].T, constants[record.runs].T])).T
+        return self._outputs(self.arguments(record, states, constants)).T
+
+    def arguments(self, record: Record, states: Floats, constants: Floats) -> Floats:
+        """The values of all the family's symbols at each sample, of shape (symbols, N)."""
+        return np.vstack([states.T, self._drives(record, constants)[:, :, 0].T, constants[record.runs].T])
+
+    def _drives(self, record: Record, constants: Floats) -> Floats:
+        """The record's drives, and then two for each delayed input."""
+        family = self.family
+        if not family.delayed:
+            return record.drives
+        delays = self._delays(
+            np.vstack([np.zeros((len(family.graph.symbols) - constants.shape[1], len(constants))), constants.T])
+        )
+        columns = (family.drive_names.index(call.args[0].name) for call in family.delayed)
+        return np.hstack([record.drives, *(delayed_drive(record, *pair) for pair in zip(columns, delays, strict=True))])
+
+    @cached_property
+    def _delays(self) -> Callable[[Floats], Floats]:
+        return compile_evaluator(
+            self.family.graph, [self.family.graph.node(call.args[1]) for call in self.family.delayed]
+        )
 
     @cached_property
     def _outputs(self) -> Callable[[Floats], Floats]:
@@ -129,15 +158,20 @@ class FlowMap:
         stepping: Stepping,
         longest_substep: float,
         coefficients: Floats,
+        constants: Floats,
         tangents: Tangents | None = None,
     ) -> Follow:
-        """A function that follows segments with the given free `coefficients`. Several threads may call it at once."""
+        """A function that follows segments with the free `coefficients` and each run's `constants`.
+
+        Several threads may call it at once.
+        """
         none = np.empty(0, dtype=np.intp)
         wanted = tangents or Tangents(record.values, 0, none, none)
-        weights, nfree, constants, members, pooled = wanted
+        weights, nfree, varying, members, pooled = wanted
         width = _COLUMNS_AT_ONCE if tangents else 1
-        columns = 1 + nfree + len(constants) + len(members) if tangents else 0
+        columns = 1 + nfree + len(varying) + len(members) if tangents else 0
         dimension, padded = record.dimension, max(-(-columns // width) * width, 1)
+        drives = self._drives(record, constants)
         shared = {
             **stepping.tables,
             **self._tables(coefficients, wanted, padded, bool(tangents)),
@@ -146,19 +180,21 @@ class FlowMap:
             "evaluate": self._evaluate.address,
             "dimension": dimension,
             "split": dimension // 2,
-            "ndrives": record.drives.shape[1],
+            "ndrives": drives.shape[1],
             "padded": padded,
             "columns": columns,
             "longest_substep": longest_substep,
             "scale": scale,
             "nfree": nfree,
             "steps": record.steps,
-            "drives": record.drives,
+            "drives": drives,
             "measured": record.measured,
             "values": record.values,
             "weights": weights,
             "pooled": pooled,
         }
+
+        kernel = (stiff_kernel if stepping.tolerance else tangent_kernel)(width, self.has_outputs and bool(tangents))
 
         def follow(segments: Segments, starts: Floats, linked: Mask, states: Floats) -> Followed:
             count, rows = len(segments.first), -(-int(segments.length.max()) // pooled) * record.measured
@@ -168,18 +204,19 @@ class FlowMap:
                 "point": np.empty(len(self.family.graph.symbols)),
                 "features": np.empty(self._nfeatures),
                 "jacobian": np.empty(len(shared["slot_offsets"]) + width),
-                "work": np.zeros(((shared["nstages"] + 2) * dimension + record.measured) * padded),
+                "work": np.zeros(((shared["nstages"] + 3) * dimension + record.measured) * padded),
+                "system": np.zeros(Elimination.memory_size(dimension, padded) * bool(stepping.tolerance)),
                 "nsegments": count,
                 "first": np.ascontiguousarray(segments.first),
                 "length": np.ascontiguousarray(segments.length),
-                "starts": np.ascontiguousarray(starts),
+                "starts": np.hstack([starts, constants[record.runs[segments.first]]]),
                 "states": states,
                 "linked": linked.astype(np.intp),
                 "ends": ends,
                 "out": out,
                 "out_stride": rows * columns,
             }
-            tangent_kernel(width, self.has_outputs and bool(tangents))(*(given[name] for name in ARGUMENTS))
+            kernel(*(given[name] for name in ARGUMENTS))
             return Followed(out[:-width].reshape(count, rows, columns), ends[:, :, :columns])
 
         return follow

@@ -46,7 +46,7 @@ def free_run(estimate: Estimate) -> FreeRun:
     shooting, record = estimate.shooting, estimate.shooting.record
     first, length = record.stretches.take(slice(None, None, 1 + 2 * len(record.stretches.first) // _MOST_SAMPLES))
     orbits = replace(shooting, segments=Segments(first, np.minimum(length, _MOST_SAMPLES // len(first))), pinned=False)
-    if estimate.level is not None:
+    if estimate.level is not None and not shooting.stepping.tolerance:
         orbits = replace(orbits, stepping=stepping_of(True))
     rows = orbits.covered
     # A fitted start can make up for a model's faults, so readings that are cleaner than the residual replace it.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -115,7 +115,7 @@ class Shooting(Objective[Linearisation]):
         If there is a `forcing`, a component that is NaN there carries on from the end of the last segment.
         """
         traced = states.copy()
-        self._follower(parameters)(self.segments, self._starts(parameters, states), self._linked, traced)
+        self._follower(parameters)(self.segments, self._starts(states), self._linked, traced)
         return traced
 
     def linearise(
@@ -129,7 +129,7 @@ class Shooting(Objective[Linearisation]):
         members = np.flatnonzero(parameters.support) if members is None else members
         nfree, weights = 0 if self.pinned else self.record.dimension, self._pooled_weights(pooled or 1)
         tangents = Tangents(weights, nfree, self.constants.varying, members, pooled or 1)
-        follow, starts, traced = self._follower(parameters, tangents), self._starts(parameters, states), states.copy()
+        follow, starts, traced = self._follower(parameters, tangents), self._starts(states), states.copy()
 
         def reduce(part: slice) -> _Batch:
             with np.errstate(all="ignore"):
@@ -184,14 +184,12 @@ class Shooting(Objective[Linearisation]):
         opens_run = (first == 0) | (runs[first] != runs[first - 1])
         return np.where(opens_run[:, None], self.known_starts[runs[first]], np.nan)
 
-    def _starts(self, parameters: Parameters, states: Floats) -> Floats:
-        """Each segment's start, followed by its run's constants."""
-        starts = np.where(np.isnan(self._known), states[self.segments.first], self._known)
-        return np.hstack([starts, self.constants.by_run(parameters.constants)[self.record.runs[self.segments.first]]])
+    def _starts(self, states: Floats) -> Floats:
+        return np.where(np.isnan(self._known), states[self.segments.first], self._known)
 
     def _follower(self, parameters: Parameters, tangents: Tangents | None = None) -> Follow:
-        stepping, longest = self.stepping, self.longest_substep
-        return self.flow.follower(self.record, self.scale, stepping, longest, parameters.coefficients, tangents)
+        values = (parameters.coefficients, self.constants.by_run(parameters.constants))
+        return self.flow.follower(self.record, self.scale, self.stepping, self.longest_substep, *values, tangents)
 
     def _by_unknowns(self, derivatives: Floats, part: slice, nfree: int) -> Floats:
         """The kernel's columns for the segments `part`, less those of known starts, with a constant's for each run."""
@@ -242,7 +240,7 @@ class Shooting(Objective[Linearisation]):
         if not np.isfinite(misfit):
             raise FloatingPointError
         measured, kept = self.record.measured, tangents[:, :, nfree:]
-        inverse: Floats = np.empty((len(tangents), 0, 0))
+        inverse: Any = np.empty((len(tangents), 0, 0))
         changes = inverse
         leverage = np.full(measured, len(tangents) * nfree / measured)
         if nfree:

@@ -9,11 +9,14 @@ from geomsindy.arrays import Floats
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.shooting.flow_map import Stepping
 from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.stiff import SDIRK
 from geomsindy.integrators import RK4
-from geomsindy.integrators.tableaus import dormand_prince_8
+from geomsindy.integrators.tableaus import dormand_prince_8, runge_kutta
 
 # Each level of integrator costs about twice the last: (high order?, substeps to a typical step).
 _LEVELS = ((False, 1), (False, 2), (True, 1), (True, 2), (True, 4), (True, 8), (True, 16), (True, 32))
+# Further levels are the stiff method at these tolerances.
+_TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11)
 # Two integrators that differ by this share of the spread differ by their rounding.
 _ROUNDING = 1e-12
 # A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
@@ -26,7 +29,15 @@ def stepping_of(high_order: bool) -> Stepping:
     return Stepping(dormand_prince_8() if high_order else RK4().tableau)
 
 
+@cache
+def stiff_stepping(tolerance: float) -> Stepping:
+    """The integrator for equations that explicit steps cannot follow."""
+    return Stepping(runge_kutta(SDIRK, SDIRK[-1], [sum(row) for row in SDIRK]), tolerance=tolerance)
+
+
 def _at_level(shooting: Shooting, level: int) -> Shooting:
+    if level >= len(_LEVELS):
+        return replace(shooting, stepping=stiff_stepping(_TOLERANCES[level - len(_LEVELS)]))
     high_order, substeps = _LEVELS[level]
     longest = min(shooting.record.typical_step / substeps, shooting.substep_cap)
     return replace(shooting, stepping=stepping_of(high_order), longest_substep=longest)
@@ -38,22 +49,31 @@ def resolve(
     """The first integrator from `level` up whose error changes the misfit by less than 1."""
     if level is None:
         return shooting, None
-    count = len(shooting.segments.first)
     sample = replace(shooting, segments=shooting.segments.take(slice(None, None, 1 + len(states) // 5000)))
-    lowest, harmless = level, 1 + float(((_ROUNDING * shooting.record.spread * shooting.weights) ** 2).sum())
-    coarse = _readings(_at_level(sample, level), parameters, states)
-    while level + 1 < len(_LEVELS):
-        fine = _readings(_at_level(sample, level + 1), parameters, states)
-        with np.errstate(all="ignore"):
-            changes = sample.segments.totals((((fine - coarse) * shooting.weights) ** 2).sum(axis=1))
-        followed = _distances(sample, fine) < LOST
-        if followed.mean() > 0.5 and changes[followed].mean() * count < harmless:
-            break
-        coarse, level = fine, level + 1
-    else:
-        # If no integrator follows the data, the model is at fault and not its stiffness.
-        level = level if (_distances(sample, coarse) < LOST).mean() > 0.5 else lowest
+    found, distances = _refine(sample, len(shooting.segments.first), level, parameters, states)
+    if level < len(_LEVELS) and not np.isfinite(distances).all():
+        stiff = _distances(sample, _readings(_at_level(sample, len(_LEVELS)), parameters, states))
+        if np.isfinite(stiff).sum() > np.isfinite(distances).sum():
+            found, distances = _refine(sample, len(shooting.segments.first), len(_LEVELS), parameters, states)
+            level = len(_LEVELS)
+    # If no integrator follows the data, the model is at fault and not its stiffness.
+    level = found if (distances < LOST).mean() > 0.5 else level
     return _at_level(shooting, level), level
+
+
+def _refine(sample: Shooting, count: int, level: int, parameters: Parameters, states: Floats) -> tuple[int, Floats]:
+    """The level, of the same kind as `level`, for `count` segments like those of `sample`, and their distances."""
+    harmless = 1 + float(((_ROUNDING * sample.record.spread * sample.weights) ** 2).sum())
+    last = len(_LEVELS) - 1 + len(_TOLERANCES) * (level >= len(_LEVELS))
+    fine = _readings(_at_level(sample, level), parameters, states)
+    for tried in range(level, last):
+        coarse, fine = fine, _readings(_at_level(sample, tried + 1), parameters, states)
+        with np.errstate(all="ignore"):
+            changes = sample.segments.totals((((fine - coarse) * sample.weights) ** 2).sum(axis=1))
+        followed = (distances := _distances(sample, fine)) < LOST
+        if followed.mean() > 0.5 and changes[followed].mean() * count < harmless:
+            return tried, distances
+    return last, _distances(sample, fine)
 
 
 def _readings(shooting: Shooting, parameters: Parameters, states: Floats) -> Floats:

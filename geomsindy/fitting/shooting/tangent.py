@@ -10,6 +10,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
+from geomsindy.integrators.fixed.elimination import Elimination
 from geomsindy.jit import FLOAT, FLOATS, INT, INTS, Array, CompiledKernel, Kernel, Value
 
 ARGUMENTS = {
@@ -46,6 +47,7 @@ ARGUMENTS = {
     "sweeps": INT,
     "must_converge": INT,
     "longest_substep": FLOAT,
+    "tolerance": FLOAT,
     # The segments, and the samples. A row of `starts` ends with the constants, and NaN in it carries that
     # component on from the last segment. `scale` is the size of each component. The `measured` columns of the data
     # have `weights`, and are the components `outputs`.
@@ -61,8 +63,9 @@ ARGUMENTS = {
     "outputs": INTS,
     "values": FLOATS,
     "weights": FLOATS,
-    # Working space for (nstages + 2) matrices and the outputs.
+    # Working space for (nstages + 3) matrices and the outputs, and for a linear system.
     "work": FLOATS,
+    "system": FLOATS,
     # The results: states, and weighted [residual | derivatives].
     "states": FLOATS,
     "out": FLOATS,
@@ -80,15 +83,19 @@ _ROUND_OFF = 1e-15
 @cache
 def tangent_kernel(width: int, has_outputs: bool) -> CompiledKernel:
     """The loop with the given `ARGUMENTS`, taking `width` columns at a time."""
-    return _Writer(width, has_outputs).write().compile()
+    return TangentLoop(width, has_outputs).write().compile()
 
 
-class _Writer:
+class TangentLoop:
+    """Writes the loop. A subclass may `advance` from one sample to the next in another way."""
+
     def __init__(self, width: int, has_outputs: bool) -> None:
         self.width, self.has_outputs, self.kernel = width, has_outputs, Kernel(*ARGUMENTS.values())
         self.given = SimpleNamespace(**dict(zip(ARGUMENTS, self.kernel.arguments, strict=True)))
         self.size = self.given.dimension * self.given.padded
         self.current, self.stage, self.slopes = (self.given.work.at(self.size * i) for i in range(3))
+        self.spare = self.slopes.at(self.given.nstages * self.size)
+        self.system = Elimination(self.kernel, self.given.system, self.given.dimension, self.given.padded)
 
     def write(self) -> Kernel:
         kernel, given = self.kernel, self.given
@@ -99,7 +106,7 @@ class _Writer:
                 row = position // given.pooled * given.measured
                 self._record(first + position, given.out.at(segment * given.out_stride + row * given.columns))
                 with kernel.when((position + 1 < length + linked) & self.current[0].isfinite()):
-                    self._advance(first + position)
+                    self.advance(first + position)
             with kernel.when(linked > 0), kernel.loop(0, self.size, self.width) as i:
                 given.ends[segment * self.size + i] = self.current.load(i, self.width)
         return kernel
@@ -125,8 +132,8 @@ class _Writer:
         with kernel.loop(0, given.dimension) as row:
             given.states[sample * given.dimension + row] = self.current[row * given.padded]
         if self.has_outputs:
-            outputs = self.slopes.at(given.nstages * self.size)
-            self._drive(sample, kernel.value(0.0))
+            outputs = self.spare
+            self.drive(sample, kernel.value(0.0))
             self._evaluate(self.current)
             self._multiply(given.row_bounds.at(given.dimension), given.measured, self.current, outputs)
             self._scatter(given.nfield, given.nfield + given.noutput, given.field_pairs, given.field_factors, outputs)
@@ -140,7 +147,7 @@ class _Writer:
                 target[column] = target.load(column, self.width) + weight * source.load(column, self.width)
             target[0] = residual
 
-    def _advance(self, sample: Value) -> None:
+    def advance(self, sample: Value) -> None:
         kernel, given = self.kernel, self.given
         span = given.steps[sample]
         ratio = span / given.longest_substep
@@ -148,10 +155,10 @@ class _Writer:
         step = span / kernel.value(substeps, FLOAT)
         with kernel.loop(0, substeps) as substep:
             with self._sweeps() as change, kernel.loop(0, given.nstages) as stage:
-                self._combine(stage, step, self.stage)
-                self._drive(sample, (given.nodes[stage] + substep) * step)
-                self._slope(self.slopes.at(stage * self.size), step, change)
-            self._combine(given.nstages, step, self.current)
+                self.combine(stage, step, self.stage)
+                self.drive(sample, (given.nodes[stage] + substep) * step)
+                self._sweep_stage(self.slopes.at(stage * self.size), step, change)
+            self.combine(given.nstages, step, self.current)
 
     @contextmanager
     def _sweeps(self) -> Iterator[Any]:
@@ -168,7 +175,7 @@ class _Writer:
         with kernel.when((given.must_converge > 0) & (change.value > 1e3 * _ROUND_OFF)):
             self.current[0] = float("nan")
 
-    def _combine(self, stage: Value, step: Value, target: Array) -> None:
+    def combine(self, stage: Value, step: Value, target: Array) -> None:
         """target = current + step × Σ a[stage, j] slopes[j]."""
         kernel, given = self.kernel, self.given
         begin, end, middle = given.stage_bounds[stage], given.stage_bounds[stage + 1], given.split * given.padded
@@ -180,7 +187,7 @@ class _Writer:
                     total.value += given.stage_factors[2 * entry + part] * slope
                 target[i] = self.current.load(i, self.width) + step * total.value
 
-    def _drive(self, sample: Value, offset: Value) -> None:
+    def drive(self, sample: Value, offset: Value) -> None:
         given = self.given
         with self.kernel.loop(0, given.ndrives) as drive:
             cubic = given.drives.at((sample * given.ndrives + drive) * 4)
@@ -188,15 +195,29 @@ class _Writer:
                 cubic[1] + offset * (cubic[2] + offset * cubic[3])
             )
 
-    def _slope(self, slope: Array, step: Value, change: Any) -> None:
+    def slope(self, slope: Array) -> None:
         """slope = [field | Jacobian × derivatives + the field's own derivatives], at `stage`."""
-        kernel, given = self.kernel, self.given
+        given = self.given
         self._evaluate(self.stage)
-        before = given.point  # The state is no longer needed there, and the sweeps compare with the last slope.
-        with kernel.when(given.sweeps > 1), kernel.loop(0, given.dimension) as row:
-            before[row] = slope[row * given.padded]
         self._multiply(given.row_bounds, given.dimension, self.stage, slope)
         self._scatter(0, given.nfield, given.field_pairs, given.field_factors, slope)
+
+    def solve(self, matrix: Array, sizes: Array) -> None:
+        """Apply the inverse of the coefficients in `system` to `matrix`. Its rows are about as large as `sizes`."""
+        kernel, given = self.kernel, self.given
+        with kernel.loop(0, given.dimension) as row:
+            self.system.set_right_side(row, matrix[row * given.padded], sizes[row])
+            with kernel.loop(1, given.padded) as column:
+                self.system.row(row)[given.dimension + column] = matrix[row * given.padded + column]
+        self.system.solve()
+        with kernel.loop(0, given.dimension) as row, kernel.loop(0, given.padded) as column:
+            matrix[row * given.padded + column] = self.system.row(row)[given.dimension + column]
+
+    def _sweep_stage(self, slope: Array, step: Value, change: Any) -> None:
+        kernel, given, before = self.kernel, self.given, self.spare
+        with kernel.when(given.sweeps > 1), kernel.loop(0, given.dimension) as row:
+            before[row] = slope[row * given.padded]
+        self.slope(slope)
         with kernel.when(given.sweeps > 1), kernel.loop(0, given.dimension) as row:
             moved = abs(step * (slope[row * given.padded] - before[row]))
             change.value = change.value.maximum(moved / (abs(self.current[row * given.padded]) + given.scale[row]))

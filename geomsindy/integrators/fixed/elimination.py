@@ -1,15 +1,21 @@
 """Gaussian elimination inside a kernel."""
 
+from typing import Any
+
 from geomsindy.jit import Array, Kernel, Value, simd_width
 
 
 class Elimination:
-    """A dense system in `size` floats of `memory`. A row holds coefficients, the right side, padding and a scale."""
+    """A dense system in `size` floats of `memory`. A row holds coefficients, the right `sides`, padding and a scale."""
 
-    def __init__(self, kernel: Kernel, memory: Array, unknowns: int) -> None:
-        self._kernel, self._memory, self._unknowns, self._width = kernel, memory, unknowns, simd_width()
-        self._stride = unknowns + self._width + 1
-        self.size = unknowns * self._stride
+    def __init__(self, kernel: Kernel, memory: Array, unknowns: Any, sides: Any = 1) -> None:
+        self._kernel, self._memory, self._unknowns, self._sides = kernel, memory, unknowns, sides
+        self._width, self.size = simd_width(), self.memory_size(unknowns, sides)
+        self._stride = unknowns + sides + self._width
+
+    @staticmethod
+    def memory_size(unknowns: Any, sides: Any) -> Any:
+        return unknowns * (unknowns + sides + simd_width())
 
     def row(self, index: Value | int) -> Array:
         return self._memory.at(index * self._stride)
@@ -38,15 +44,15 @@ class Elimination:
                 # Skipping zeros makes a banded system cheap.
                 with kernel.when(~row[k].equals(0.0)):
                     factor = row[k] / pivot[k]
-                    with kernel.loop(k + 1, size + 1, self._width) as column:
+                    with kernel.loop(k + 1, size + self._sides, self._width) as column:
                         row[column] = row.load(column, self._width) - factor * pivot.load(column, self._width)
-        with kernel.loop(0, size) as from_end:
+        with kernel.loop(0, size) as from_end, kernel.loop(size, size + self._sides) as side:
             k = size - 1 - from_end
             row = self.row(k)
-            remainder = kernel.variable(row[size])
+            remainder = kernel.variable(row[side])
             with kernel.loop(k + 1, size) as column:
-                remainder.value -= row[column] * self.solution(column)
-            row[size] = remainder.value / row[k]
+                remainder.value -= row[column] * self.row(column)[side]
+            row[side] = remainder.value / row[k]
 
     def _swap_in_pivot(self, k: Value) -> Array:
         kernel = self._kernel
