@@ -1,6 +1,6 @@
 """Libraries of candidate terms: families, argument selections and their composition."""
 
-from geomsindy.bases.arguments import BasisArguments, Differences, Distances, Norms, StateComponents
+from geomsindy.bases.arguments import BasisArguments, Differences, Distances, Norms, StateComponents, Sum
 from geomsindy.bases.base import AbstractBasis, basis_terms
 from geomsindy.bases.composition import CompoundBasis, ProductBasis, ReducedBasis, hamiltonian_basis
 from geomsindy.bases.custom import CustomBasis
@@ -26,6 +26,7 @@ __all__ = [
     "RationalBasis",
     "ReducedBasis",
     "StateComponents",
+    "Sum",
     "TrigonometricBasis",
     "basis_functions",
     "basis_terms",

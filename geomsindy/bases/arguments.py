@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from sympy import Add, Expr, Symbol, sqrt
 
 from geomsindy.bases.state import Component, select
-from geomsindy.checks import as_tuple, call_text, is_list, set_field, whole_number
+from geomsindy.checks import as_tuple, call_text, is_list, real_numbers, set_field, whole_number
 from geomsindy.symbolic.functions import real_abs
 from geomsindy.symbolic.latex_names import latex_name, latex_text
+from geomsindy.symbolic.sums import Summed
 
 _Item = TypeVar("_Item")
 
@@ -23,6 +24,10 @@ class BasisArguments(ABC):
     @abstractmethod
     def of(self, state: Sequence[Symbol]) -> list[Expr]:
         """The arguments, as expressions in `state`."""
+
+    def terms(self, values: Sequence[Expr]) -> list[Expr]:
+        """The terms that one function gives, from its `values` at the arguments."""
+        return list(values)
 
     def count(self, state: Sequence[Symbol]) -> int:
         """The number of arguments. Override it where that is known without building them."""
@@ -160,6 +165,56 @@ class Distances(BasisArguments):
         return rf"\left\|\Delta_{{\mathrm{{pairs}}}}{_latex_list(list(map(_latex_block, self.blocks)))}\right\|"
 
 
+@dataclass(frozen=True, repr=False)
+class Sum(BasisArguments):
+    """Sum each function over the arguments, so that it has one coefficient, as for particles that are all alike.
+
+    Parameters
+    ----------
+    args
+        An argument selection, or a list of indices or names.
+    weights
+        A known factor for each argument, in their order, such as the product of two charges.
+
+    Examples
+    --------
+    >>> lennard_jones = RationalBasis(Sum(Distances([[0, 1], [2, 3], [4, 5]])), powers=(6, 12))
+    """
+
+    args: BasisArguments
+    weights: Sequence[float] | None = None
+
+    __repr__ = call_text
+
+    def __post_init__(self) -> None:
+        set_field(self, "args", as_arguments(self.args))
+        if isinstance(self.args, Sum):
+            raise TypeError("A Sum cannot hold another Sum. Give it the arguments themselves.")
+        if self.weights is not None:
+            set_field(self, "weights", real_numbers(self.weights, "weights"))
+            if not any(self.weights):
+                raise ValueError("The weights are all 0, which leaves no term. Give some argument a weight.")
+
+    def of(self, state: Sequence[Symbol]) -> list[Expr]:
+        return self.args.of(state)
+
+    def terms(self, values: Sequence[Expr]) -> list[Expr]:
+        if self.weights is None:
+            return [Summed(*values)]
+        if len(self.weights) != len(values):
+            raise ValueError(
+                f"Sum has {len(self.weights)} weights, but {self.args!r} gives {len(values)} arguments. "
+                "Give one weight for each, in their order."
+            )
+        return [Summed(*(weight * value for weight, value in zip(self.weights, values, strict=True) if weight))]
+
+    def count(self, state: Sequence[Symbol]) -> int:
+        return self.args.count(state)
+
+    def latex(self) -> str:
+        return rf"\sum_{{u \in {self.args.latex()}}}" + ("" if self.weights is None else " w_{u}")
+
+
 def as_arguments(args: Any) -> BasisArguments:
     """`args` itself, or the `StateComponents` that a plain list of indices or names stands for."""
     if isinstance(args, BasisArguments):
@@ -167,8 +222,8 @@ def as_arguments(args: Any) -> BasisArguments:
     if is_list(args) or isinstance(args, str):
         return StateComponents(args)
     raise TypeError(
-        f"args must be StateComponents(), Differences(…), Norms(…), Distances(…) or a list of indices or names, "
-        f"not {args!r}. Pass rates and powers by keyword."
+        f"args must be StateComponents(), Differences(…), Norms(…), Distances(…), Sum(…) or a list of indices or "
+        f"names, not {args!r}. Pass rates and powers by keyword."
     )
 
 

@@ -9,6 +9,7 @@ from geomsindy.bases.composition import hamiltonian_basis
 from geomsindy.bases.polynomial import PolynomialBasis
 from geomsindy.bases.state import State, select
 from geomsindy.checks import as_tuple, whole_number
+from geomsindy.symbolic.sums import written_out
 
 
 def basis_functions(basis: AbstractBasis, z: Sequence[Symbol | str]) -> list[Expr]:
@@ -21,7 +22,7 @@ def basis_functions(basis: AbstractBasis, z: Sequence[Symbol | str]) -> list[Exp
     """
     state = _symbols(z)
     own = {Symbol(symbol.name): symbol for symbol in state if symbol != Symbol(symbol.name)}
-    return [term.xreplace(own) for term in basis_terms(basis, tuple(symbol.name for symbol in state))]
+    return [written_out(term).xreplace(own) for term in basis_terms(basis, tuple(symbol.name for symbol in state))]
 
 
 def strip_constants(basis: AbstractBasis, z: Sequence[Symbol | str]) -> list[Expr]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sympy import Expr, S, Symbol, cos, exp, log, sin
 
-from geomsindy.bases.arguments import WHOLE_STATE, BasisArguments, as_arguments
+from geomsindy.bases.arguments import WHOLE_STATE, BasisArguments, Sum, as_arguments
 from geomsindy.bases.base import BuiltInBasis
 from geomsindy.checks import real_numbers, set_field, whole_number
 from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT, real_abs, real_power
@@ -26,12 +26,15 @@ class _UnivariateBasis(BuiltInBasis):
         """The family's functions of one argument."""
 
     def terms(self, state: Sequence[Symbol]) -> list[Expr]:
-        return [term for row in zip(*map(self._functions, self.args.of(state)), strict=True) for term in row]
+        rows = zip(*map(self._functions, self.args.of(state)), strict=True)
+        return [term for row in rows for term in self.args.terms(row)]
 
     def count(self, state: Sequence[Symbol]) -> int:
         return len(self._functions(Symbol("u"))) * self.args.count(state)
 
     def latex(self) -> str:
+        if isinstance(self.args, Sum):
+            return rf"{self.args.latex()} \left\{{{self._latex_functions()}\right\}}"
         return rf"\left\{{{self._latex_functions()} : u \in {self.args.latex()}\right\}}"
 
     def _latex_functions(self) -> str:

@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement
 
 from sympy import Basic, Expr, Integer, Mul, Symbol
 
-from geomsindy.bases.arguments import WHOLE_STATE, BasisArguments, as_arguments
+from geomsindy.bases.arguments import WHOLE_STATE, BasisArguments, Sum, as_arguments
 from geomsindy.bases.base import BuiltInBasis
 from geomsindy.checks import set_field, whole_number
 from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT, real_power
@@ -19,7 +19,8 @@ from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT, real_power
 class PolynomialBasis(BuiltInBasis):
     """All monomials of degree exactly `p` in the arguments: for ``p=2``, x², x y, y².
 
-    Degree 0 is the constant. ``CompoundBasis(polyorder=p)`` holds every degree up to `p`.
+    Degree 0 is the constant. ``CompoundBasis(polyorder=p)`` holds every degree up to `p`. With a `Sum`, the one
+    term is the sum of the arguments' powers.
 
     Parameters
     ----------
@@ -40,6 +41,8 @@ class PolynomialBasis(BuiltInBasis):
         if self.p == 0:
             return [Integer(1)]
         arguments = self.args.of(state)
+        if isinstance(self.args, Sum):
+            return self.args.terms([real_power(u, Integer(self.p)) for u in arguments])
         keys = [(j, k) for j in range(len(arguments)) for k in range(1, self.p + 1)]
         powers = {(j, k): real_power(arguments[j], Integer(k)) for j, k in keys}
         # Powers of distinct symbols never combine, so sorting them once replaces SymPy's much slower evaluation.
@@ -54,6 +57,8 @@ class PolynomialBasis(BuiltInBasis):
         ]
 
     def count(self, state: Sequence[Symbol]) -> int:
+        if isinstance(self.args, Sum):
+            return self.args.count(state)
         return math.comb(self.args.count(state) + self.p - 1, self.p) if self.p else 1
 
     def latex(self) -> str:

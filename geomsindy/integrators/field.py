@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -13,6 +14,7 @@ from geomsindy.arrays import Floats
 from geomsindy.jit import CompiledKernel, compile_evaluator, compile_function
 from geomsindy.symbolic.deferred import Deferred, deferred_table
 from geomsindy.symbolic.graph import Graph
+from geomsindy.symbolic.poisson import PoissonMatrix, hamilton_nodes
 
 Built = TypeVar("Built")
 Source: TypeAlias = Expr | tuple[Expr, ...] | Callable[[Graph], list[int]]
@@ -23,6 +25,19 @@ class Jacobian(NamedTuple):
 
     function: CompiledKernel
     positions: Any
+
+
+@dataclass(frozen=True)
+class HamiltonField:
+    """The source of ż = B ∇H. The graph differentiates H far faster than SymPy, and shares more of the work."""
+
+    energy: Expr
+    dimension: int
+    poisson: PoissonMatrix | None
+
+    def __call__(self, graph: Graph) -> list[int]:
+        rates = hamilton_nodes(graph, graph.node(self.energy), self.dimension, self.poisson)
+        return [rates.get(row, graph.zero) for row in range(self.dimension)]
 
 
 class VectorField:
@@ -58,9 +73,7 @@ class VectorField:
         elif not isinstance(source, Expr):
             self.nodes = source(graph)
         else:
-            slopes, half = graph.gradient(graph.node(source)), self.dimension // 2
-            gradient = [slopes.get(i, graph.zero) for i in range(self.dimension)]
-            self.nodes = [*gradient[half:], *(graph.scale(-1, slope) for slope in gradient[:half])]
+            self.nodes = HamiltonField(source, self.dimension, None)(graph)
         self.cost = len(graph.program(self.nodes)[0].operations) + self.dimension
         self.uses_time = len(symbols) in graph.inputs_of(self.nodes)
         self._built: dict[Hashable, Any] = {}

@@ -5,21 +5,18 @@ from collections.abc import Sequence
 import sympy
 from sympy import Expr, Symbol
 
+from geomsindy.symbolic.sums import written_out
+
 _KINKS = (sympy.Abs, sympy.sign, sympy.Heaviside)
 
 
-def hamilton_equations(hamiltonian: Expr, names: Sequence[str]) -> dict[str, Expr]:
-    """The right-hand sides q̇ = ∂H/∂p and ṗ = −∂H/∂q, for `names` that list the positions and then the momenta."""
-    if len(names) % 2:
-        raise ValueError(f"A phase space has as many momenta as positions, but {list(names)} has an odd dimension.")
-    symbols = [Symbol(name) for name in names]
+def real_gradient(expr: Expr, symbols: Sequence[Symbol]) -> list[Expr]:
+    """`real_derivative` by each of `symbols`."""
     parts: dict[Symbol, list[Expr]] = {symbol: [] for symbol in symbols}
-    for term in sympy.Add.make_args(hamiltonian):
+    for term in sympy.Add.make_args(written_out(expr)):
         for symbol in term.free_symbols & parts.keys():
             parts[symbol].append(real_derivative(term, symbol))
-    gradient = [sympy.Add(*parts[symbol]) for symbol in symbols]
-    half = len(names) // 2
-    return dict(zip(names, [*gradient[half:], *(-slope for slope in gradient[:half])], strict=True))
+    return [sympy.Add(*parts[symbol]) for symbol in symbols]
 
 
 def real_derivative(term: Expr, symbol: Symbol) -> Expr:

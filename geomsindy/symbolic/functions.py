@@ -9,6 +9,7 @@ import sympy
 from sympy import Expr
 
 from geomsindy.symbolic.delays import Delayed
+from geomsindy.symbolic.sums import Summed
 
 # SymPy works out exact powers at once and in full, so 9**9**9 must be stopped before it starts.
 MAX_EXACT_EXPONENT = 1000
@@ -142,10 +143,11 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "min": partial(_guarded, sympy.Min),
     "max": partial(_guarded, sympy.Max),
     "Heaviside": partial(_guarded, sympy.Heaviside),
+    "Sum": Summed,
 }
 # The least and the most arguments, where that is not one. SymPy compares every two arguments of a min or a max.
-ARGUMENT_COUNTS = {"atan2": (2, 2), "min": (2, 8), "max": (2, 8)}
-SYMPY_SPELLINGS = {"Abs": "abs", "Min": "min", "Max": "max"}
+ARGUMENT_COUNTS = {"atan2": (2, 2), "min": (2, 8), "max": (2, 8), "Sum": (1, math.inf)}
+SYMPY_SPELLINGS = {"Abs": "abs", "Min": "min", "Max": "max", "Summed": "Sum"}
 
 
 def is_call(expr: Expr) -> bool:

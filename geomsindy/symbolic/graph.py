@@ -12,6 +12,7 @@ from sympy import Add, Expr, Heaviside, Symbol
 
 from geomsindy.symbolic.deferred import Deferred, Number, number_at
 from geomsindy.symbolic.program import Operation, Program, operands
+from geomsindy.symbolic.sums import Summed
 
 _FUNCTIONS = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "log", "abs", "sign"}
 # Up to this degree a power is a run of products, so that monomials share their prefixes; above it, squaring is shorter.
@@ -250,7 +251,7 @@ class Graph:
             return self.constant(float(expr))
         if expr.is_Add and self._named and len(fixed := [term for term in expr.args if self._is_fixed(term)]) > 1:
             return self.sum([self.node(term) for term in (Add(*fixed), *expr.args) if term not in fixed])
-        if expr.is_Add:
+        if expr.is_Add or isinstance(expr, Summed):
             return self.sum([self.node(term) for term in expr.args])
         if expr.is_Mul:
             return self._convert_product(expr)

@@ -10,6 +10,7 @@ from geomsindy.symbolic.delays import Delayed
 from geomsindy.symbolic.functions import function_name
 from geomsindy.symbolic.latex_names import latex_name
 from geomsindy.symbolic.parsing import quote_name
+from geomsindy.symbolic.sums import Summed
 
 __all__ = [
     "expression_text",
@@ -23,6 +24,7 @@ __all__ = [
 ]
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _Rank = tuple[bool, bool, int, list[str | int]]
 
 
@@ -115,6 +117,8 @@ class _Text:
             return self.pi()
         if expr is sympy.E:
             return self.call("exp", ["1"])
+        if isinstance(expr, Summed):
+            return self.summed(expr.args)
         if isinstance(expr, Delayed):
             shifts = (self.term(*(-part).as_coeff_Mul()) for part in expr.args[1].as_ordered_terms())
             return self.atom(expr.args[0]) + self.group(self.signed([(False, "t"), *shifts]))
@@ -169,6 +173,10 @@ class _Text:
                 return -inner
         return inner
 
+    def summed(self, summands: Sequence[Expr]) -> str:
+        """The number of summands, and the first, which stands for all."""
+        return f"Σ{str(len(summands)).translate(_SUBSCRIPTS)}({self.expression(_unsigned(summands[0]))}, …)"
+
     def name(self, name: str) -> str:
         return quote_name(name)
 
@@ -198,6 +206,9 @@ class _Latex(_Text):
     def number(self, value: float) -> str:
         digits, _, exponent = super().number(value).partition("e")
         return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
+
+    def summed(self, summands: Sequence[Expr]) -> str:
+        return rf"\sum_{{{len(summands)}}}" + self.group(self.expression(_unsigned(summands[0])) + r", \ldots")
 
     def name(self, name: str) -> str:
         return latex_name(name)
@@ -240,6 +251,9 @@ class _Source(_Text):
 
     def argument(self, call: Expr) -> Expr:
         return call.args[0]
+
+    def summed(self, summands: Sequence[Expr]) -> str:
+        return self.call("Sum", list(map(self.expression, summands)))
 
     def pi(self) -> str:
         return "acos(-1)"  # "pi" could be read back as a variable

@@ -7,6 +7,7 @@ from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.fixed.frame import StepLoop, Stepper
 from geomsindy.integrators.methods import SplittingMethod
 from geomsindy.jit import Kernel, Rows, Value, inline, inline_packed, simd_width
+from geomsindy.symbolic.graph import Graph
 
 
 def _require_separable(field: VectorField, method: SplittingMethod) -> None:
@@ -32,10 +33,15 @@ def _has_plain_masses(field: VectorField) -> bool:
 
 
 class _Half:
-    """The positions or the momenta, in registers. A register holds one variable of all members, or `lanes` of one."""
+    """The positions or the momenta, in registers. A register holds one variable of all members, or `lanes` of one.
 
-    def __init__(self, kernel: Kernel, memory: Rows, nodes: list[int], lanes: int) -> None:
+    Each rate is one of `nodes` times a number. That goes into the duration, for which no step has to wait.
+    """
+
+    def __init__(self, kernel: Kernel, graph: Graph, memory: Rows, rates: list[int], lanes: int) -> None:
+        factors, nodes = zip(*map(graph.unscaled, rates), strict=True)
         self.nodes, self._lanes, self._memory = nodes, lanes, memory
+        self.factors = list(inline_packed(kernel, graph, list(map(graph.constant, factors)), [], lanes))
         groups = [[memory[min(i + k, len(nodes) - 1)] for k in range(lanes)] for i in range(0, len(nodes), lanes)]
         self._registers = [kernel.variable(kernel.vector(group)) for group in groups]
 
@@ -49,8 +55,13 @@ class _Half:
         return self.unpacked([register.value for register in self._registers])
 
     def move(self, duration: Value, rates: Iterable[Value]) -> None:
-        for register, rate in zip(self._registers, rates, strict=True):
-            register.value += duration * rate
+        for register, factor, rate in zip(self._registers, self.factors, rates, strict=True):
+            register.value += (duration * factor) * rate
+
+    def move_by(self, other: "_Half", duration: Value, rates: Sequence[Value]) -> None:
+        """`move`, where the nodes are the `other` half's variables, by what its `rates` add to them."""
+        for register, own, factor, rate in zip(self._registers, self.factors, other.factors, rates, strict=True):
+            register.value += (duration * own * factor) * rate
 
     def store(self) -> None:
         for row, value in enumerate(self.values()):
@@ -64,8 +75,8 @@ class _Flows:
         half = field.dimension // 2
         self._kernel, self._graph, self._width = kernel, field.graph, state.width
         self._lanes = simd_width() if state.width == 1 and half >= simd_width() else 1
-        self._q = _Half(kernel, state, field.nodes[:half], self._lanes)
-        self._p = _Half(kernel, state.at(half), field.nodes[half:], self._lanes)
+        self._q = _Half(kernel, field.graph, state, field.nodes[:half], self._lanes)
+        self._p = _Half(kernel, field.graph, state.at(half), field.nodes[half:], self._lanes)
         self._last_forces = [kernel.variable(0.0, self._lanes * state.width) for _ in range(0, half, self._lanes)]
         self.clock = kernel.variable(0.0)
 
@@ -84,7 +95,7 @@ class _Flows:
         """Both at once, for plain masses. The positions then wait for the forces only, and not for the new momenta."""
         forces = list(self._rates(self._p, self._p.values()))
         self.drift(drift)
-        self._q.move(kick * drift, self._rates(self._q, self._p.unpacked(forces)))
+        self._q.move_by(self._p, kick * drift, forces)
         self._p.move(kick, forces)
 
     def store(self) -> None:
