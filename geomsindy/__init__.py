@@ -83,6 +83,7 @@ from geomsindy.methods import (
 from geomsindy.models import (
     HamiltonianSystem,
     HODEProblem,
+    LagrangianSystem,
     Model,
     ODEProblem,
     ODESystem,
@@ -125,6 +126,7 @@ __all__ = [
     "IntegrationError",
     "IntegrationMethod",
     "JuliaLeastSquare",
+    "LagrangianSystem",
     "LeastSquares",
     "LogarithmicBasis",
     "Model",

@@ -25,8 +25,8 @@ from geomsindy.integrators.states import read_starts, read_states
 from geomsindy.jit import compile_evaluator
 from geomsindy.methods import report
 from geomsindy.models import Model
-from geomsindy.symbolic.calculus import hamilton_equations
 from geomsindy.symbolic.graph import Graph
+from geomsindy.symbolic.poisson import hamilton_equations
 from geomsindy.symbolic.printing import format_number
 
 if TYPE_CHECKING:

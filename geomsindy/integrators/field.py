@@ -17,7 +17,7 @@ from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.poisson import PoissonMatrix, hamilton_nodes
 
 Built = TypeVar("Built")
-Source: TypeAlias = Expr | tuple[Expr, ...] | Callable[[Graph], list[int]]
+Source: TypeAlias = tuple[Expr, ...] | Callable[[Graph], list[int]]
 
 
 class Jacobian(NamedTuple):
@@ -46,7 +46,7 @@ class VectorField:
     Attributes
     ----------
     source
-        The right-hand sides, the Hamiltonian, or a function that adds the right-hand sides to a graph.
+        The right-hand sides, or a function that adds them to a graph.
     inputs
         The symbol of each input, or a delayed one. `input_names` lists the inputs that these read.
     constant_names, constant_values
@@ -70,10 +70,8 @@ class VectorField:
         self.graph = graph = Graph([*symbols, time], [Symbol(name) for name in constant_names])
         if isinstance(source, tuple):
             self.nodes = [graph.node(expr) for expr in source]
-        elif not isinstance(source, Expr):
-            self.nodes = source(graph)
         else:
-            self.nodes = HamiltonField(source, self.dimension, None)(graph)
+            self.nodes = source(graph)
         self.cost = len(graph.program(self.nodes)[0].operations) + self.dimension
         self.uses_time = len(symbols) in graph.inputs_of(self.nodes)
         self._built: dict[Hashable, Any] = {}

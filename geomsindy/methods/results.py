@@ -11,7 +11,7 @@ from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.methods import report
 from geomsindy.methods.report import Sum
 from geomsindy.models import Model
-from geomsindy.symbolic.calculus import hamilton_equations
+from geomsindy.symbolic.poisson import hamilton_equations
 
 if TYPE_CHECKING:
     import pandas

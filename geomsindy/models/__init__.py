@@ -3,6 +3,7 @@
 from geomsindy.models.integration import integrate
 from geomsindy.models.invariants import compute_invariant_error
 from geomsindy.models.known import HamiltonianSystem, ODESystem
+from geomsindy.models.lagrangian import LagrangianSystem
 from geomsindy.models.model import Model
 from geomsindy.models.problems import HODEProblem, ODEProblem
 from geomsindy.models.solution import Solution
@@ -10,6 +11,7 @@ from geomsindy.models.solution import Solution
 __all__ = [
     "HODEProblem",
     "HamiltonianSystem",
+    "LagrangianSystem",
     "Model",
     "ODEProblem",
     "ODESystem",

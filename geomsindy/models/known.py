@@ -4,19 +4,20 @@ import copy
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sympy
 from sympy import Expr, Symbol
 
 from geomsindy.checks import real_numbers
-from geomsindy.integrators.field import Source, VectorField
+from geomsindy.integrators.field import HamiltonField, Source, VectorField
 from geomsindy.models.model import Model
-from geomsindy.symbolic.calculus import hamilton_equations
 from geomsindy.symbolic.delays import require_input_delays
 from geomsindy.symbolic.parsing import parse_expression
+from geomsindy.symbolic.poisson import PoissonMatrix, hamilton_equations, read_poisson
 from geomsindy.symbolic.printing import expression_text, latex_expression, latex_name
+from geomsindy.symbolic.sums import written_out
 
 _UNKNOWN_NAME = "Give a constant its value with constants={name: value}, or name a drive in inputs=[name]."
 
@@ -35,7 +36,7 @@ class KnownSystem(Model):
     symbolic_equations: dict[str, Expr]
     symbolic_hamiltonian: Expr | None = None
     # The cached properties that hold the constants' values.
-    _VALUED: tuple[str, ...] = ("equations", "hamiltonian")
+    _VALUED: ClassVar[tuple[str, ...]] = ("equations", "hamiltonian")
 
     def _declare(self, names: tuple[str, ...], inputs: Any, constants: Any) -> None:
         if not names:
@@ -57,8 +58,12 @@ class KnownSystem(Model):
         self._source, self._parts = source, tuple(parts)
         self._require_finite()
 
+    @property
+    def _known_names(self) -> list[str]:
+        return [*self.names, *self.input_names, *self._constants, "t"]
+
     def _parse(self, source: str | Expr | float) -> Expr:
-        return parse_expression(source, [*self.names, *self.input_names, *self._constants, "t"], _UNKNOWN_NAME)
+        return parse_expression(source, self._known_names, _UNKNOWN_NAME)
 
     @property
     def constants(self) -> dict[str, float]:
@@ -99,6 +104,7 @@ class KnownSystem(Model):
         return self._field_of(self._source, self._parts, tuple(self._constants)).bound(tuple(self.constants.values()))
 
     def _valued(self, expr: Expr) -> Expr:
+        expr = written_out(expr)
         if not self._constants:
             return expr
         # SymPy would work out a tower of whole powers exactly, however large.
@@ -117,6 +123,10 @@ class KnownSystem(Model):
                     f"The system is singular at {values}, where {expression_text(piece)} is infinite or undefined. "
                     "Use another value."
                 )
+        field = self._field
+        used = [place[0] for name, place in field.graph.program(field.nodes)[0].operations if name == "deferred"]
+        if not np.isfinite(field.deferred[used]).all():
+            raise ValueError(f"The system is singular at {self._constants}, as when a mass is 0. Use other values.")
 
     def _keywords_text(self) -> str:
         inputs = f", inputs={list(self.input_names)}" if self.input_names else ""
@@ -170,12 +180,17 @@ class ODESystem(KnownSystem):
 class HamiltonianSystem(KnownSystem):
     """Hamilton's equations, q̇ = ∂H/∂p and ṗ = −∂H/∂q. The state is ``(q, p)``.
 
+    With a matrix `poisson`, the equations are ż = B(z) ∇H instead, in any dimension.
+
     Parameters
     ----------
     hamiltonian
         H, as text or a SymPy expression. It may use the time ``t``.
     q, p
-        The names of the positions, and of their momenta in the same order.
+        The names of the positions, and of their momenta in the same order. With `poisson`, the state is the names
+        in `q` and then any in `p`.
+    poisson
+        The antisymmetric matrix B, as a list of rows of numbers, text or SymPy expressions.
     inputs
         The names of drives that `simulate` will be given. ``u(t - tau)`` is the input `u`, delayed.
     constants
@@ -187,28 +202,54 @@ class HamiltonianSystem(KnownSystem):
     """
 
     symbolic_hamiltonian: Expr
+    symbolic_poisson: PoissonMatrix | None = None
     conservative = True
+    _VALUED = (*KnownSystem._VALUED, "poisson")
 
-    def __init__(self, hamiltonian: str | Expr, q: Any, p: Any, *, inputs: Any = (), constants: Any = None) -> None:
+    def __init__(
+        self,
+        hamiltonian: str | Expr,
+        q: Any,
+        p: Any = (),
+        *,
+        poisson: Any = None,
+        inputs: Any = (),
+        constants: Any = None,
+    ) -> None:
         positions, momenta = read_names(q, "q"), read_names(p, "p")
-        if len(positions) != len(momenta):
-            raise ValueError(f"q is {list(positions)} and p is {list(momenta)}. Give one momentum for each position.")
+        if poisson is None and len(positions) != len(momenta):
+            raise ValueError(
+                f"q is {list(positions)} and p is {list(momenta)}. Give one momentum for each position, "
+                "or a matrix poisson= if the variables are not in such pairs."
+            )
         self._declare(positions + momenta, inputs, constants)
         self.symbolic_hamiltonian = energy = self._parse(hamiltonian)
-        self._define(energy, [energy])
+        if poisson is not None:
+            self.symbolic_poisson = read_poisson(poisson, len(self.names), self._known_names, _UNKNOWN_NAME)
+        entries = [entry for row in self.symbolic_poisson or () for entry in row]
+        self._define(HamiltonField(energy, len(self.names), self.symbolic_poisson), [energy, *entries])
+
+    @cached_property
+    def poisson(self) -> PoissonMatrix | None:  # type: ignore[override]
+        """The rows of B with the constants' values, or None if the state is (q, p)."""
+        return self.symbolic_poisson and tuple(tuple(map(self._valued, row)) for row in self.symbolic_poisson)
 
     @cached_property
     def symbolic_equations(self) -> dict[str, Expr]:  # type: ignore[override]
-        """The right-hand side for each position and momentum, with the constants' names."""
-        return hamilton_equations(self.symbolic_hamiltonian, self.names)
+        """The right-hand side for each state, with the constants' names."""
+        return hamilton_equations(self.symbolic_hamiltonian, self.names, self.symbolic_poisson)
 
     def __repr__(self) -> str:
-        half = len(self.names) // 2
-        pairs = f"q={list(self.names[:half])}, p={list(self.names[half:])}"
-        return f"HamiltonianSystem({expression_text(self.symbolic_hamiltonian)!r}, {pairs}{self._keywords_text()})"
+        half, rows = len(self.names) // 2, self.symbolic_poisson
+        state = f"q={list(self.names[:half])}, p={list(self.names[half:])}"
+        if rows:
+            state = f"{list(self.names)}, poisson={[list(map(expression_text, row)) for row in rows]}"
+        return f"HamiltonianSystem({expression_text(self.symbolic_hamiltonian)!r}, {state}{self._keywords_text()})"
 
     def _repr_latex_(self) -> str:
-        return self._latex(f"H = {latex_expression(self.symbolic_hamiltonian)}")
+        rows = r" \\ ".join(" & ".join(map(latex_expression, row)) for row in self.symbolic_poisson or ())
+        matrix = rows and rf", \quad B = \begin{{pmatrix}}{rows}\end{{pmatrix}}"
+        return self._latex(f"H = {latex_expression(self.symbolic_hamiltonian)}{matrix}")
 
 
 def read_names(names: Any, label: str) -> tuple[str, ...]:

@@ -11,9 +11,10 @@ from sympy import Dummy, Expr, Symbol
 from geomsindy.arrays import Floats, float_array
 from geomsindy.integrators.adaptive.simulation import simulate
 from geomsindy.integrators.drives import Drive, Hold, input_samples, named_drives
-from geomsindy.integrators.field import Source, VectorField, cached_field
+from geomsindy.integrators.field import HamiltonField, Source, VectorField, cached_field
 from geomsindy.integrators.states import laid_out_like, read_states
 from geomsindy.symbolic.delays import delays_in
+from geomsindy.symbolic.poisson import PoissonMatrix
 
 
 class Model:
@@ -29,13 +30,17 @@ class Model:
         The SymPy right-hand side for each state.
     hamiltonian
         The SymPy Hamiltonian, or None.
+    poisson
+        The matrix B of ż = B ∇H, or None if the state is (q, p) or there is no Hamiltonian.
     conservative
-        Whether the equations are exactly Hamilton's.
+        Whether the equations follow from a Hamiltonian or a Lagrangian alone.
     holds
         What the fit found each input to do between its samples: ``"constant"``, ``"linear"`` or ``"spline"``.
     """
 
     holds: Mapping[str, Hold] = MappingProxyType({})
+
+    poisson: PoissonMatrix | None = None
 
     if TYPE_CHECKING:
 
@@ -128,9 +133,12 @@ class Model:
 
     @cached_property
     def _field(self) -> VectorField:
-        # The graph differentiates a Hamiltonian far faster than SymPy, and shares more of the work.
-        source = self.hamiltonian if self.conservative else tuple(map(self.equations.__getitem__, self.names))
-        return self._field_of(source, source if isinstance(source, tuple) else (source,))
+        if self.conservative:
+            entries = [entry for row in self.poisson or () for entry in row]
+            source = HamiltonField(self.hamiltonian, len(self.names), self.poisson)
+            return self._field_of(source, [self.hamiltonian, *entries])
+        sides = tuple(map(self.equations.__getitem__, self.names))
+        return self._field_of(sides, sides)
 
     def _field_of(self, source: Source, parts: Sequence[Expr], constant_names: tuple[str, ...] = ()) -> VectorField:
         """The field of `source`, which is made of `parts`. Equal ones are shared, and with them their machine code."""
@@ -169,7 +177,9 @@ class Model:
         field = self._field
         columns = states[None] if axis is None else np.moveaxis(states, axis, 0)
         shape = columns.shape[1:]
-        uses_time = field.uses_time if expressions is None else expressions[0].has(field.graph.symbols[-1])
+        uses_time = (
+            field.uses_time if expressions is None else any(expr.has(field.graph.symbols[-1]) for expr in expressions)
+        )
         drives = self._drives(inputs)
         if t is None and (uses_time or any(callable(drive.signal) for drive in drives)):
             raise ValueError("The model or its inputs depend on time. Pass t=, with the time of each state.")

@@ -106,6 +106,16 @@ class HODEProblem(InitialValueProblem):
         self.q0, self.p0 = self.x0[..., :half], self.x0[..., half:]
 
     def _require_suitable(self, model: Model) -> None:
+        if hasattr(model, "to_hamiltonian"):
+            raise TypeError(
+                "HODEProblem needs momenta, but this model's state holds velocities. Pass model.to_hamiltonian(), "
+                "and model.momenta(state) as p0."
+            )
+        if model.poisson is not None:
+            raise TypeError(
+                "HODEProblem and the splitting methods need positions and momenta, but this model has its own "
+                "Poisson matrix. Use ODEProblem with Gauss, which keeps linear and quadratic Casimirs."
+            )
         if not model.conservative:
             lack = "has no Hamiltonian" if model.hamiltonian is None else "has non-conservative forces"
             raise TypeError(

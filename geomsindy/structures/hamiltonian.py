@@ -10,6 +10,7 @@ from geomsindy.structures.base import Candidate, Line, Structure, Table, require
 from geomsindy.structures.variables import Variables
 from geomsindy.symbolic.delays import delays_in
 from geomsindy.symbolic.graph import Graph
+from geomsindy.symbolic.poisson import hamilton_nodes
 
 ENERGY = Line("energy", "H")
 # Where a force and a potential fit alike, the potential keeps more structure.
@@ -51,12 +52,7 @@ class HamiltonianStructure(Structure):
     def field(self, graph: Graph, candidate: Candidate) -> Iterable[tuple[int, int]]:
         if candidate.line != ENERGY:
             return super().field(graph, candidate)
-        half, slopes = len(self.variables.positions), graph.gradient(graph.node(candidate.term))
-        return [
-            (i + half, graph.scale(-1, slope)) if i < half else (i - half, slope)
-            for i, slope in slopes.items()
-            if i < 2 * half
-        ]
+        return hamilton_nodes(graph, graph.node(candidate.term), len(self.variables.names)).items()
 
     def extra_operations(self, candidate: Candidate) -> float:
         return 0.0 if candidate.line == ENERGY else _FORCE_OPERATIONS

@@ -41,6 +41,9 @@ class Deferred:
     def __add__(self, other: "Number") -> "Number":
         return number_at(self.graph, self.graph.sum([self.node, self._node_of(other)]))
 
+    def __rtruediv__(self, other: float) -> "Number":
+        return number_at(self.graph, self.graph.scale(other, self.graph.reciprocal(self.node)))
+
     def __abs__(self) -> "Number":
         return number_at(self.graph, self.graph.absolute(self.node))
 

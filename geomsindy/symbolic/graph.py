@@ -159,6 +159,11 @@ class Graph:
             return node if factor == 1 else self._intern("neg", node)
         return self._intern("mul", self.constant(factor), node)
 
+    def reciprocal(self, node: int) -> int:
+        """The node of ``1 / node``."""
+        factor, node = self.unscaled(node)
+        return self.scale(1 / factor, node if node == self.one else self._power(node, -1))
+
     def _multiply_or_zero(self, a: int, b: int) -> int:
         """Like `multiply`, but 0 where either factor is, even if the other is not finite."""
         (scale_a, a), (scale_b, b) = self.unscaled(a), self.unscaled(b)

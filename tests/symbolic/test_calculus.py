@@ -3,8 +3,8 @@ import pytest
 import sympy
 
 import geomsindy as gs
-from geomsindy.symbolic.calculus import hamilton_equations
 from geomsindy.symbolic.parsing import parse_expression
+from geomsindy.symbolic.poisson import hamilton_equations
 
 NAMES = ("a", "b", "u", "v")
 
