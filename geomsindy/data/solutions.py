@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sympy import Symbol
 
 from geomsindy.data.recording import Recording, offsets
 from geomsindy.data.stamps import Stamps
@@ -28,6 +27,5 @@ def solution_derivatives(solution: Any) -> tuple[Table, Table, dict[str, Any]]:
     """The stored states, the model's vector field there, and the times as an input if it depends on them."""
     model, recording = solution.problem.model, read_solution(solution)
     times = recording.stamps.values
-    definition = [model.hamiltonian] if model.conservative else model.equations.values()
-    uses_time = "t" not in model.names and any(expr.has(Symbol("t")) for expr in definition)
+    uses_time = model.uses_time
     return recording.table, Table(model.predict(recording.table.values, t=times)), {"t": times} if uses_time else {}

@@ -178,6 +178,13 @@ class Kernel(Code):
         source = "\n".join([*self.globals.values(), self.definition("kernel", self.value(0))])
         return CompiledKernel(source, self._kinds, quickly)
 
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Run the body once, before all else. It must not branch, nor use what was computed elsewhere."""
+        start = len(self.lines)
+        yield
+        self.lines[:] = [*self.lines[start:], *self.lines[:start]]
+
     def split(self) -> None:
         """Start a new basic block. LLVM's time grows faster than the length of a block."""
         self._enter(self._label())

@@ -55,11 +55,10 @@ class _Packer:
             for position, (name, arguments) in enumerate(program.operations)
             if name in ("input", "constant")
         }
-        for position, (name, arguments) in enumerate(program.operations):
-            if name == "deferred":
-                self._scalars[position] = kernel.deferred[arguments[0]]
 
     def scalar(self, position: int) -> Value:
+        if self._operations[position][0] == "deferred":
+            return self._numbers([position])
         if position not in self._scalars:
             pack = self._packs.get(position, [position])
             result = self._apply(_filled(pack, 1 << (len(pack) - 1).bit_length()))
@@ -67,10 +66,18 @@ class _Packer:
         return self._scalars[position]
 
     def vector(self, positions: Sequence[int]) -> Value:
+        if all(self._operations[position][0] in ("constant", "deferred") for position in positions):
+            return self._numbers(positions)
         alike = len({self._operations[position][0] for position in positions}) == 1
         # An operation with a second use is needed as a scalar anyway.
         free = all(self._uses[p] == 1 and p not in self._scalars and p not in self._packs for p in positions)
         return self._apply(positions) if alike and free else self._kernel.vector([self.scalar(p) for p in positions])
+
+    def _numbers(self, positions: Sequence[int]) -> Value:
+        """Deferred numbers are read and packed outside all loops, so they cost no more than written ones."""
+        kernel, places = self._kernel, [(position, self._operations[position][1][0]) for position in positions]
+        with kernel.at_entry():
+            return kernel.vector([self._scalars[p] if p in self._scalars else kernel.deferred[i] for p, i in places])
 
     def _apply(self, positions: Sequence[int]) -> Value:
         columns = zip(*(self._operations[position][1] for position in positions), strict=True)

@@ -12,6 +12,7 @@ from geomsindy.methods import report
 from geomsindy.methods.report import Sum
 from geomsindy.models import Model
 from geomsindy.symbolic.poisson import hamilton_equations
+from geomsindy.symbolic.sums import written_out
 
 if TYPE_CHECKING:
     import pandas
@@ -180,4 +181,4 @@ class HamiltonianSINDyResult(SparseResult):
 
 
 def _expression(line: Sum) -> Expr:
-    return Add(*(Float(value) * term for value, term in zip(line.coefficients, line.terms, strict=True)))
+    return Add(*(Float(value) * written_out(term) for value, term in zip(line.coefficients, line.terms, strict=True)))

@@ -73,8 +73,8 @@ class LagrangianSystem(KnownSystem):
         # Sticking is worked out from the equations in SymPy.
         dry = any(force.has(sympy.sign, sympy.Heaviside) for force in pushes.values())
         if dry and written_size(graph, self._field.nodes) <= _LARGEST_WRITTEN:
+            self._source = tuple(self.symbolic_equations.values())
             del self._field
-            self._define(tuple(self.symbolic_equations.values()), parts)
 
     @cached_property
     def lagrangian(self) -> Expr:
@@ -96,11 +96,10 @@ class LagrangianSystem(KnownSystem):
         """The right-hand side for each coordinate and velocity, with the constants' names."""
         return dict(zip(self.names, _in_sympy(self, self._motion), strict=True))
 
-    def momenta(self, x: Any, *, t: Any = None, inputs: Any = None, axis: int | None = None) -> Floats:
+    def momenta(self, x: Any, *, t: Any = None, inputs: Any = None) -> Floats:
         """The momenta ∂L/∂q̇ at the states `x`, to start the system of `to_hamiltonian` from. See `predict`."""
-        states, axis = read_states(x, self.names, axis)
-        values = self._evaluate(states, axis, t, inputs, self._momenta)
-        return values[0] if axis is None else np.moveaxis(values, 0, axis)
+        states, axis = read_states(x, self.names)
+        return np.moveaxis(self._evaluate(states, axis, t, inputs, self._momenta), 0, axis or 0)
 
     def to_hamiltonian(self) -> HamiltonianSystem:
         """The same motion in the coordinates and their momenta, ``p_a`` for ``a``, for the symplectic methods.

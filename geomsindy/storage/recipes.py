@@ -38,6 +38,7 @@ CLASSES: dict[str, Any] = {
         bases.Distances,
         bases.Norms,
         bases.StateComponents,
+        bases.Sum,
         integrators.ExplicitEuler,
         integrators.ExplicitMidpoint,
         integrators.Gauss,

@@ -30,7 +30,8 @@ def lennard_jones(t, state):
 
 def check_potential(result, tolerance):
     np.testing.assert_allclose(result.coefficients, [0.5, 0, 0, -4, 4], rtol=tolerance)
-    assert sum("Σ" in line for line in str(result).splitlines()) == 1
+    line, following = str(result).splitlines()[:2]
+    assert line.count("Σ") == 3 and len(line) < 150 and not following
 
 
 def test_thirteen_atoms_from_derivatives(tmp_path):
