@@ -131,9 +131,10 @@ class _Text:
         return self.group(self.expression(expr))
 
     def power(self, base: Expr, exponent: Expr) -> str:
-        if exponent.is_Number and not exponent.is_Integer and base.is_Add and all(map(_is_square, base.args)):
+        if exponent.is_Number and base.is_Add and all(map(_is_square, base.args)):
             components = sorted((square.base for square in base.args), key=self.component_order)
-            return self.raised(self.norm(", ".join(map(self.expression, components))), 2 * exponent)
+            if not exponent.is_Integer or (exponent > 1 and all(map(_is_difference, components))):
+                return self.raised(self.norm(", ".join(map(self.expression, components))), 2 * exponent)
         return self.plain_power(base, exponent)
 
     def component_order(self, component: Expr) -> list[_Rank]:

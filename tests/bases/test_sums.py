@@ -31,7 +31,7 @@ def lennard_jones(t, state):
 def check_potential(result, tolerance):
     np.testing.assert_allclose(result.coefficients, [0.5, 0, 0, -4, 4], rtol=tolerance)
     line, following = str(result).splitlines()[:2]
-    assert line.count("Σ") == 3 and len(line) < 150 and not following
+    assert line.count("Σ") == 3 and len(line) < 130 and not following
 
 
 def test_thirteen_atoms_from_derivatives(tmp_path):
