@@ -23,7 +23,6 @@ from geomsindy.fitting.shooting.review import check_orbit, check_residual, check
 from geomsindy.fitting.shooting.search import SPANS, best_stage, reselect, search
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
 from geomsindy.fitting.shooting.timing import best_timing
-from geomsindy.integrators.drives import hold_of
 from geomsindy.progress import progress
 from geomsindy.regression.selection import neighbouring_supports
 from geomsindy.regression.thresholding import sequential_threshold
@@ -217,7 +216,7 @@ def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
         constants=constants,
         constant_errors=errors[len(estimate.support) :],
         starts=None if estimate.shooting.pinned else point.states[first],
-        holds={name: hold_of(record.drives[:, column]) for column, name in enumerate(drive_names)},
+        holds=dict(zip(drive_names, record.holds, strict=True)),
     )
 
 

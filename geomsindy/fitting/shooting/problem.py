@@ -119,12 +119,18 @@ class Shooting(Objective[Linearisation]):
         return traced
 
     def linearise(
-        self, parameters: Parameters, states: Floats, members: Indices | None = None, pooled: int | None = None
+        self,
+        parameters: Parameters,
+        states: Floats,
+        members: Indices | None = None,
+        pooled: int | None = None,
+        probes: Floats | None = None,
     ) -> Linearisation | None:
         """Follow the model from the starts in `states`, with its derivatives by `members`. None if it blows up.
 
         The members are the model's own terms by default. With `pooled`, so many samples share a row. That is cheaper,
-        but only the `factor` is of use.
+        but only the `factor` is of use. `probes` are (N, measured, k) derivatives of the readings by further unknowns,
+        whose columns follow the members'. They need unpooled rows and no forcing.
         """
         members = np.flatnonzero(parameters.support) if members is None else members
         nfree, weights = 0 if self.pinned else self.record.dimension, self._pooled_weights(pooled or 1)
@@ -135,6 +141,8 @@ class Shooting(Objective[Linearisation]):
             with np.errstate(all="ignore"):
                 followed = follow(self.segments.take(part), starts[part], self._linked[part], traced)
                 rows, ends = (self._by_unknowns(array, part, nfree) for array in followed)
+                if probes is not None:
+                    rows = np.concatenate([rows, self._as_rows(probes, part)], axis=2)
                 return self._reduce(rows, ends[self._linked[part][: len(ends)]], nfree, pooled is None)
 
         batches: list[_Batch] = []
@@ -201,6 +209,14 @@ class Shooting(Objective[Linearisation]):
         head, shared, tail = np.split(derivatives, [1 + nfree, 1 + nfree + len(constants.varying)], axis=2)
         applies = constants.applies[self.record.runs[self.segments.first[part][:count]], None]
         return np.concatenate([head, shared[:, :, constants.varying.searchsorted(constants.owner)] * applies, tail], 2)
+
+    def _as_rows(self, probes: Floats, part: slice) -> Floats:
+        """(N, measured, k) `probes`, weighted and laid out as the kernel's rows for the segments `part`."""
+        first, length = self.segments.take(part)
+        places = np.arange(length.max())
+        samples = first[:, None] + np.minimum(places, length[:, None] - 1)
+        weights = self.weights[samples] * (places < length[:, None])[:, :, None]
+        return (probes[samples] * weights[..., None]).reshape(len(first), -1, probes.shape[2])
 
     def _link(self, point: Linearisation, ends: Floats, covariances: Floats) -> Linearisation:
         """`point` with the jumps between its segments in its misfit, its factor and its changes of the starts."""

@@ -11,7 +11,7 @@ from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.data import TrajectoryData
 from geomsindy.fitting.noise import difference_noise, rounding_noise, spread
 from geomsindy.fitting.shooting.outliers import running_median, spikes
-from geomsindy.integrators.drives import drive_pieces
+from geomsindy.integrators.drives import Hold, drive_pieces, hold_of
 
 # A step this many times the median of its neighbours is a gap, which no trajectory is followed across.
 _GAP_RATIO = 8
@@ -55,6 +55,8 @@ class Record:
         (N,) the number of each sample's stretch, and of its run.
     drives
         (N, drives, 4) the cubic that each drive follows from a sample to the next.
+    holds
+        What each drive did between its samples.
     """
 
     values: Floats
@@ -63,6 +65,7 @@ class Record:
     runs: Indices
     drives: Floats
     dimension: int
+    holds: tuple[Hold, ...] = ()
 
     @classmethod
     def of(cls, data: TrajectoryData, drive_names: tuple[str, ...], dimension: int) -> "Record":
@@ -84,7 +87,8 @@ class Record:
         if len(steps) and steps.max() > _GAP_RATIO * steps.min():
             gaps = within[steps > _GAP_RATIO * running_median(steps, _GAP_NEIGHBOURS)]
             begins[seen[gaps] + 1] = begins[seen[gaps + 1]] = True
-        return cls(data.states, data.elapsed, np.cumsum(begins) - 1, runs, drives, dimension)
+        holds = tuple(hold_of(pieces) for pieces in drives.swapaxes(0, 1))
+        return cls(data.states, data.elapsed, np.cumsum(begins) - 1, runs, drives, dimension, holds)
 
     def pairs(self) -> "Record":
         """Each two consecutive complete samples as a stretch of their own."""
@@ -98,6 +102,7 @@ class Record:
             self.runs[rows],
             self.drives[rows],
             self.dimension,
+            self.holds,
         )
 
     @property

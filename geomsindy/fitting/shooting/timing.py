@@ -10,6 +10,7 @@ from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.fitting.shooting.search import best_stage, search
 from geomsindy.fitting.shooting.smoothing import FirstGuess
+from geomsindy.integrators.drives import hold_of
 
 # A gain in χ² of three standard errors.
 _CLEARLY_BETTER = 9.0
@@ -49,7 +50,7 @@ def _retimed(record: Record, measured: list[bool]) -> Record:
         drives[:, column, 1:] = 0.0
         if not record.drives[:, column, 1:].any():
             drives[moving, column, 1] = np.diff(drives[:, column, 0])[moving] / record.steps[moving]
-    return replace(record, drives=drives)
+    return replace(record, drives=drives, holds=tuple(map(hold_of, drives.swapaxes(0, 1))))
 
 
 def _broken_at_switches(record: Record, measured: list[bool]) -> Record | None:
