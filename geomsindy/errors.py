@@ -1,6 +1,13 @@
 """Exceptions and warnings."""
 
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
+
+_SILENT = ContextVar("silent", default=False)
 
 
 class IdentificationWarning(UserWarning):
@@ -28,3 +35,22 @@ class IntegrationError(RuntimeError):
 
     def __str__(self) -> str:
         return f"Integration stopped at t = {self.time:.10g}: {self.cause}"
+
+
+@contextmanager
+def unwarned() -> Iterator[None]:
+    """Silence `warn_of` for the package's own trial calls. Unlike a filter, this leaves other threads alone."""
+    token = _SILENT.set(True)
+    try:
+        yield
+    finally:
+        _SILENT.reset(token)
+
+
+def warn_of(doubt: str) -> None:
+    """Raise an `IdentificationWarning` at the line that called into the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("geomsindy."):
+        frame, level = frame.f_back, level + 1
+    if not _SILENT.get():
+        warnings.warn(doubt, IdentificationWarning, stacklevel=level)

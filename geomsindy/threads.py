@@ -1,12 +1,13 @@
 """Use the cores for whole blocks of work, and keep BLAS from splitting small products."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -16,6 +17,30 @@ Outcome = TypeVar("Outcome")
 _MOST_THREADS = 8
 _WORKER = "geomsindy-worker"
 _BLAS_OWNER = threading.Lock()
+_PROCESS_LOCKS: dict[tuple[int, str], Any] = {}
+# Held while a graph grows or LLVM works. A fork waits for it, so that the child finds neither half done.
+COMPILING = threading.RLock()
+
+
+def process_lock(name: str) -> Any:
+    """The lock called `name`. A forked child gets its own, since the thread that holds its parent's is gone."""
+    return _PROCESS_LOCKS.setdefault((os.getpid(), name), threading.RLock())
+
+
+def _after_fork_in_child() -> None:
+    COMPILING.release()
+    # In Python 3.11 each cached property has a lock, which another thread may have held.
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("geomsindy.")]
+    for kind in (value for module in modules for value in vars(module).values() if isinstance(value, type)):
+        for attribute in vars(kind).values():
+            if isinstance(attribute, cached_property) and "lock" in vars(attribute):
+                vars(attribute)["lock"] = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=COMPILING.acquire, after_in_parent=COMPILING.release, after_in_child=_after_fork_in_child
+    )
 
 
 def thread_count() -> int:

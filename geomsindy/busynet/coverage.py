@@ -22,19 +22,19 @@ class Coverage:
     scatter: np.ndarray
 
     def doubt(self, encoder: Encoder, actions: np.ndarray) -> str | None:
-        """Why a forecast from the (m, n) `actions` may be wrong, if there is a reason."""
+        """Why the model at the (m, n) `actions` may be wrong, if there is a reason."""
         known, starts = _radii(encoder.frame, self.actions), _radii(encoder.frame, actions)
         margin = _RANGE_MARGIN * np.ptp(known, axis=0) + _LEAST_MARGIN + 4 * self.scatter
         for start, pair in np.argwhere((starts < known.min(axis=0) - margin) | (starts > known.max(axis=0) + margin)):
             return (
-                f"The forecast starts outside the trained actions: I{pair} is {actions[start, pair]:.4g} J s, and the "
+                f"A state lies outside the trained actions: I{pair} is {actions[start, pair]:.4g} J s, and the "
                 f"orbits span {self.actions[:, pair].min():.4g} to {self.actions[:, pair].max():.4g}. "
-                "It may be far off. Add orbits that surround this one to the data."
+                "The model may be far off there. Add orbits that surround this one to the data."
             )
-        if len(encoder.weights) and any(np.linalg.norm(known - start, axis=1).min() > _REACH for start in starts):
+        if len(encoder.weights) and (_nearest(known, starts) > _REACH).any():
             return (
-                "The forecast starts in a gap outside the trained actions, far from every orbit of the data. "
-                "It may be far off. Add orbits near this one to the data."
+                "A state lies in a gap outside the trained actions, far from every orbit of the data. "
+                "The model may be far off there. Add orbits near this one to the data."
             )
         return None
 
@@ -48,6 +48,12 @@ def measure_coverage(encoder: Encoder, tori: Sequence[Torus]) -> Coverage:
         encoded = encoder.encode(states[:: 1 + len(states) // 100].T)[0]
         variances.append(np.mean((_radii(frame, encoded.T) - radii) ** 2, axis=0))
     return Coverage(actions, np.sqrt(np.mean(variances, axis=0)))
+
+
+def _nearest(known: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The distance from each of `points` to the nearest of `known`."""
+    squares = (known**2).sum(axis=1) - 2 * points @ known.T
+    return np.sqrt(abs(squares.min(axis=1) + (points**2).sum(axis=1)))
 
 
 def _radii(frame: Frame, actions: np.ndarray) -> np.ndarray:

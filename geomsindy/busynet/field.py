@@ -58,6 +58,15 @@ class _Node:
         return _Node(self.graph, self.graph.node(sympy.atan2(self.symbol(), other.symbol(), evaluate=False)))
 
 
+def action_nodes(graph: Graph, encoder: Encoder, swinging: list[int], factors: np.ndarray) -> list[Expr]:
+    """Symbols that `graph` knows as the scaled actions of its states. See `field_nodes`."""
+    states = np.array([[_Node(graph, i) * factor] for i, factor in enumerate(factors)])
+    for column in swinging:
+        offset = states[column] - encoder.frame.centre[column]
+        states[column] = np.arctan2(np.sin(offset), np.cos(offset)) + encoder.frame.centre[column]
+    return [row[0].symbol() for row in encoder.scaled_actions(states)]
+
+
 def field_nodes(
     graph: Graph, encoder: Encoder, formula: Formula, swinging: list[int], factors: np.ndarray, second: float
 ) -> list[int]:
@@ -65,11 +74,7 @@ def field_nodes(
 
     `swinging` lists the angles that librate. `factors` and `second` turn the states and the time into SI units.
     """
-    states = np.array([[_Node(graph, i) * factor] for i, factor in enumerate(factors)])
-    for column in swinging:
-        offset = states[column] - encoder.frame.centre[column]
-        states[column] = np.arctan2(np.sin(offset), np.cos(offset)) + encoder.frame.centre[column]
-    actions = [row[0].symbol() for row in encoder.scaled_actions(states)]
+    actions = action_nodes(graph, encoder, swinging, factors)
     parts = {part: graph.node(numeric) for part, numeric in formula.numeric(actions, encoder.frame.action).items()}
     energy = graph.sum(parts.values())
     for expr, node in (parts | {formula.expression: energy}).items():

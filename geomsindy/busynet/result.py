@@ -1,7 +1,6 @@
 """What BuSyNet returns: a Hamiltonian in the actions, and the map between states and action-angle coordinates."""
 
 import textwrap
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from fractions import Fraction
@@ -17,9 +16,9 @@ from geomsindy.busynet.coverage import Coverage
 from geomsindy.busynet.diagnostics import BuSyNetDiagnostics
 from geomsindy.busynet.dimensions import UnitConstraint
 from geomsindy.busynet.encoder import Encoder
-from geomsindy.busynet.field import field_nodes
+from geomsindy.busynet.field import action_nodes, field_nodes
 from geomsindy.busynet.formula import Formula, action_symbols
-from geomsindy.errors import IdentificationWarning
+from geomsindy.errors import warn_of
 from geomsindy.integrators.field import VectorField, cached_field
 from geomsindy.integrators.states import read_starts, read_states
 from geomsindy.jit import compile_evaluator
@@ -40,6 +39,7 @@ class BuSyNetResult(Model):
     """An integrable system in action-angle coordinates. It needs neither torch nor Pint.
 
     States and times are in the units of the data. Actions, frequencies and energies are in J s, rad/s and J.
+    Every call raises an `IdentificationWarning` for states or actions outside those of the training orbits.
 
     Attributes
     ----------
@@ -114,31 +114,35 @@ class BuSyNetResult(Model):
         """The (orbits, n) actions of the training orbits. That of a rotating angle has the sign of its momentum."""
         return self._coverage.actions.copy()
 
-    def encode(self, z: Any) -> tuple[Floats, Floats]:
+    def encode(self, z: Any, *, axis: int | None = None) -> tuple[Floats, Floats]:
         """The actions and angles of the states `z`, each laid out like `z`.
 
         The angle of a librating pair lies within ±π. That of a rotating pair counts the turns that `z` does.
+        `axis` is 0 if the rows of an array are states and 1 if its columns are. A square array needs it.
         """
-        columns, restore = _as_columns(z, self.names)
+        columns, restore = _as_columns(z, self.names, axis)
         actions, angles = self._encoder.encode(self._centred(columns))
+        self._check_actions(actions)
         return restore(actions), restore(angles)
 
-    def decode(self, I: Any, theta: Any) -> Floats:  # noqa: E741
+    def decode(self, I: Any, theta: Any, *, axis: int | None = None) -> Floats:  # noqa: E741
         """The states with the actions `I` and the angles `theta`. Either may be one vector for all."""
-        (actions, like_actions), (angles, like_angles) = self._read_actions(I), _as_columns(theta, self._action_names)
+        actions, like_actions = self._read_actions(I, axis)
+        angles, like_angles = _as_columns(theta, self._action_names, axis)
         restore = like_actions if actions.size > angles.size else like_angles
         return restore(self._encoder.decode(*np.broadcast_arrays(actions, angles)) / self._factors[:, None])
 
-    def frequencies(self, I: Any) -> Floats:  # noqa: E741
+    def frequencies(self, I: Any, *, axis: int | None = None) -> Floats:  # noqa: E741
         """∂H/∂I at the actions `I`, laid out like them."""
-        actions, restore = self._read_actions(I)
+        actions, restore = self._read_actions(I, axis)
         return restore(self._head(actions)[1:])
 
-    def energy(self, x: Any, *, t: Any = None, inputs: Any = None) -> Any:
+    def energy(self, x: Any, *, axis: int | None = None, t: Any = None, inputs: Any = None) -> Any:
         """H at each of the states `x`, through their learnt actions."""
-        columns, restore = _as_columns(x, self.names)
-        energies = self._head(self._encoder.encode(self._centred(columns))[0])[0]
-        return restore(energies, False)
+        columns, restore = _as_columns(x, self.names, axis)
+        actions = self._encoder.encode(self._centred(columns))[0]
+        self._check_actions(actions)
+        return restore(self._head(actions)[0], False)
 
     def simulate(
         self, x0: Any, t: Any, *, inputs: Any = None, rtol: float = 0.0, atol: Any = 0.0, verbose: bool | None = None
@@ -172,8 +176,7 @@ class BuSyNetResult(Model):
         columns = np.atleast_2d(starts).T
         centred = self._centred(columns)
         actions, angles = self._encoder.encode(centred)
-        if doubt := self._coverage.doubt(self._encoder, actions.T):
-            warnings.warn(doubt, IdentificationWarning, stacklevel=2)
+        self._check_actions(actions)
         angles = angles[:, :, None] + self._head(actions)[1:, :, None] * (times - times[0]) * self._second
         states = self._encoder.decode(np.repeat(actions, len(times), axis=1), angles.reshape(len(angles), -1))
         whole_turns = columns * self._factors[:, None] - centred
@@ -257,16 +260,31 @@ class BuSyNetResult(Model):
         states[self._swinging] -= 2 * np.pi * np.rint(offsets / (2 * np.pi))
         return states
 
-    def _read_actions(self, given: Any) -> tuple[Floats, Callable[..., Any]]:
-        actions, restore = _as_columns(given, self._action_names)
+    def _check_states(self, columns: Floats) -> None:
+        self._check_actions(self._compiled_actions(columns) * self._encoder.frame.action)
+
+    def _check_actions(self, actions: Floats) -> None:
+        if doubt := self._coverage.doubt(self._encoder, actions.T):
+            warn_of(doubt)
+
+    @cached_property
+    def _compiled_actions(self) -> Callable[[Floats], Floats]:
+        """From (d, N) states to their scaled actions, fast enough to run at each call of `rhs`."""
+        graph = Graph([Dummy() for _ in self.names])
+        actions = action_nodes(graph, self._encoder, self._swinging, self._factors)
+        return compile_evaluator(graph, [graph.node(action) for action in actions])
+
+    def _read_actions(self, given: Any, axis: int | None) -> tuple[Floats, Callable[..., Any]]:
+        actions, restore = _as_columns(given, self._action_names, axis)
         if (actions[self._encoder.frame.librating] < 0).any():
             raise ValueError("I holds a negative action of a librating pair, which is an area and cannot be negative.")
+        self._check_actions(actions)
         return actions, restore
 
 
-def _as_columns(given: Any, names: Sequence[str]) -> tuple[Floats, Callable[..., Any]]:
+def _as_columns(given: Any, names: Sequence[str], axis: int | None) -> tuple[Floats, Callable[..., Any]]:
     """`given` with a row for each of `names`, and a function that lays rows, or one value a column, out like it."""
-    values, axis = read_states(given, names)
+    values, axis = read_states(given, names, axis)
     columns = values[None] if axis is None else np.moveaxis(values, axis, 0)
 
     def restore(rows: Floats, several: bool = True) -> Any:

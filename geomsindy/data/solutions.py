@@ -27,5 +27,5 @@ def solution_derivatives(solution: Any) -> tuple[Table, Table, dict[str, Any]]:
     """The stored states, the model's vector field there, and the times as an input if it depends on them."""
     model, recording = solution.problem.model, read_solution(solution)
     times = recording.stamps.values
-    uses_time = model.uses_time
-    return recording.table, Table(model.predict(recording.table.values, t=times)), {"t": times} if uses_time else {}
+    rates = model.predict(recording.table.values, axis=1, t=times)
+    return recording.table, Table(rates), {"t": times} if model.uses_time else {}

@@ -1,4 +1,7 @@
-"""The coefficients of Dormand and Prince's method of order 8 (DOP853), without trailing zeros."""
+"""The coefficients of Dormand and Prince's method of order 8 (DOP853), without trailing zeros.
+
+SciPy has them too, but importing ``scipy.integrate`` takes longer than all the rest of a process's first `simulate`.
+"""
 
 # fmt: off
 # Rows 0 to 11 are the stages, row 12 is the step itself, and the last three are extra stages for dense output.

@@ -1,7 +1,6 @@
 """A model's right-hand side as an expression graph, and the machine code made from it."""
 
 import copy
-import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,9 +14,12 @@ from geomsindy.jit import CompiledKernel, compile_evaluator, compile_function
 from geomsindy.symbolic.deferred import Deferred, deferred_table
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.poisson import PoissonMatrix, hamilton_nodes
+from geomsindy.threads import COMPILING
 
 Built = TypeVar("Built")
 Source: TypeAlias = tuple[Expr, ...] | Callable[[Graph], list[int]]
+# As near to zero as a number can be if its cube is not to underflow.
+_NEAR_ZERO = 1e-100
 
 
 class Jacobian(NamedTuple):
@@ -75,7 +77,6 @@ class VectorField:
         self.cost = len(graph.program(self.nodes)[0].operations) + self.dimension
         self.uses_time = len(symbols) in graph.inputs_of(self.nodes)
         self._built: dict[Hashable, Any] = {}
-        self._lock = threading.RLock()  # Building extends the graph.
 
     def bound(self, values: tuple[float, ...]) -> "VectorField":
         """This field at other `values` of its constants. The two share their graph and all that is built from it."""
@@ -88,22 +89,23 @@ class VectorField:
         """The table of numbers that the kernels read. Building one may lengthen it, so ask for it afterwards."""
         graph = self.graph.constants_graph
         if graph is not None and len(self._deferred) < len(graph.operations):
-            with self._lock:
+            with COMPILING:
                 self._deferred = deferred_table(graph, self.constant_values)
         return self._deferred
 
     def number(self, expr: Expr) -> float:
         """The value of an expression in the constants."""
-        with self._lock:
+        with COMPILING:
             value = self.graph.unscaled(self.graph.node(expr))[0]
         return float(self.deferred[value.node]) if isinstance(value, Deferred) else value
 
     def built(self, build: Callable[..., Built], *settings: Hashable) -> Built:
         """``build(self, *settings)``, computed once and kept as long as this field."""
-        with self._lock:
-            if (build, settings) not in self._built:
-                self._built[build, settings] = build(self, *settings)
-            return self._built[build, settings]
+        if (build, settings) not in self._built:
+            with COMPILING:
+                if (build, settings) not in self._built:
+                    self._built[build, settings] = build(self, *settings)
+        return self._built[build, settings]
 
     def function(self, width: int) -> CompiledKernel:
         """f, from arguments of shape (states + inputs + 1, width) to values of shape (states, width)."""
@@ -114,8 +116,8 @@ class VectorField:
         return self.built(_magnitude, width, inexact)
 
     def jacobian(self, width: int) -> Jacobian:
-        """Like `function`, for the nonzero entries of ∂f/∂x."""
-        return self.built(_jacobian, width)
+        """Like `function`, for an estimate of the nonzero entries of ∂f/∂x."""
+        return self.built(_jacobian, width, True)
 
     def value_at(self, arguments: Floats) -> Floats:
         """f at one contiguous vector of arguments."""
@@ -123,12 +125,25 @@ class VectorField:
         self.function(1)(arguments, out, self.deferred)
         return out
 
-    def jacobian_at(self, arguments: Floats) -> Floats:
-        """The matrix ∂f/∂x at one contiguous vector of arguments."""
-        function, positions = self.jacobian(1)
+    def jacobian_at(self, arguments: Floats, estimate: bool = True) -> Floats:
+        """The matrix ∂f/∂x at one contiguous vector of arguments. An `estimate` is 0 where it is not finite."""
+        function, positions = self.built(_jacobian, 1, estimate)
         entries, matrix = np.empty(len(positions)), np.zeros((self.dimension, self.dimension))
         function(arguments, entries, self.deferred)
         matrix[positions[:, 0], positions[:, 1]] = entries
+        return matrix
+
+    def exact_jacobian_at(self, arguments: Floats) -> Floats:
+        """Like `jacobian_at`, but infinite where ∂f/∂x is, and NaN where it or f is undefined."""
+        matrix = self.jacobian_at(arguments, estimate=False)
+        # The chain rule gives 0 × ∞ for u·sqrt(u² + v²) at rest. A limit that both sides agree on is the derivative.
+        for column in np.flatnonzero(np.isnan(matrix).any(axis=0)):
+            shift = np.eye(len(arguments))[column] * max(np.spacing(abs(arguments[column])), _NEAR_ZERO)
+            left, right = (self.jacobian_at(arguments + side * shift, estimate=False)[:, column] for side in (-1, 1))
+            agree = np.isclose(left, right, atol=_NEAR_ZERO**0.5)
+            own = matrix[:, column]
+            matrix[:, column] = np.where(np.isnan(own) & agree, right, own)
+        matrix[np.isnan(self.value_at(arguments))] = np.nan
         return matrix
 
     def evaluate(self, states: Floats, extras: Sequence[Any], expressions: tuple[Expr, ...] | None = None) -> Floats:
@@ -148,7 +163,7 @@ def _magnitude(field: VectorField, width: int, inexact: bool) -> CompiledKernel:
     return compile_function(field.graph, field.graph.magnitudes(field.nodes, inexact), width, estimate=True)
 
 
-def _jacobian(field: VectorField, width: int) -> Jacobian:
+def _jacobian(field: VectorField, width: int, estimate: bool) -> Jacobian:
     entries = {
         (row, column): slope
         for row, node in enumerate(field.nodes)
@@ -156,7 +171,7 @@ def _jacobian(field: VectorField, width: int) -> Jacobian:
         if column < field.dimension
     }
     positions = np.array(list(entries), dtype=np.int64).reshape(-1, 2)
-    return Jacobian(compile_function(field.graph, list(entries.values()), width, estimate=True), positions)
+    return Jacobian(compile_function(field.graph, list(entries.values()), width, estimate), positions)
 
 
 def _evaluator(field: VectorField, expressions: tuple[Expr, ...] | None) -> Callable[..., Floats]:

@@ -1,19 +1,20 @@
 """The states and times that users hand to a model."""
 
-import math
+import contextlib
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from geomsindy.arrays import Floats, finite_array, float_array
+from geomsindy.arrays import Floats, finite_array, float_array, lists_states, require_axis, snapshot_axis
 
 
 def read_starts(value: Any, names: Sequence[str], label: str) -> Floats:
     """A copy of one start, of shape (d,), or of an ensemble, of shape (m, d)."""
     starts = np.atleast_1d(finite_array(_by_name(value, names, label), label))
-    if starts.ndim == 2 and starts.shape[1] != len(names) == len(starts) and not _has_states_in_rows(value):
+    if starts.ndim == 2 and _component_axis(value, starts.shape, len(names), label, None, usual=0) == 0:
         starts = starts.T
     if starts.ndim > 2 or starts.shape[-1] != len(names) or not starts.size:
         raise ValueError(
@@ -23,16 +24,26 @@ def read_starts(value: Any, names: Sequence[str], label: str) -> Floats:
     return starts.copy()
 
 
-def read_states(value: Any, names: Sequence[str]) -> tuple[Floats, int | None]:
-    """`value` in float64, and the axis of its components. That is None for bare samples of a single variable."""
+def read_states(value: Any, names: Sequence[str], axis: int | None = None) -> tuple[Floats, int | None]:
+    """`value` in float64, and the axis of its components. That is None for bare samples of a single variable.
+
+    `axis` is the user's: 0 if rows are states, and 1 if columns are.
+    """
+    require_axis(axis)
+    if axis == 1 and _labels(value):
+        raise ValueError("x has labels, which say where its variables are, but axis=1. Leave axis out.")
     states, dimension = float_array(_by_name(value, names, "x"), "x"), len(names)
     if dimension == 1 and states.ndim <= 1 and states.shape != (1,):
         return states, None
-    for axis in (0, -1) if states.ndim == 2 and not _has_states_in_rows(value) else (-1,):
-        if states.ndim and states.shape[axis] == dimension:
-            return states, axis
+    if states.ndim == 2:
+        components = _component_axis(value, states.shape, dimension, "x", axis)
+    else:
+        components = 0 if axis == 1 else -1
+    if components is not None and states.ndim and states.shape[components] == dimension:
+        return states, components
     raise ValueError(
-        f"x has shape {states.shape}, but the model has the {dimension} variables {list(names)}. "
+        f"x has shape {states.shape}{f' and axis={axis}' * (axis is not None)}, but the model has the {dimension} "
+        f"variables {list(names)}. "
         f"Pass one state, an array of shape ({dimension}, n) or (n, {dimension}), or a list of states."
     )
 
@@ -64,21 +75,27 @@ def _labels(value: Any) -> list[Any]:
     return list(labels) if len(labels) and isinstance(next(iter(labels)), str) else []
 
 
-def _has_states_in_rows(value: Any) -> bool:
-    return isinstance(value, list | tuple | Mapping) or hasattr(value, "columns")
+def _component_axis(
+    value: Any, shape: tuple[int, ...], dimension: int, label: str, axis: int | None, usual: int | None = None
+) -> int | None:
+    """The axis of a 2-D array that has the `dimension` components of a state, if one does."""
+    fitting = [along for along in (0, 1) if shape[1 - along] == dimension]
+    along = snapshot_axis(shape, label, 0 if axis is None and lists_states(value) else axis, fitting, usual)
+    return None if along is None else (-1, 0)[along]
 
 
 def allocate_states(members: int, times: int, dimension: int, remedy: str) -> Floats:
     """An empty (members, times, dimension) array, refused if it and its times do not fit in this machine's memory."""
     size = 8 * times * (members * dimension + 1)
-    # Windows has no sysconf, and needs none: it refuses an allocation that it cannot back.
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
-    if size > memory:
-        raise SolutionTooLarge(
-            f"The solution would have {members * times:,} states and take {size / 1e9:,.1f} GB, "
-            f"but this machine has {memory / 1e9:.1f} GB of memory. {remedy}"
-        )
-    return np.empty((members, times, dimension))
+    # Linux promises memory that it cannot back. Windows has no sysconf, and refuses the allocation itself.
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize
+    if size <= memory:
+        with contextlib.suppress(MemoryError):
+            return np.empty((members, times, dimension))
+    raise SolutionTooLarge(
+        f"The solution would have {members * times:,} states and take {size / 1e9:,.1f} GB, "
+        f"which is more memory than this machine has. {remedy}"
+    )
 
 
 class SolutionTooLarge(MemoryError, ValueError):

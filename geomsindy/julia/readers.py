@@ -73,7 +73,9 @@ def _trait(method: Any, trait: str) -> Any:
 
 def issymplectic(method: Any) -> bool:
     """Whether an integrator, a model's flow, or every model that an identification method can find, is symplectic."""
-    return method.conservative if isinstance(method, Model) else _trait(method, "issymplectic")
+    if isinstance(method, Model):
+        return method.conservative and method.poisson is None
+    return _trait(method, "issymplectic")
 
 
 def isenergypreserving(method: Any) -> bool:

@@ -17,7 +17,7 @@ from geomsindy.integrators.methods import IntegrationMethod, SplittingMethod
 from geomsindy.integrators.states import allocate_states
 from geomsindy.models.problems import HODEProblem, InitialValueProblem
 from geomsindy.models.solution import Solution
-from geomsindy.models.soundness import raise_at_pole, require_sound
+from geomsindy.models.soundness import raise_at_pole, require_no_pole, require_sound
 from geomsindy.progress import progress
 
 _NOT_FINITE = (
@@ -54,6 +54,7 @@ def integrate(
     _check_arguments(problem, method)
     every = min(whole_number(save_every, "save_every", least=1), problem.nsteps)
     starts = np.atleast_2d(problem.x0)
+    problem.model._check_states(starts.T)
     saved = -(-problem.nsteps // every) + 1
     states = allocate_states(len(starts), saved, starts.shape[1], "Raise save_every, or shorten the timespan.")
     run = _Run(problem.model._field, _stepper(problem, method, len(starts)), starts, states, every)
@@ -72,6 +73,8 @@ def integrate(
     if complete:
         times[-1], states[:, -1] = end, run.current_states()
     solution = Solution(times, states[0 if problem.x0.ndim == 1 else slice(None), : len(times)], problem)
+    if steps := run.steps_near_poles():
+        require_no_pole(solution, steps, reached)
     if not complete:
         if method.isexplicit:
             raise_at_pole(solution, start + (reached + 1) * problem.timestep)
@@ -115,13 +118,14 @@ class _Run:
         self._memory = np.zeros((len(blocks), stepper.rows, stepper.width))
         self._memory[:, : self._dimension] = blocks
         self._reached, self._failed = np.zeros((2, len(blocks)), dtype=np.int64)
+        self._near_poles = np.tile(np.array([np.iinfo(np.int64).max, -1]), (len(blocks), 1))
 
     def advance(self, stop: int, origin: float, step: float, report: Callable[[int], object]) -> int:
         """Take all members to step `stop`, or else as far as the first to fail. Returns that step."""
         blocks, reached, failed = len(self._memory), self._reached, self._failed
 
         def advance_blocks(first: int, last: int) -> None:
-            arrays = (np.empty(self._stepper.scratch), self._memory, reached, failed, self._states)
+            arrays = (np.empty(self._stepper.scratch), self._memory, reached, failed, self._near_poles, self._states)
             plan = (*self._states.shape[:2], self._every, stop, steps_per_call(self._stepper.cost, blocks))
             self._stepper.kernel(first, last, *arrays, *plan, origin, step, self._field.deferred)
 
@@ -132,6 +136,10 @@ class _Run:
             stop = int(reached[failed != 0].min(initial=stop))
             report(int(reached.min()) - before)
         return stop
+
+    def steps_near_poles(self) -> range:
+        """From the first step that may have met a pole to the last."""
+        return range(self._near_poles[:, 0].min(), self._near_poles[:, 1].max() + 1)
 
     def current_states(self) -> Floats:
         return by_member(self._memory[:, : self._dimension], self._members)

@@ -96,9 +96,9 @@ class LagrangianSystem(KnownSystem):
         """The right-hand side for each coordinate and velocity, with the constants' names."""
         return dict(zip(self.names, _in_sympy(self, self._motion), strict=True))
 
-    def momenta(self, x: Any, *, t: Any = None, inputs: Any = None) -> Floats:
+    def momenta(self, x: Any, *, axis: int | None = None, t: Any = None, inputs: Any = None) -> Floats:
         """The momenta ∂L/∂q̇ at the states `x`, to start the system of `to_hamiltonian` from. See `predict`."""
-        states, axis = read_states(x, self.names)
+        states, axis = read_states(x, self.names, axis)
         return np.moveaxis(self._evaluate(states, axis, t, inputs, self._momenta), 0, axis or 0)
 
     def to_hamiltonian(self) -> HamiltonianSystem:

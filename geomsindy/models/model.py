@@ -60,28 +60,30 @@ class Model:
         """Whether the equations hold the time ``t`` itself."""
         return self._field.uses_time
 
-    def predict(self, x: Any, *, t: Any = None, inputs: Any = None) -> Floats:
+    def predict(self, x: Any, *, axis: int | None = None, t: Any = None, inputs: Any = None) -> Floats:
         """The time derivatives at the states `x`, laid out like `x`.
 
         Parameters
         ----------
         x
-            One state, a list of states, or an array of shape (d, n) or (n, d). A square one is read by columns.
+            One state, a list of states, or an array of shape (d, n) or (n, d).
             A frame, a series or a dict that has the model's names is read by name.
+        axis
+            0 if the rows of an array are states, 1 if its columns are. A square array needs it.
         t
             The time of each state, or one for all, if the equations use it.
         inputs
             For each drive, a value for each state, one for all, or a function of `t`.
         """
-        states, axis = read_states(x, self.names)
+        states, axis = read_states(x, self.names, axis)
         derivatives = self._evaluate(states, axis, t, inputs, None)
         return derivatives[0] if axis is None else laid_out_like(x, self.names, np.moveaxis(derivatives, 0, axis))
 
-    def energy(self, x: Any, *, t: Any = None, inputs: Any = None) -> Any:
+    def energy(self, x: Any, *, axis: int | None = None, t: Any = None, inputs: Any = None) -> Any:
         """The Hamiltonian at each of the states `x`. The arguments are those of `predict`."""
         if self._energy is None:
             raise TypeError("The model has no Hamiltonian. Use HamiltonianSINDy or HamiltonianSystem to get one.")
-        return self._evaluate(*read_states(x, self.names), t, inputs, (self._energy,))[0]
+        return self._evaluate(*read_states(x, self.names, axis), t, inputs, (self._energy,))[0]
 
     def simulate(
         self, x0: Any, t: Any, *, inputs: Any = None, rtol: float = 1e-12, atol: Any = 0.0, verbose: bool | None = None
@@ -93,7 +95,8 @@ class Model:
         x0
             One start of shape (d,), or several of shape (m, d).
         t
-            The times to return, increasing or decreasing. They do not limit the step.
+            The times to return, increasing or decreasing. They do not limit the step, but no barrier or pulse that
+            one of them falls in is stepped over.
         inputs
             For each drive, a function of time, samples at `t`, or a constant. A delayed input that was sampled keeps
             its first value before its first sample.
@@ -119,12 +122,15 @@ class Model:
     def rhs(self, t: float, x: Any, inputs: Any = None) -> Floats:
         """The right-hand side, for ``scipy.integrate.solve_ivp``. Drives go in its ``args=({"u": function},)``."""
         if np.ndim(x) == 2:
-            return self.predict(np.asarray(x), t=t, inputs=inputs)
+            return self.predict(np.asarray(x), axis=1 if len(x) == len(self.names) else 0, t=t, inputs=inputs)
         return self._field.value_at(self._arguments(t, x, inputs))
 
     def jacobian(self, t: float, x: Any, inputs: Any = None) -> Floats:
-        """The exact (d, d) derivative of `rhs` with respect to the state, for the ``jac`` of ``solve_ivp``."""
-        return self._field.jacobian_at(self._arguments(t, x, inputs))
+        """The exact (d, d) derivative of `rhs` with respect to the state, for the ``jac`` of ``solve_ivp``.
+
+        An entry is infinite or NaN where the derivative is. The kink of ``abs`` and the jump of ``sign`` count as 0.
+        """
+        return self._field.exact_jacobian_at(self._arguments(t, x, inputs))
 
     @property
     def _energy(self) -> Expr | None:
@@ -152,6 +158,9 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_field"}
 
+    def _check_states(self, columns: Floats) -> None:
+        """Warn if the model is not to be trusted at the (d, n) states `columns`."""
+
     def _drives(self, inputs: Any) -> list[Drive]:
         """One for each input of the field."""
         field = self._field
@@ -163,6 +172,7 @@ class Model:
         field, state = self._field, float_array(x, "x")
         if state.size != field.dimension:
             raise ValueError(f"x has shape {state.shape}, but must be one state, a value for each of {field.names}.")
+        self._check_states(state.reshape(-1, 1))
         arguments = np.empty(len(field.graph.symbols))
         arguments[: field.dimension], arguments[-1] = state.ravel(), t
         if inputs is not None or field.input_names:
@@ -185,5 +195,6 @@ class Model:
             raise ValueError("The model or its inputs depend on time. Pass t=, with the time of each state.")
         times = input_samples(0.0 if t is None else t, "t", np.zeros(shape))
         extras = [drive.at(times).ravel() for drive in drives]
+        self._check_states(columns.reshape(field.dimension, -1))
         values = field.evaluate(columns.reshape(field.dimension, -1), [*extras, times.ravel()], expressions)
         return values.reshape(len(values), *shape)

@@ -6,6 +6,7 @@ import sympy
 from geomsindy.arrays import Floats, Mask
 from geomsindy.errors import IntegrationError
 from geomsindy.integrators.methods import IntegrationMethod
+from geomsindy.integrators.walls import require_no_wall
 from geomsindy.models.invariants import values_along
 from geomsindy.models.solution import Solution
 
@@ -32,6 +33,10 @@ _COLLIDED = (
 def require_sound(solution: Solution, method: IntegrationMethod) -> None:
     """Raise `IntegrationError` if the finished `solution` shows such a failure. A sound one costs a few evaluations."""
     model = solution.problem.model
+    try:
+        require_no_wall(model._field, solution.t, solution.states)
+    except IntegrationError as error:
+        raise IntegrationError(error.time, error.cause, _rows(solution, slice(error.partial.shape[-2]))) from None
     with np.errstate(all="ignore"):
         if model.conservative and not model._field.uses_time and len(solution.t) > _STEADY_STATES:
             ends = _rows(solution, [0, *range(-_STEADY_STATES, 0)])
@@ -46,10 +51,20 @@ def require_sound(solution: Solution, method: IntegrationMethod) -> None:
             _raise_at_first(solution, _exploding(*_growth(solution)), _EXPLODING)
 
 
-def raise_at_pole(solution: Solution, end: float) -> None:
-    """Raise at the time of a pole or a collision, if the fixed steps ran past one shortly before `end`."""
+def require_no_pole(solution: Solution, steps: range, reached: int) -> None:
+    """Raise if the solution ends at a pole in or near `steps`, of which the run took `reached`."""
     problem = solution.problem
-    row = max(int(np.count_nonzero((end - solution.t) / problem.timestep >= _POLE_STEPS)) - 1, 0)
+    start, end = problem.timespan
+    last = min(steps.stop + _POLE_STEPS, reached + 1)
+    if steps.start < reached:
+        until = end if last >= problem.nsteps else start + last * problem.timestep
+        raise_at_pole(solution, until, start + steps.start * problem.timestep)
+
+
+def raise_at_pole(solution: Solution, end: float, begin: float | None = None) -> None:
+    """Raise at the time of a pole or a collision, if the steps ran past one from shortly before `begin` to `end`."""
+    problem, begin = solution.problem, end if begin is None else begin
+    row = max(int(np.count_nonzero((begin - solution.t) / problem.timestep >= _POLE_STEPS)) - 1, 0)
     try:
         problem.model.simulate(solution.states[..., row, :], [solution.t[row], end], verbose=False)
     except IntegrationError as error:

@@ -21,6 +21,8 @@ _FLAT_DEGREE = 8
 _SQUARING_LIMIT = 64
 # A running sum of this many terms fuses with their products; longer ones are split to shorten the dependency chain.
 _RUNNING_SUM = 4
+# A denominator that loses more digits than this is at a pole, whose round-off must not excuse a step across it.
+_MOST_CANCELLATION = 1e8
 
 
 class Graph:
@@ -99,6 +101,8 @@ class Graph:
                 multiply = self._multiply_or_zero if node in self._guarded else self.multiply
                 parts = [self.absolute(node), *(multiply(self.absolute(s), sizes[u]) for u, s in partials)]
             sizes[node] = self.sum(parts)
+            if name == "reciprocal":
+                sizes[node] = self._intern("min", sizes[node], self.scale(_MOST_CANCELLATION, self.absolute(node)))
         return [sizes[node] for node in nodes]
 
     def inputs_of(self, nodes: Iterable[int]) -> set[int]:

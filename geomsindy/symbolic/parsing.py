@@ -23,6 +23,8 @@ from geomsindy.symbolic.functions import (
 MAX_LENGTH = 200_000
 # Far deeper than any formula, and shallow enough for SymPy's own recursion.
 MAX_DEPTH = 32
+# Each bracket of text makes up to three levels of SymPy's tree.
+MAX_TREE_DEPTH = 3 * MAX_DEPTH + 4
 # SymPy compares every two roots in a product. No formula has as many factors.
 MAX_FACTORS = 128
 # Enough digits to write any float64 in full.
@@ -70,6 +72,8 @@ def parse_expression(source: str | Expr | float, names: Sequence[str] | None = N
     if isinstance(source, bool) or not isinstance(source, str | Expr | numbers.Real):
         raise TypeError(f"An expression must be text, a number or a SymPy expression, not {type(source).__name__}.")
     known = None if names is None else dict.fromkeys(names)
+    if isinstance(source, Expr):
+        _require_shallow(source)
     try:
         if isinstance(source, str):
             return _parse_text(source, known)
@@ -80,6 +84,17 @@ def parse_expression(source: str | Expr | float, names: Sequence[str] | None = N
     except ValueError as error:
         advice = f" {remedy}" if remedy and isinstance(error, _UnknownNameError) else ""
         raise ValueError(f"Cannot read the expression {_abbreviated.repr(str(source))}: {error}.{advice}") from None
+
+
+def _require_shallow(expr: Expr) -> None:
+    level = [expr]
+    for _ in range(MAX_TREE_DEPTH):
+        level = list({id(part): part for node in level for part in node.args}.values())
+        if not level:
+            return
+    raise ValueError(
+        f"A SymPy expression is nested too deeply, by more than {MAX_TREE_DEPTH} levels. Expand or simplify it."
+    )
 
 
 def quote_name(name: str) -> str:

@@ -115,3 +115,31 @@ def test_the_trait_functions_take_the_method_and_its_result(pendulum):
         assert gs.issymplectic(value) and gs.isenergypreserving(value) and gs.isexplicit(value)
         assert (gs.isimplicit(value), gs.order(value), gs.name(value)) == (False, None, "BuSyNet")
     assert (gs.nterms(pendulum), gs.degreesoffreedom(pendulum)) == (len(gs.parameters(pendulum)), 1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda result, z: result.predict(z),
+        lambda result, z: result.energy(z),
+        lambda result, z: result.encode(z),
+        lambda result, z: result.rhs(0, z),
+        lambda result, z: result.jacobian(0, z),
+        lambda result, z: result.frequencies([z[0] ** 2]),
+        lambda result, z: result.decode([z[0] ** 2], [0.0]),
+        lambda result, z: gs.integrate(gs.HODEProblem(result, (0, 0.1), 0.05, z[:1], z[1:]), gs.Gauss(3)),
+    ],
+)
+def test_every_call_warns_far_from_the_orbits_and_only_there(pendulum, call):
+    call(pendulum, [1.0, 0.0])
+    with pytest.warns(gs.IdentificationWarning, match="outside the trained actions") as caught:
+        call(pendulum, [2.9, 0.0])
+    assert caught[0].filename == __file__
+
+
+def test_a_square_array_needs_its_axis(pendulum):
+    states = np.array([[1.0, 0.0], [0.5, 0.3]])
+    with pytest.raises(ValueError, match="axis=0"):
+        pendulum.encode(states)
+    assert pendulum.encode(states, axis=0)[0][1] == pytest.approx(pendulum.encode(states[1])[0])
+    assert pendulum.energy(states.T, axis=1)[1] == pytest.approx(pendulum.energy(states[1]))

@@ -23,8 +23,11 @@ def lorenz(x, y, z):
 @pytest.mark.parametrize("count", [0, 1, 2, 3, 50])
 def test_predict_is_laid_out_like_its_argument(count):
     x = np.random.default_rng(0).normal(size=(3, count))
-    np.testing.assert_allclose(LORENZ.predict(x), lorenz(*x), rtol=1e-13)
+    np.testing.assert_allclose(LORENZ.predict(x, axis=1), lorenz(*x), rtol=1e-13)
+    np.testing.assert_allclose(LORENZ.predict(x.T, axis=0), lorenz(*x).T, rtol=1e-13)
+    np.testing.assert_allclose(LORENZ.rhs(0, x), lorenz(*x), rtol=1e-13)
     if count != 3:
+        np.testing.assert_allclose(LORENZ.predict(x), lorenz(*x), rtol=1e-13)
         np.testing.assert_allclose(LORENZ.predict(x.T), lorenz(*x).T, rtol=1e-13)
     if count:
         np.testing.assert_allclose(LORENZ.predict(list(x.T)), lorenz(*x).T, rtol=1e-13)
@@ -139,3 +142,31 @@ def test_labelled_states_are_read_by_name():
 def test_exact_numbers_are_numbers():
     problem = gs.ODEProblem(gs.ODESystem({"x": "-x"}), (0, sympy.pi), Fraction(1, 4), sympy.Rational(1, 2))
     assert (problem.timespan, problem.timestep, problem.x0.tolist()) == ((0, np.pi), 0.25, [0.5])
+
+
+def test_a_square_array_needs_its_axis():
+    system, states = gs.systems.oscillator(stiffness=4.0), np.array([[1.0, 0.0], [2.0, 3.0]])
+    for call in (system.energy, system.predict):
+        with pytest.raises(ValueError, match=r"square.*axis=0"):
+            call(states)
+    assert system.energy(states, axis=0).tolist() == system.energy(states.tolist()).tolist() == [2, 12.5]
+    assert system.energy(states, axis=1).tolist() == system.energy(states.tolist(), axis=1).tolist() == [4, 4.5]
+    with pytest.raises(ValueError, match="and axis=1"):
+        system.energy(np.ones((5, 2)), axis=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "state", "expected"),
+    [
+        ("sqrt(x) + y", [0, 1], [np.inf, 1]),
+        ("1/x", [0, 1], [-np.inf, 0]),
+        ("sqrt(x)", [-1, 1], [np.nan, np.nan]),
+        ("log(x)", [-1, 1], [np.nan, np.nan]),
+        ("sqrt(x**2 + y**2)", [0, 0], [np.nan, np.nan]),
+        ("x - x*sqrt(x**2 + y**2)", [0, 0], [1, 0]),
+        ("x*abs(x)", [0, 0], [0, 0]),
+    ],
+)
+def test_the_jacobian_is_infinite_or_undefined_where_the_derivative_is(text, state, expected):
+    jacobian = gs.ODESystem({"x": text, "y": "2*x"}).jacobian(0, state)
+    np.testing.assert_allclose(jacobian, [expected, [2, 0]], atol=1e-50)

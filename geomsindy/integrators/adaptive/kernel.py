@@ -4,6 +4,9 @@ Each variable's error is held relative to its own size, so units do not matter. 
 asked to be below the round-off of the field, and a step that has become tiny, at a jump in the field, measures
 errors against the largest value so far. Both are frozen while the step is tiny. At a singularity they grow without
 bound, and would let the step leap across it.
+
+Where the field is quiet, steps grow until all their stages can miss a narrow barrier. So unless the field is `tame`,
+the interpolant must also satisfy the equations at each time that is saved.
 """
 
 from functools import lru_cache
@@ -35,6 +38,8 @@ _TINY_STEP, _TINY_START = 1e-12, 1e-30  # Relative to the elapsed time, and to t
 _SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.7, 0.2, 6.0
 # Accuracy alone keeps the step times the field's fastest rate well below this.
 _STIFF_STEP = 1.5
+# On smooth fields, the interpolant's miss of the equations, times the step, stays below this many tolerances.
+DEFECT = 1000.0
 
 
 def scratch_rows(dimension: int, inputs: int) -> int:
@@ -43,9 +48,9 @@ def scratch_rows(dimension: int, inputs: int) -> int:
 
 
 @lru_cache(maxsize=32)
-def adaptive_kernel(dimension: int, inputs: int, uses_time: bool, width: int) -> CompiledKernel:
+def adaptive_kernel(dimension: int, inputs: int, uses_time: bool, tame: bool, width: int) -> CompiledKernel:
     """The loop for any field of this kind. Its arguments are listed in `_Builder.__init__`."""
-    return _Builder(dimension, inputs, uses_time, width).build()
+    return _Builder(dimension, inputs, uses_time, tame, width).build()
 
 
 def _inverse_16th_root(value: Value) -> Value:
@@ -55,7 +60,8 @@ def _inverse_16th_root(value: Value) -> Value:
 
 
 class _Builder:
-    def __init__(self, dimension: int, inputs: int, uses_time: bool, width: int) -> None:
+    def __init__(self, dimension: int, inputs: int, uses_time: bool, tame: bool, width: int) -> None:
+        self.tame = tame
         self.dimension, self.inputs, self.uses_time, self.width = dimension, inputs, uses_time, width
         self.kernel = kernel = Kernel(*[INT] * 7, *[FLOAT] * 3, INTS, *[FLOATS] * 9)
         self.first, self.last, self.budget, self.function, self.magnitude, *rest = kernel.arguments
@@ -70,6 +76,8 @@ class _Builder:
         self.measured = self.probe.at(2 * arguments)
         self.dense = self.measured.at(dimension)
         self.polynomials = self.dense.at(7 * dimension)
+        # These stages have no weight in the step, its errors or its interpolant, so their memory is free by then.
+        self.weights, self.interpolated_rates, self.true_rates = self.stages.slopes[1:4]
 
     def build(self) -> CompiledKernel:
         kernel, dimension = self.kernel, self.dimension
@@ -127,6 +135,10 @@ class _Builder:
     def evaluate_stage(self, stage: int) -> None:
         argument, node = self.new if stage == _FINAL else self.stages.argument, dormand_prince.NODES[stage]
         self.stages.move(argument, self.state, self.signed_step, dormand_prince.STAGES[stage])
+        self.evaluate(argument, node, self.stages.slopes[stage])
+
+    def evaluate(self, argument: Rows, node: Value | float, rates: Rows) -> None:
+        """Fill `rates` with the field at the state in `argument`, at the share `node` of the step."""
         for index in self.kernel.each(self.inputs, 1):
             terms, position = self.polynomials.at(index * (DEGREE + 1)), self.position + node * self.stride
             value = terms[DEGREE]
@@ -135,7 +147,7 @@ class _Builder:
             argument[self.dimension + index] = value
         if self.uses_time:
             argument[self.dimension + self.inputs] = self.origin + self.direction * (self.elapsed + node * self.step)
-        self.kernel.call_kernel(self.function, argument.array, self.stages.slopes[stage].array, self.kernel.deferred)
+        self.kernel.call_kernel(self.function, argument.array, rates.array, self.kernel.deferred)
 
     def measure_roundoff(self) -> None:
         """Find the round-off of the field. A variable that is itself mostly round-off passes it on to others."""
@@ -168,6 +180,8 @@ class _Builder:
             roundoff = _ROUNDOFF * self.sizes[i]
             weight = 1.0 / (self.rtol * size + self.step * roundoff + (self.atol[i] + TINY))
             weight = (self.tiny & peak.equals(0.0)).select(0.0, weight) + 0.0 * new + 0.0 * slope
+            if not self.tame:
+                self.weights[i] = weight
             fifth, third = (stages.weighted(row, i) for row in dormand_prince.ERRORS)
             # Round-off does not shrink with the step, so any that stayed in the estimate would shorten it for ever.
             fifth = (abs(fifth) - roundoff).maximum(0.0)
@@ -205,15 +219,23 @@ class _Builder:
     def save_due_states(self) -> None:
         kernel, values = self.kernel, self.stages.argument
         rows = Rows(kernel, kernel.scratch(self.width, INT), self.width)
+        saved = self.counters[SAVED]
         with kernel.repeat() as leave_if:
             due = self.due()
             leave_if(~due.any())
             x = (self.next_time() - self.elapsed) / self.step
             for i in kernel.each(self.dimension, 1):
-                value = x * self.dense[7 * i + 6]
+                value, rate = x * self.dense[7 * i + 6], self.dense[7 * i + 6]
                 for k in reversed(range(6)):
-                    value = (1.0 - x if k % 2 else x) * (value + self.dense[7 * i + k])
+                    inner = value + self.dense[7 * i + k]
+                    value, rate = (
+                        ((1.0 - x) * inner, (1.0 - x) * rate - inner) if k % 2 else (x * inner, x * rate + inner)
+                    )
                 values[i] = self.state[i] + value
+                if not self.tame:
+                    self.interpolated_rates[i] = rate
+            if not self.tame:
+                self.check_defect(due, x)
             rows[0] = due.select(self.counters[SAVED] + self.counters[OFFSET], 0)
             self.counters[SAVED] += due.select(1, 0)
             for lane in kernel.each(self.width, 1):
@@ -222,6 +244,17 @@ class _Builder:
                     target = self.out.at(row * self.dimension)
                     for i in kernel.each(self.dimension):
                         target[i] = values.array[i * self.width + lane]
+        self.counters[SAVED] = self.accepted().select(self.counters[SAVED], saved)
+
+    def check_defect(self, due: Value, x: Value) -> None:
+        """Reject the step where the interpolant misses the equations at the share `x` of it."""
+        self.evaluate(self.stages.argument, x, self.true_rates)
+        total = self.kernel.variable(0.0, self.width)
+        for i in self.kernel.each(self.dimension, 1):
+            miss = (self.signed_step * self.true_rates[i] - self.interpolated_rates[i]) * self.weights[i]
+            total.value += miss * miss
+        defect = total.value * DEFECT**-2
+        self.error.value = (due & ~self.tiny & (defect > 1.0)).select(defect, self.error.value)
 
     def conclude(self, stiff: Value) -> None:
         """Take the step where it was accepted, and propose the next."""

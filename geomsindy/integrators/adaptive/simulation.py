@@ -21,11 +21,13 @@ from geomsindy.integrators.adaptive.kernel import (
 )
 from geomsindy.integrators.adaptive.schedule import Schedule, make_schedule
 from geomsindy.integrators.adaptive.sliding import can_jump, sliding_field
-from geomsindy.integrators.adaptive.stiff import LEAST_GAIN, stiff_steps
+from geomsindy.integrators.adaptive.stiff import LEAST_GAIN, StiffStretch
 from geomsindy.integrators.blocks import block_width, interleaved, share_blocks, steps_per_call
 from geomsindy.integrators.drives import Drive
+from geomsindy.integrators.features import is_tame
 from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.states import allocate_states, read_starts
+from geomsindy.integrators.walls import require_no_wall
 from geomsindy.progress import progress
 
 # Below this, the error estimate is itself round-off.
@@ -66,6 +68,7 @@ def simulate(
         where = f"for start {member}, " if starts.ndim == 2 else ""
         partial = result[..., : run.times.searchsorted(run.horizon, "right"), :]
         raise IntegrationError(schedule.origin + schedule.direction * run.horizon, where + run.cause(member), partial)
+    require_no_wall(field, times, result)
     return result
 
 
@@ -132,7 +135,7 @@ class Ensemble:
     def finish(self, report: Callable[[int], object]) -> int | None:
         """Run to the end. Returns the member that failed first, if any did."""
         field, schedule, blocks, inputs = self.field, self.schedule, len(self.memory), len(self.field.inputs)
-        kernel = adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, self.width)
+        kernel = adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, field.built(is_tame), self.width)
         budget = REFRESH * steps_per_call(REFRESH * self.cost, blocks)
         functions = (field.function(self.width).address, field.magnitude(self.width, inexact=True).address)
         sizes = (len(self.times), len(schedule.breaks) - 1)
@@ -188,7 +191,8 @@ class Ensemble:
         state, peaks, _ = np.split(self.memory[block, :, lane], 3)
         start, step, offset = controls[ELAPSED], controls[STEP], counters[adaptive.OFFSET]
         count = 0
-        for solver in stiff_steps(self.field, self.schedule, start, state.copy(), peaks, step, self.rtol, self.atol):
+        stretch = StiffStretch(self.field, self.schedule, self.times, peaks, step, self.rtol, self.atol)
+        for solver in stretch.steps(start, state.copy()):
             count += 1
             controls[ELAPSED], state[:] = solver.t, solver.y
             if solver.t >= self.times[counters[SAVED]]:

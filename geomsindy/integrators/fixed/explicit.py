@@ -31,7 +31,7 @@ class Stages:
 def explicit_stepper(field: VectorField, method: IntegrationMethod, width: int) -> Stepper:
     """Compile an explicit Runge–Kutta `method` for `width` members at a time."""
     tableau, dimension = method.tableau, field.dimension
-    frame = StepLoop(dimension, width, dimension)
+    frame = StepLoop(field, width, dimension)
     kernel, count = frame.kernel, len(tableau.b)
     function = kernel.value(field.function(width).address)
     stages = Stages(kernel, Rows(kernel, frame.scratch, width), dimension, dimension + 1, count)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from geomsindy.jit import FLOAT, FLOATS, INT, INTS, CompiledKernel, Kernel, Rows, Value
+from geomsindy.integrators.features import denominators
+from geomsindy.integrators.field import VectorField
+from geomsindy.jit import FLOAT, FLOATS, INT, INTS, CompiledKernel, Kernel, Rows, Value, Variable, inline_program
 
 
 class Stepper(NamedTuple):
@@ -40,16 +42,21 @@ class StepLoop:
     The kernel advances each of the blocks ``first`` to ``last`` from step ``reached[block]`` towards ``stop``, by at
     most ``budget`` steps. It sets ``failed[block]`` if one fails, and saves every ``every``-th state in ``out``, whose
     shape is (members, saved, dimension). Its last argument is the field's table of deferred numbers.
+
+    ``near_poles[block]`` holds the first and the last step in which a denominator of the field changed by more than
+    its own size, so that the step may have met a pole.
     """
 
-    def __init__(self, dimension: int, width: int, rows: int) -> None:
+    def __init__(self, field: VectorField, width: int, rows: int) -> None:
         self.kernel = Kernel(
-            INT, INT, FLOATS, FLOATS, INTS, INTS, FLOATS, INT, INT, INT, INT, INT, FLOAT, FLOAT, FLOATS
+            INT, INT, FLOATS, FLOATS, INTS, INTS, INTS, FLOATS, INT, INT, INT, INT, INT, FLOAT, FLOAT, FLOATS
         )
         self._first, self._last, self.scratch, self._memory, self._reached, self._failed, *rest = self.kernel.arguments
         self.kernel.deferred = rest.pop()
+        self._near_poles = rest.pop(0)
         self._out, self._members, self._saved, self._every, self._stop, self._budget, self._origin, self.step = rest
-        self._dimension, self._width, self._rows = dimension, width, rows
+        self._dimension, self._width, self._rows = field.dimension, width, rows
+        self._denominators, self._constants = field.built(denominators)
 
     @contextmanager
     def blocks(self) -> Iterator[Rows]:
@@ -66,6 +73,7 @@ class StepLoop:
         count, row = kernel.variable(start), kernel.variable(start // self._every + 1)
         self._credit = kernel.variable(self._budget)
         self.resuming, self._failure = kernel.variable(True), kernel.variable(False)
+        before = [kernel.variable(value) for value in self._denominators_at(start)]
         with kernel.repeat() as self._leave_if:
             self._leave_if((count.value >= self._stop) | (self._credit.value <= 0))
             yield self._origin + count.value * self.step
@@ -74,6 +82,8 @@ class StepLoop:
             for i in kernel.each(self._dimension):
                 probe.value += 0.0 * self._state[i]
             self.fail_if(~probe.value.equals(0.0).all())
+            if before:
+                self._watch_poles(before, count.value)
             count.value += 1
             self.resuming.value = False
             self.spend(1)
@@ -95,6 +105,23 @@ class StepLoop:
     def finish(self, scratch: int, cost: int, fallback: Callable[[], Stepper] | None = None) -> Stepper:
         """Compile the stepper."""
         return Stepper(self.kernel.compile(), self._width, self._rows, scratch, cost, fallback)
+
+    def _denominators_at(self, count: Value) -> list[Value]:
+        def read(i: int) -> Value:
+            return self._state[i] if i < self._dimension else self._origin + count * self.step
+
+        return list(
+            inline_program(self.kernel, self._denominators, read, self._constants.tolist().__getitem__, self._width)
+        )
+
+    def _watch_poles(self, before: list[Variable], count: Value) -> None:
+        near = self.kernel.value(False)
+        for old, new in zip(before, self._denominators_at(count + 1), strict=True):
+            near |= (abs(new - old.value) > abs(new).minimum(abs(old.value))).any()
+            old.value = new
+        with self.kernel.when(near):
+            steps = self._near_poles.at(2 * self._block)
+            steps[0], steps[1] = steps[0].minimum(count), count
 
     def _save(self, row: Value) -> None:
         for lane in self.kernel.each(self._width, 1):

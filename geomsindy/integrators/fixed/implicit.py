@@ -29,7 +29,7 @@ def implicit_stepper(field: VectorField, method: IntegrationMethod, with_newton:
     """Compile an implicit `method`, for one member at a time, with or without Newton's method."""
     tableau, dimension = method.tableau, field.dimension
     lanes = Collocation.lanes_for(tableau)
-    frame = StepLoop(dimension, 1, (2 + lanes) * dimension)
+    frame = StepLoop(field, 1, (2 + lanes) * dimension)
     kernel = frame.kernel
     stages = Collocation(kernel, field, tableau, frame.scratch)
     cost = _TYPICAL_SWEEPS * (field.cost + 4 * len(tableau.b) * dimension + 30) * -(-lanes // 4)

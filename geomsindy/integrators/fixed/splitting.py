@@ -114,7 +114,7 @@ def splitting_stepper(field: VectorField, method: SplittingMethod, width: int) -
     _require_separable(field, method)
     scheme = method.scheme(_has_quadratic_kinetic_energy(field))
     fractions = [*scheme.fractions, *[0.0] * (1 - len(scheme.fractions) % 2)]
-    frame = StepLoop(field.dimension, width, field.dimension)
+    frame = StepLoop(field, width, field.dimension)
     kernel, last = frame.kernel, len(fractions) - 1
     durations = kernel.scratch(len(fractions))
     for index, fraction in enumerate(fractions):
