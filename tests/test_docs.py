@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 import textwrap
-import warnings
+from contextlib import nullcontext
 from pathlib import Path
 
 import matplotlib
@@ -19,6 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(
     r"^ *```python\n(?P<code>.*?)^ *```\n(?:\s*```text\n(?P<output>.*?)^ *```$)?", re.DOTALL | re.MULTILINE
 )
+WARNS = re.compile(r"^ *Warning: |#.*\bwarn", re.MULTILINE)
 
 
 def lines(text):
@@ -26,13 +27,11 @@ def lines(text):
 
 
 def run_page(page, capsys):
-    """Run the blocks in order, in one namespace. Only a block that speaks of a warning may raise one."""
+    """Run the blocks in order, in one namespace. A block must warn exactly if its output or a comment says so."""
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         line = text.count("\n", 0, block.start("code"))
-        with warnings.catch_warnings():
-            if "warning" in block[0].lower():
-                warnings.simplefilter("ignore", gs.IdentificationWarning)
+        with pytest.warns(gs.IdentificationWarning) if WARNS.search(block[0]) else nullcontext():
             exec(compile("\n" * line + textwrap.dedent(block["code"]), str(page), "exec"), namespace)
         printed = capsys.readouterr().out
         if block["output"] is not None:
@@ -54,6 +53,13 @@ def test_a_wrong_output_is_noticed(tmp_path, capsys):
     page = tmp_path / "page.md"
     page.write_text("```python\nx = 1\n```\n\nThen:\n\n```python\nprint(x + 1)\n```\n\n```text\n3\n```\n")
     with pytest.raises(AssertionError, match=r"page\.md:7 printed"):
+        run_page(page, capsys)
+
+
+def test_a_warning_that_is_promised_but_not_raised_is_noticed(tmp_path, capsys):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nx = 1  # warns\n```\n")
+    with pytest.raises(pytest.fail.Exception, match="DID NOT WARN"):
         run_page(page, capsys)
 
 

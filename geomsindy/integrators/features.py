@@ -22,7 +22,8 @@ def denominators(field: VectorField) -> tuple[Program, Floats]:
     A sum of squares is left out, since a path seldom meets its zero. So is the v of ``v/abs(v)``, which is bounded.
     """
     program, constants = field.graph.program(field.nodes)
-    operations, found = list(program.operations), set()
+    operations = list(program.operations)
+    found: set[int] = set()
     powers: list[dict[int, float]] = []  # Each result as a product of powers of results that are no products.
     unsigned: list[bool] = []
     whole = set(program.outputs)

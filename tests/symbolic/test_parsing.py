@@ -3,6 +3,7 @@ import pytest
 import sympy
 from sympy import Rational, Symbol, cos, exp, sin
 
+import geomsindy as gs
 from geomsindy.symbolic.parsing import parse_expression
 
 x, y, z = sympy.symbols("x y z")
@@ -107,3 +108,14 @@ def test_oversized_text_is_refused_in_a_short_message(case):
     with pytest.raises(ValueError, match=r"too (large|long|deeply)") as refusal:
         parse_expression(OVERSIZED[case])
     assert len(str(refusal.value)) < 300
+
+
+@pytest.mark.parametrize("build", [lambda e: gs.ODESystem({"x": e}), lambda e: gs.CustomBasis([e])])
+def test_a_deeply_nested_sympy_expression_is_refused(build):
+    nested = sympy.Symbol("x")
+    for depth in range(1, 401):
+        nested = sympy.sin(nested, evaluate=False)
+        if depth == 90:
+            assert repr(build(nested)).count("sin") == 90
+    with pytest.raises(ValueError, match="nested too deeply"):
+        build(nested)
