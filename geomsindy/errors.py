@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from geomsindy.console import printable
+
 _SILENT = ContextVar("silent", default=False)
 
 
@@ -34,7 +36,7 @@ class IntegrationError(RuntimeError):
         self.partial = partial
 
     def __str__(self) -> str:
-        return f"Integration stopped at t = {self.time:.10g}: {self.cause}"
+        return printable(f"Integration stopped at t = {self.time:.10g}: {self.cause}")
 
 
 @contextmanager

@@ -138,3 +138,24 @@ def test_a_model_keeps_its_energy_unless_time_or_an_input_enters():
         system = gs.HamiltonianSystem(text, q="q", p="p", inputs="u")
         assert (gs.issymplectic(system), gs.isenergypreserving(system), gs.degreesoffreedom(system)) == (True, keeps, 1)
     assert not gs.isenergypreserving(gs.systems.lorenz())
+
+
+def test_a_method_whose_hamiltonian_may_hold_time_does_not_keep_the_energy():
+    plain = gs.hamiltonian_basis(2, 0)
+    assert gs.isenergypreserving(gs.HamiltonianSINDy(plain + gs.CustomBasis(["theta"])))
+    for timed in (gs.CustomBasis(["q0*cos(t)"]), gs.PolynomialBasis(1) * gs.TrigonometricBasis(1, ["t"])):
+        method = gs.HamiltonianSINDy(plain + timed)
+        assert gs.issymplectic(method) and not gs.isenergypreserving(method)
+
+
+@pytest.mark.parametrize("iterations", [0, 1])
+def test_the_order_of_pairs_does_not_matter(iterations):
+    x = np.random.default_rng(0).normal(size=(2, 60))
+    y = gs.systems.oscillator().simulate(x.T, [0, 0.1])[:, 1].T
+    method = gs.HamiltonianSINDy(gs.CustomBasis(["q0**2", "p0**2"]), picard_iterations=iterations)
+    with warnings.catch_warnings(action="ignore", category=gs.IdentificationWarning):
+        found = [
+            gs.identify(gs.TrajectoryData(x[:, order], y[:, order], 0.1), method).coefficients
+            for order in (np.arange(60), np.argsort(np.arctan2(*x)))
+        ]
+    assert found[0] == pytest.approx(found[1], rel=1e-9)

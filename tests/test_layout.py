@@ -8,6 +8,7 @@ from pathlib import Path
 import geomsindy
 
 LAYERS = [
+    "console",
     "errors",
     "progress",
     "threads",

@@ -1,6 +1,8 @@
 """The package is a good guest in its process: with threads, forks, little memory and a narrow stdout."""
 
+import io
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -57,3 +59,18 @@ def test_a_huge_solution_is_refused_without_sysconf(monkeypatch):
     problem = gs.ODEProblem(gs.systems.lorenz(), (0, 1e15), 1.0, [1, 1, 1])
     with pytest.raises(MemoryError, match="save_every"):
         gs.integrate(problem, gs.RK4())
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437", "ascii"])
+def test_everything_prints_to_a_narrow_stdout(encoding, monkeypatch):
+    x = np.linspace(1, 2, 50)
+    data, basis = gs.TrainingData(x, -(x**4), names=["θ"]), gs.CustomBasis(["θ**4", "θ"])
+    result = gs.identify(data, gs.SINDy(basis))
+    problem = gs.ODEProblem(result, (0, 1), 0.1, [1.0])
+    things = [data, basis, result.method, result, [result], result.diagnostics, problem, gs.StateComponents(["θ"])]
+    things += [gs.integrate(problem, gs.RK4()), gs.ODESystem({"速": "1"}), gs.IntegrationError(1.0, "ε")]
+    things += [gs.load(Path(__file__).parent / "storage" / "fixtures" / "busynet-1.json"), gs.StormerVerlet()]
+    assert "θ⁴" in str(result)
+    monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), encoding))
+    print(*things, *(thing.diagnostics for thing in things if hasattr(thing, "diagnostics")), flush=True)
+    assert re.search(rb"theta' = -(1\S* )?theta\^4", stream.buffer.getvalue())

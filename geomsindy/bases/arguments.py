@@ -11,6 +11,7 @@ from sympy import Add, Expr, Symbol, sqrt
 
 from geomsindy.bases.state import Component, select
 from geomsindy.checks import as_tuple, call_text, is_list, real_numbers, set_field, whole_number
+from geomsindy.console import Printable
 from geomsindy.symbolic.functions import real_abs
 from geomsindy.symbolic.latex_names import latex_name, latex_text
 from geomsindy.symbolic.sums import Summed
@@ -18,7 +19,7 @@ from geomsindy.symbolic.sums import Summed
 _Item = TypeVar("_Item")
 
 
-class BasisArguments(ABC):
+class BasisArguments(Printable, ABC):
     """Base class of argument selections. A subclass is a frozen dataclass that defines `of`."""
 
     @abstractmethod

@@ -10,11 +10,12 @@ from sympy import Expr, Symbol
 from geomsindy.bases.matching import distinct
 from geomsindy.bases.state import State, variables
 from geomsindy.checks import MAX_TERMS, call_text, is_frozen
+from geomsindy.console import Printable
 from geomsindy.symbolic.latex_names import latex_text
 from geomsindy.symbolic.parsing import parse_expression
 
 
-class AbstractBasis(ABC):
+class AbstractBasis(Printable, ABC):
     """Base class of the libraries of candidate terms that a fit selects from.
 
     ``a + b`` joins two bases, ``a * b`` forms all products of their terms, and `without` removes terms.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 
 from sympy import Expr, Symbol
 
@@ -49,6 +49,17 @@ class CustomBasis(BuiltInBasis):
     def latex(self) -> str:
         terms = (latex_expression(_parse_without_names(term)) for term in self.expressions)
         return rf"\left\{{{', '.join(terms)}\right\}}"
+
+
+def mentions(part: object, name: str) -> bool:
+    """Whether a basis, or a `part` of one, refers to the variable `name`, which can be told without any data."""
+    if isinstance(part, CustomBasis):
+        return any(_parse_without_names(term).has(Symbol(name)) for term in part.expressions)
+    if is_dataclass(part):
+        return any(mentions(getattr(part, each.name), name) for each in fields(part) if each.name != "removed")
+    if isinstance(part, tuple | list):
+        return any(mentions(item, name) for item in part)
+    return isinstance(part, str | Symbol) and str(part) == name
 
 
 def _parse_without_names(term: str | Expr) -> Expr:

@@ -12,6 +12,7 @@ from geomsindy.busynet.dimensions import UnitConstraint
 from geomsindy.busynet.head import HeadFit, general_rank
 from geomsindy.busynet.series import Series, fit_series
 from geomsindy.busynet.tori import HORIZON_PERIODS, Torus
+from geomsindy.console import Printable
 from geomsindy.symbolic.printing import format_expression
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _LOOSE = 0.05
 
 
 @dataclass(frozen=True)
-class BuSyNetDiagnostics:
+class BuSyNetDiagnostics(Printable):
     """The quality of a BuSyNet fit.
 
     Attributes

@@ -18,6 +18,7 @@ from geomsindy.busynet.dimensions import UnitConstraint
 from geomsindy.busynet.encoder import Encoder
 from geomsindy.busynet.field import action_nodes, field_nodes
 from geomsindy.busynet.formula import Formula, action_symbols
+from geomsindy.console import printable
 from geomsindy.errors import warn_of
 from geomsindy.integrators.field import VectorField, cached_field
 from geomsindy.integrators.states import read_starts, read_states
@@ -205,7 +206,7 @@ class BuSyNetResult(Model):
 
     def __repr__(self) -> str:
         lines = (textwrap.fill(remark, _TEXT_WIDTH, break_on_hyphens=False) for remark in self._remarks())
-        return "\n".join([f"H = {self._formula.text()}", "", *lines])
+        return printable("\n".join([f"H = {self._formula.text()}", "", *lines]))
 
     def _remarks(self) -> list[str]:
         quality, actions = self.diagnostics, self._coverage.actions

@@ -5,11 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
+from geomsindy.console import Printable
 from geomsindy.data.names import default_names, require_distinct
 from geomsindy.data.units import full_turn
 
 
-class IdentificationProblem(ABC):
+class IdentificationProblem(Printable, ABC):
     """Base class of the data that `identify` takes: `TrainingData` and `TrajectoryData`.
 
     Attributes

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices
+from geomsindy.console import Printable
 from geomsindy.integrators.drives import Hold
 
 
 @dataclass(frozen=True)
-class Diagnostics:
+class Diagnostics(Printable):
     """How a fit went. Figures by variable are in the data's units, and refer to `xdot` in a derivative fit.
 
     Attributes
@@ -36,6 +37,8 @@ class Diagnostics:
         The share of the rates that the model misses, beyond noise; 0 if none is found.
     horizon
         How long a free run follows the data, in the data's time. None if there was no trajectory to follow.
+    angle_units
+        The unit of each angle that the data, and so the model, does not have in radians.
     """
 
     converged: bool
@@ -48,6 +51,7 @@ class Diagnostics:
     warnings: tuple[str, ...] = ()
     model_error: float = 0.0
     horizon: float | None = None
+    angle_units: dict[str, str] = field(default_factory=dict)
 
 
 class CovarianceBlock(NamedTuple):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from geomsindy.checks import set_field, whole_number
+from geomsindy.console import Printable
 from geomsindy.integrators import tableaus
 from geomsindy.integrators.tableaus import Scheme, Tableau, runge_kutta
 
@@ -18,7 +19,7 @@ _ORDER_8 = (
 )
 
 
-class IntegrationMethod:
+class IntegrationMethod(Printable):
     """A one-step method for `integrate`.
 
     Attributes

@@ -4,10 +4,11 @@ import warnings
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
+from geomsindy.console import Printable
 from geomsindy.errors import IdentificationWarning
 
 
-class SparsificationMethod(ABC):
+class SparsificationMethod(Printable, ABC):
     """An immutable recipe for finding a model, applied to data with `identify`."""
 
     name: ClassVar[str]

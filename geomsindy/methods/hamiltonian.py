@@ -6,6 +6,7 @@ from typing import Any
 
 from geomsindy.bases import AbstractBasis, hamiltonian_basis
 from geomsindy.bases.base import require_basis
+from geomsindy.bases.custom import mentions
 from geomsindy.checks import NOTHING, finite_number, set_field, whole_number
 from geomsindy.fitting.constants import Constants, Unknown
 from geomsindy.fitting.family import ModelFamily
@@ -111,7 +112,10 @@ class HamiltonianSINDy(SparseMethod):
         """Whether every model that it can find is symplectic, as it is without `forces`."""
         return self.forces is None
 
-    isenergypreserving = issymplectic
+    @property
+    def isenergypreserving(self) -> bool:
+        """Whether every model that it can find keeps its energy, as it does without `forces` or a term in ``t``."""
+        return self.issymplectic and not mentions(self.basis, "t")
 
     @property
     def isimplicit(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from sympy import Expr, Symbol
 
 from geomsindy.arrays import Floats
+from geomsindy.console import printable
 from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.symbolic.latex_names import latex_prose
 from geomsindy.symbolic.printing import format_number, format_sum, format_term, latex_name, latex_sum
@@ -69,7 +70,7 @@ def text(sums: Sequence[Sum], diagnostics: Diagnostics) -> str:
         table = [("", "term", "coefficient", "standard error"), *rows]
         a, b, c, _ = (max(map(_width, column)) for column in zip(*table, strict=True))
         lines += ["", *(f"{_padded(w, a)}  {_padded(x, b)}  {y:>{c}}  {z}".rstrip() for w, x, y, z in table)]
-    return "\n".join([*lines, "", *_wrapped(remarks(diagnostics), _TEXT_WIDTH)])
+    return printable("\n".join([*lines, "", *_wrapped(remarks(diagnostics), _TEXT_WIDTH)]))
 
 
 def _width(cell: str) -> int:
@@ -87,6 +88,8 @@ def remarks(diagnostics: Diagnostics) -> list[str]:
     outliers = f", {count:,} outlier{'s' * (count > 1)} left out" if count else ""
     share = f"{percent:.0f}" if 10 <= percent < 1e4 else f"{percent:.2g}"
     paragraphs = [f"Residual {share}% on {diagnostics.samples_used:,} samples{outliers}."]
+    if units := ", ".join(f"{name} in {unit}" for name, unit in diagnostics.angle_units.items()):
+        paragraphs.append(f"Angles are as in the data: {units}.")
     if diagnostics.unidentifiable and not diagnostics.warnings:
         paragraphs.append("Some terms are dependent on this data, so this is the sparsest of several models that fit.")
     return paragraphs + [f"Warning: {doubt}" for doubt in diagnostics.warnings]

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -32,7 +33,7 @@ class StructuredMethod(SparsificationMethod):
     def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> SparseResult:
         if not isinstance(solver, Solver | None):
             raise TypeError(f"solver is {solver!r:.80}. Pass LeastSquares() or OptimizerSolver(), or leave it out.")
-        variables = self.variables(problem)
+        variables = replace(self.variables(problem), turns=tuple(problem.turns.items()))
         family, settings = self.family(variables), self._settings(solver or LeastSquares(), verbose)
         runs = len(problem.run_starts) - 1 if isinstance(problem, TrajectoryData) else 1
         prior = Prior(self._constants(family, runs), starts_by_run(self.starts, variables.names, runs))
@@ -52,7 +53,8 @@ class StructuredMethod(SparsificationMethod):
                 from geomsindy.fitting.shooting.fit import fit_flow
 
                 fit = fit_flow(family, problem, settings, prior)
-        return self._result(family, prior.constants, fit)
+        units = {name: problem.units[name] for name in problem.turns if name in variables.all_names}
+        return self._result(family, prior.constants, _with_units(fit, units))
 
     @abstractmethod
     def variables(self, problem: Data) -> Variables:
@@ -70,7 +72,10 @@ class StructuredMethod(SparsificationMethod):
 
     def _fit_alternatives(self, family: ModelFamily, constants: Constants, fit: Fit) -> list[SparseResult]:
         with serial_blas():
-            return [self._result(family, constants, other) for other in fit.alternatives()]
+            return [
+                self._result(family, constants, _with_units(other, fit.diagnostics.angle_units))
+                for other in fit.alternatives()
+            ]
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         return Settings(solver=solver, verbose=verbose)
@@ -82,6 +87,10 @@ class StructuredMethod(SparsificationMethod):
         set_field(self, "unknowns", read_unknowns(unknowns))
         set_field(self, "outputs", read_outputs(outputs))
         set_field(self, "starts", read_starts(starts))
+
+
+def _with_units(fit: Fit, units: dict[str, str]) -> Fit:
+    return replace(fit, diagnostics=replace(fit.diagnostics, angle_units=units))
 
 
 def drive_names(problem: Data, states: tuple[str, ...]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from sympy import Dummy, Expr, Symbol
 
 from geomsindy.arrays import Floats, float_array
+from geomsindy.console import Printable
 from geomsindy.integrators.adaptive.simulation import simulate
 from geomsindy.integrators.drives import Drive, Hold, input_samples, named_drives
 from geomsindy.integrators.field import HamiltonField, Source, VectorField, cached_field
@@ -17,7 +18,7 @@ from geomsindy.symbolic.delays import delays_in
 from geomsindy.symbolic.poisson import PoissonMatrix
 
 
-class Model:
+class Model(Printable):
     """A system of equations that predicts derivatives and simulates trajectories.
 
     Attributes

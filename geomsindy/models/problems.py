@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from geomsindy.arrays import Floats, finite_array
+from geomsindy.console import Printable
 from geomsindy.integrators.states import read_starts
 from geomsindy.models.model import Model
 
@@ -13,7 +14,7 @@ from geomsindy.models.model import Model
 _MOST_STEPS = 2**53
 
 
-class InitialValueProblem:
+class InitialValueProblem(Printable):
     """A model, a time span, a step and one or several starts.
 
     Attributes

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from geomsindy.arrays import Floats
+from geomsindy.console import Printable
 from geomsindy.models.problems import HODEProblem, InitialValueProblem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution:
+class Solution(Printable):
     """The saved states of a problem. An ensemble adds a leading axis to `states`, `q` and `p`.
 
     Attributes

@@ -5,9 +5,10 @@ from typing import Any
 
 from sympy import Expr, Symbol
 
-from geomsindy.bases import AbstractBasis, basis_terms, find_term
+from geomsindy.bases import AbstractBasis
 from geomsindy.structures.base import Candidate, Line, Structure, Table, require_solvable
 from geomsindy.structures.variables import Variables
+from geomsindy.symbolic.angles import in_radians
 
 
 class _Rates(Structure):
@@ -22,8 +23,7 @@ class _Rates(Structure):
         if not (isinstance(key, tuple) and len(key) == 2):
             raise ValueError(f'{label} has the key {key!r}, but needs (equation, term), as in ("y", "sin(x)").')
         name = self.variables.equation_named(key[0], label)
-        own = self._terms[name]
-        return Candidate(own[find_term(own, key[1], self.variables.all_names)], Line("rate", name))
+        return Candidate(self.variables.term_named(self._terms[name], key[1]), Line("rate", name))
 
 
 class GeneralStructure(_Rates):
@@ -40,7 +40,7 @@ class GeneralStructure(_Rates):
             bases = dict.fromkeys(sought, basis)
         if missing := [name for name in sought if name not in bases]:
             raise ValueError(f"The dict of bases has none for {missing}. Give a basis for every variable's equation.")
-        terms = {name: basis_terms(bases[name], variables.names, variables.extra_names) for name in sought}
+        terms = {name: variables.terms_of(bases[name]) for name in sought}
         require_solvable(max(map(len, terms.values()), default=0) - len(fixed))
         terms |= {position: (velocity,) for position, velocity in velocities.items()}
         super().__init__(variables, terms)
@@ -54,6 +54,13 @@ class KnownStructure(_Rates):
     """Given `equations`, in which only constants are unknown."""
 
     def __init__(self, variables: Variables, equations: Mapping[str, Expr]) -> None:
+        turns = dict(variables.turns)
+        for side in equations.values():
+            if in_radians(side, turns) != side:
+                raise ValueError(
+                    f"The equations take sines in radians, but the data gives {list(turns)} in another unit. "
+                    "Convert the data to radians, or write the conversion, as in sin(pi*a/180)."
+                )
         super().__init__(variables, {name: (side,) for name, side in equations.items()})
         sides = [Candidate(side, Line("rate", name)) for name, side in equations.items()]
         self.offer(sides, dict.fromkeys(sides, 1.0))

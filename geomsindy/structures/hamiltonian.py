@@ -5,7 +5,7 @@ from typing import Any
 
 from sympy import Symbol
 
-from geomsindy.bases import AbstractBasis, basis_terms, find_term
+from geomsindy.bases import AbstractBasis
 from geomsindy.structures.base import Candidate, Line, Structure, Table, require_solvable
 from geomsindy.structures.variables import Variables
 from geomsindy.symbolic.delays import delays_in
@@ -23,8 +23,8 @@ class HamiltonianStructure(Structure):
     def __init__(
         self, variables: Variables, basis: AbstractBasis, forces: AbstractBasis | None, fixed: Mapping[Any, float]
     ) -> None:
-        listed = basis_terms(basis, variables.names, variables.extra_names)
-        force_terms = () if forces is None else basis_terms(forces, variables.names, variables.extra_names)
+        listed = variables.terms_of(basis)
+        force_terms = () if forces is None else variables.terms_of(forces)
         delayed = delays_in(listed + force_terms)
         self.variables, graph = variables, Graph([*map(Symbol, variables.all_names), *delayed])
 
@@ -60,7 +60,7 @@ class HamiltonianStructure(Structure):
     def candidate_named(self, key: Any, label: str) -> Candidate:
         variables, (energy, forces) = self.variables, self.tables
         if not isinstance(key, tuple):
-            term = energy.terms[find_term(energy.terms, key, variables.all_names)]
+            term = variables.term_named(energy.terms, key)
             if term.has(*self._velocities):
                 raise ValueError(
                     f"{label} names {key!r}, but second_order data has unit masses. Name potential terms only."
@@ -69,4 +69,4 @@ class HamiltonianStructure(Structure):
         line = Line("force", variables.equation_named(key[0], label))
         if len(key) != 2 or line not in forces.lines or not forces.terms:
             raise ValueError(f"{label} has the key {key!r}. Name a term of H, or a momentum and a term of forces.")
-        return Candidate(forces.terms[find_term(forces.terms, key[1], variables.all_names)], line)
+        return Candidate(variables.term_named(forces.terms, key[1]), line)

@@ -1,10 +1,15 @@
 """The names in a model, and the part that each plays."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from sympy import Expr, Symbol
+
+from geomsindy.bases import AbstractBasis, basis_terms, find_term
+from geomsindy.symbolic.angles import in_radians
+from geomsindy.symbolic.parsing import parse_expression
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Variables:
         Pairs of a state and the unmeasured state that is its rate.
     outputs
         Pairs of a column of the data and what it measures. If there are none, each state is a column.
+    turns
+        Pairs of a state or a drive that is an angle in another unit than the radian, and one turn in that unit.
     """
 
     names: tuple[str, ...]
@@ -30,6 +37,7 @@ class Variables:
     constants: tuple[str, ...] = ()
     velocities: tuple[tuple[str, str], ...] = ()
     outputs: tuple[tuple[str, Expr], ...] = ()
+    turns: tuple[tuple[str, float], ...] = ()
 
     @property
     def extra_names(self) -> tuple[str, ...]:
@@ -67,6 +75,18 @@ class Variables:
         seen = {output.name for output in self.measured.values() if output.is_Symbol}
         seen |= {velocity for position, velocity in self.velocities if position in seen}
         return tuple(name for name in self.names if name not in seen)
+
+    def terms_of(self, basis: AbstractBasis) -> tuple[Expr, ...]:
+        """The terms of `basis`, whose trigonometric functions take each angle in its own unit."""
+        terms, turns = basis_terms(basis, self.names, self.extra_names), dict(self.turns)
+        return tuple(dict.fromkeys(in_radians(term, turns) for term in terms)) if turns else terms
+
+    def term_named(self, terms: Sequence[Expr], key: str | Expr) -> Expr:
+        """The one of `terms` that a user's `key` names, as the basis spells it or as results do."""
+        if self.turns:
+            with suppress(ValueError):  # Printed terms are no expressions.
+                key = in_radians(parse_expression(key, self.all_names), dict(self.turns))
+        return terms[find_term(terms, key, self.all_names)]
 
     def equation_named(self, key: Hashable, label: str) -> str:
         """The state whose equation a user's `key` names, by its variable or its index."""
