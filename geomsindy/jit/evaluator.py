@@ -38,9 +38,9 @@ def _has_dense_rows(array: NDArray[np.float64]) -> bool:
 class Evaluator:
     """Compiled nodes of a graph; see `compile_evaluator`."""
 
-    def __init__(self, graph: Graph, nodes: Sequence[int]) -> None:
-        program, self._constants = graph.program(nodes)
-        self._ninputs, self._noutputs, self._width = len(graph.symbols), len(nodes), simd_width()
+    def __init__(self, program: Program, constants: NDArray[np.float64], ninputs: int) -> None:
+        self._constants, self._ninputs, self._noutputs = constants, ninputs, len(program.outputs)
+        self._width = simd_width()
         self._kernel = _compile(program, self._width)
 
     def __call__(
@@ -74,7 +74,7 @@ def compile_evaluator(graph: Graph, nodes: Sequence[int]) -> Evaluator:
     Graphs that differ only in their constants share their machine code. A graph with named constants also
     takes its table of `deferred` numbers.
     """
-    return Evaluator(graph, nodes)
+    return Evaluator(*graph.program(nodes), len(graph.symbols))
 
 
 def compile_function(graph: Graph, nodes: Sequence[int], width: int, estimate: bool = False) -> CompiledKernel:

@@ -5,8 +5,8 @@ import sympy
 
 from geomsindy.arrays import Floats, Mask
 from geomsindy.errors import IntegrationError
+from geomsindy.integrators.crossings import require_finite_field, require_no_wall
 from geomsindy.integrators.methods import IntegrationMethod
-from geomsindy.integrators.walls import require_no_wall
 from geomsindy.models.invariants import values_along
 from geomsindy.models.solution import Solution
 
@@ -63,10 +63,13 @@ def require_no_pole(solution: Solution, steps: range, reached: int) -> None:
 
 def raise_at_pole(solution: Solution, end: float, begin: float | None = None) -> None:
     """Raise at the time of a pole or a collision, if the steps ran past one from shortly before `begin` to `end`."""
-    problem, begin = solution.problem, end if begin is None else begin
+    problem, watched, begin = solution.problem, begin is not None, end if begin is None else begin
     row = max(int(np.count_nonzero((begin - solution.t) / problem.timestep >= _POLE_STEPS)) - 1, 0)
     try:
-        problem.model.simulate(solution.states[..., row, :], [solution.t[row], end], verbose=False)
+        times = np.unique(np.linspace(solution.t[row], end, _POLE_STEPS))[:: int(np.sign(problem.timestep))]
+        path = problem.model.simulate(solution.states[..., row, :], times, verbose=False)
+        if watched:
+            require_finite_field(problem.model._field, times, path)
     except IntegrationError as error:
         before = int(np.count_nonzero((error.time - solution.t) / problem.timestep > _ROUNDING))
         advice = " If the earlier steps' errors led here, use a shorter timestep." if row else ""

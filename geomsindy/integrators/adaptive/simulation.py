@@ -23,11 +23,11 @@ from geomsindy.integrators.adaptive.schedule import Schedule, make_schedule
 from geomsindy.integrators.adaptive.sliding import can_jump, sliding_field
 from geomsindy.integrators.adaptive.stiff import LEAST_GAIN, StiffStretch
 from geomsindy.integrators.blocks import block_width, interleaved, share_blocks, steps_per_call
+from geomsindy.integrators.crossings import require_no_wall
 from geomsindy.integrators.drives import Drive
 from geomsindy.integrators.features import is_tame
 from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.states import allocate_states, read_starts
-from geomsindy.integrators.walls import require_no_wall
 from geomsindy.progress import progress
 
 # Below this, the error estimate is itself round-off.
