@@ -81,6 +81,7 @@ from geomsindy.methods import (
     identify,
 )
 from geomsindy.models import (
+    Forecast,
     HamiltonianSystem,
     HODEProblem,
     LagrangianSystem,
@@ -112,6 +113,7 @@ __all__ = [
     "ExplicitEuler",
     "ExplicitMidpoint",
     "ExponentialBasis",
+    "Forecast",
     "Gauss",
     "HODEProblem",
     "HamiltonianFunctions",

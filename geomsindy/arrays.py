@@ -13,6 +13,27 @@ Mask = NDArray[np.bool_]
 _AXIS_ADVICE = "Pass axis=0 if rows are snapshots, or axis=1 if columns are."
 
 
+def ranges(first: Indices, length: Indices) -> Indices:
+    """So many consecutive numbers from each of `first`, end to end."""
+    return np.arange(length.sum()) + np.repeat(first - (np.cumsum(length) - length), length)
+
+
+def running_median(values: Floats, reach: int) -> Floats:
+    """The median of each of `values` and its `reach` neighbours on either side, mirrored at the ends."""
+    from scipy.ndimage import median_filter
+
+    return median_filter(values, 2 * reach + 1, mode="mirror")
+
+
+def frame_of(columns: Any, **options: Any) -> Any:
+    """A pandas frame."""
+    try:
+        import pandas
+    except ImportError:
+        raise ImportError('to_frame needs pandas. Install it with pip install "geomsindy[frames]".') from None
+    return pandas.DataFrame(columns, **options)
+
+
 def is_lazy(array: Any) -> bool:
     """Whether `array` is a Dask array."""
     return hasattr(type(array), "__dask_graph__") and hasattr(array, "numblocks")

@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geomsindy.arrays import Floats
 from geomsindy.jit import simd_width
@@ -29,7 +31,7 @@ def block_width(members: int, cost: int, most_registers: int = 2) -> int:
     return 1 if members == 1 else registers * simd_width()
 
 
-def interleaved(values: Floats, width: int) -> Floats:
+def interleaved(values: NDArray[Any], width: int) -> NDArray[Any]:
     """(members, n) `values` as (blocks, n, width). The last member fills the spare lanes."""
     members = np.minimum(np.arange(-(-len(values) // width) * width), len(values) - 1)
     return np.ascontiguousarray(values[members].reshape(-1, width, values.shape[1]).transpose(0, 2, 1))

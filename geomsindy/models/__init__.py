@@ -1,5 +1,6 @@
 """Models, and the problems and solutions that they give."""
 
+from geomsindy.models.forecasting.forecast import Forecast
 from geomsindy.models.integration import integrate
 from geomsindy.models.invariants import compute_invariant_error
 from geomsindy.models.known import HamiltonianSystem, ODESystem
@@ -9,6 +10,7 @@ from geomsindy.models.problems import HODEProblem, ODEProblem
 from geomsindy.models.solution import Solution
 
 __all__ = [
+    "Forecast",
     "HODEProblem",
     "HamiltonianSystem",
     "LagrangianSystem",

@@ -10,10 +10,12 @@ from sympy import Dummy, Expr, Symbol
 
 from geomsindy.arrays import Floats, float_array
 from geomsindy.console import Printable
+from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.integrators.adaptive.simulation import simulate
 from geomsindy.integrators.drives import Drive, Hold, input_samples, named_drives
 from geomsindy.integrators.field import HamiltonField, Source, VectorField, cached_field
 from geomsindy.integrators.states import laid_out_like, read_states
+from geomsindy.models.forecasting.forecast import Forecast, rate_score
 from geomsindy.symbolic.delays import delays_in
 from geomsindy.symbolic.poisson import PoissonMatrix
 
@@ -37,9 +39,15 @@ class Model(Printable):
         Whether the equations follow from a Hamiltonian or a Lagrangian alone.
     holds
         What the fit found each input to do between its samples: ``"constant"``, ``"linear"`` or ``"spline"``.
+    outputs
+        What each column of the fitted data measures, as a SymPy expression. Empty if the columns are the states.
+    starts
+        By state, its fitted value at the start of each run. Empty if none were fitted.
     """
 
     holds: Mapping[str, Hold] = MappingProxyType({})
+    outputs: Mapping[str, Expr] = MappingProxyType({})
+    starts: Mapping[str, Floats] = MappingProxyType({})
 
     poisson: PoissonMatrix | None = None
 
@@ -120,6 +128,31 @@ class Model(Printable):
         """
         return simulate(self._field, x0, t, self._drives(inputs), rtol, atol, verbose)
 
+    def forecast(
+        self, data: TrajectoryData, *, horizon: float | None = None, lead: float | None = None, x0: Any = None
+    ) -> Forecast:
+        """Predict the runs of `data`, with its inputs, from starts that are fitted to earlier readings only.
+
+        Parameters
+        ----------
+        data
+            The data that was fitted, or other data. It needs only some of the states, or the model's `outputs`.
+        horizon
+            Start afresh after each such time, as a chaotic system needs. By default each run has one start.
+        lead
+            Each start, with any unmeasured states, is fitted to the readings of this much time before it. By default
+            that is a tenth of the run or a quarter of the horizon, whichever is less.
+        x0
+            The whole state at the first sample, for all runs or for each, in place of a fitted one.
+        """
+        return Forecast(self, data, horizon, lead, x0)
+
+    def score(self, data: TrajectoryData | TrainingData, **options: Any) -> float:
+        """The R² of ``forecast(data, **options)``, or for `TrainingData` that of the rates. 1 is perfect."""
+        if isinstance(data, TrainingData) and not options:
+            return rate_score(self, data)
+        return self.forecast(data, **options).score  # type: ignore[arg-type]
+
     def rhs(self, t: float, x: Any, inputs: Any = None) -> Floats:
         """The right-hand side, for ``scipy.integrate.solve_ivp``. Drives go in its ``args=({"u": function},)``."""
         if np.ndim(x) == 2:
@@ -155,6 +188,14 @@ class Model(Printable):
             prompt = set().union(*(part.xreplace({u: Dummy() for u in delays}).free_symbols for part in parts))
             inputs = [*(u for u in map(Symbol, self.input_names) if u in prompt), *delays]
         return cached_field(tuple(self.names), tuple(inputs), source, constant_names)
+
+    def _for_runs(self, count: int) -> list["Model"]:
+        """One model for all of `count` runs, or one for each."""
+        return [self]
+
+    def _plausible(self, count: int) -> Sequence["Model"]:
+        """So many models that are as likely as this one. A written one has no uncertainty."""
+        return [self] * count
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_field"}

@@ -7,7 +7,7 @@ import numpy as np
 from geomsindy.busynet import BuSyNetResult
 from geomsindy.data import TrajectoryData
 from geomsindy.plotting.axes import dots
-from geomsindy.plotting.comparison import measured_columns, run_numbers, runs_of, time_label
+from geomsindy.plotting.comparison import measured_states, run_numbers, time_axis
 from geomsindy.plotting.panels import label_panels, make_panels
 
 
@@ -37,19 +37,23 @@ def plot_actions_and_angles(result: BuSyNetResult, data: TrajectoryData, *, runs
         raise TypeError(f"This plot takes a result of BuSyNet, not a {type(result).__name__}.")
     if not isinstance(data, TrajectoryData):
         raise TypeError(f"data is a {type(data).__name__}. Pass TrajectoryData, which also takes a Solution.")
-    if len(measured_columns(result, data)) < len(result.names):
+    states = measured_states(result, data)
+    if np.isnan(states).all(axis=0).any():
         raise ValueError(f"Actions need the whole state, but the data lacks part of {list(result.names)}.")
     numbers, count = run_numbers(data, runs), len(data.run_starts) - 1
     axes, panels = make_panels(ax, range(len(result.names) // 2), share=True)
-    for number, run in enumerate(runs_of(result, data, numbers)):
-        complete = ~np.isnan(run.states).any(axis=1)
-        actions, angles = result.encode(run.states[complete].T)
+    shifts, along = time_axis(data, numbers)
+    for number, run in enumerate(numbers):
+        rows = np.arange(*data.run_starts[run : run + 2])
+        rows = rows[~np.isnan(states[rows]).any(axis=1)]
+        times = data.times[rows] - shifts[run]
+        actions, angles = result.encode(states[rows].T)
         for pair, main, side, colour in panels:
-            dots(main, run.times[complete], actions[pair], colour or f"C{number}", alpha=0.8)
-            dots(side, run.times[complete], angles[pair] % (2 * np.pi), colour or f"C{number}", alpha=0.8)
+            dots(main, times, actions[pair], colour or f"C{number}", alpha=0.8)
+            dots(side, times, angles[pair] % (2 * np.pi), colour or f"C{number}", alpha=0.8)
     for panel in panels:
         panel.main.axhline(0, color="black", lw=0.5)  # Without zero in view, round-off would look like a swing.
         panel.side.set_yticks([0, np.pi, 2 * np.pi], ["0", "π", "2π"])
     notes = [f"{len(numbers)} of {count} runs"] * (runs is None and count > len(numbers))
-    label_panels(panels, [f"action I{panel.column} in J s" for panel in panels], "angle", time_label(data), {}, notes)
+    label_panels(panels, [f"action I{panel.column} in J s" for panel in panels], "angle", along, {}, notes)
     return axes

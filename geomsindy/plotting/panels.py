@@ -20,11 +20,16 @@ class Panel(NamedTuple):
     colour: str | None
 
 
-def make_panels(ax: Any, columns: Sequence[int], share: bool) -> tuple[Any, list[Panel]]:
-    """The axes for the caller to return, and a panel for each of `columns`."""
+def make_panels(ax: Any, columns: Sequence[int], share: bool, strips: int = 0) -> tuple[Any, list[Panel]]:
+    """The axes for the caller to return, and a panel for each of `columns`. A new figure ends in so many `strips`."""
     if ax is None or np.ndim(ax):
-        size, layout = (9.0, 1.0 + 1.7 * len(columns)), {"sharex": share, "width_ratios": (3, 2)}
-        grid = axes_grid(ax, (len(columns), 2), size, **layout)
+        heights = [1.7] * len(columns) + [0.8] * (strips if ax is None else 0)
+        layout = {"sharex": "col" if share else False, "width_ratios": (3, 2), "height_ratios": heights}
+        grid = axes_grid(ax, (len(heights), 2), (9.0, 1.0 + sum(heights)), **layout)
+        for spare in grid[len(columns) :, 1]:
+            spare.remove()
+            grid[len(columns) - 1, 1].tick_params(labelbottom=True)
+        grid = grid[: len(columns)]
         return grid, [Panel(column, row[0], row[1], None) for column, row in zip(columns, grid, strict=True)]
     ax = single_axes(ax)
     if (place := ax.get_subplotspec()) is None:
@@ -53,7 +58,7 @@ def label_panels(
         first.side.set_ylabel(side)
     else:
         first.side.set_title(side, fontsize="medium")
-        last.main.set_xlabel(along)
-    last.side.set_xlabel(along + "".join(f" ({note})" for note in notes))
+        last.main.set_xlabel(along, **LITERAL)
+    last.side.set_xlabel(along + "".join(f" ({note})" for note in notes), **LITERAL)
     if legend:
         legend_above(first.main, legend)

@@ -8,16 +8,16 @@ import numpy as np
 from geomsindy.arrays import Floats, finite_array
 from geomsindy.checks import finite_number
 from geomsindy.data import TrainingData, TrajectoryData
-from geomsindy.models import Model, Solution
+from geomsindy.models import Forecast, Model, Solution
+from geomsindy.models.forecasting.curves import curves_of
+from geomsindy.models.forecasting.forecast import measured_rates
 from geomsindy.plotting.axes import LITERAL, dots, name_label, single_axes
 from geomsindy.plotting.comparison import (
-    MOST_SHOWN,
     chosen_columns,
-    forecasts,
-    measured_columns,
+    measured_states,
     require_model,
-    runs_of,
-    snapshots,
+    run_numbers,
+    snapshot_rows,
 )
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def plot_phase_portrait(
     if len(model.names) < 2:
         raise ValueError("A phase portrait needs two variables, but the model has one. Use plot_forecast.")
     partner = 1 if model.hamiltonian is None else len(model.names) // 2
-    plane = [0, partner] if variables is None else chosen_columns(model, variables)
+    plane = [0, partner] if variables is None else chosen_columns(model.names, variables)
     if len(plane) != 2 or plane[0] == plane[1]:
         raise ValueError(f"variables is {variables!r}, but must be two different ones of {list(model.names)}.")
     has_field = model.hamiltonian is not None or len(model.names) == 2
@@ -105,15 +105,14 @@ def _tracks(model: Model, data: Any, plane: list[int]) -> tuple[list[Floats], bo
             )
         return list(data.states.reshape(-1, *data.states.shape[-2:])), False
     if isinstance(data, TrainingData):
-        return [snapshots(model, data)[0]], True
+        return [measured_rates(model, data, snapshot_rows(data))[0]], True
     if not isinstance(data, TrajectoryData):
         raise TypeError(f"data is a {type(data).__name__}. Pass TrajectoryData, TrainingData or a Solution.")
-    numbers = range(len(data.run_starts) - 1)
-    if set(plane) <= set(measured_columns(model, data)):
-        return [run.states for run in runs_of(model, data, numbers)], True
-    return [
-        piece.states for run in runs_of(model, data, numbers[:MOST_SHOWN]) for piece in forecasts(model, run)
-    ], False
+    states, numbers = measured_states(model, data), run_numbers(data, None)
+    if not np.isnan(states[:, plane]).all(axis=0).any():
+        return [states], True
+    curves = curves_of(Forecast(model, data, runs=numbers), numbers)
+    return np.split(curves.values[:, : len(model.names)], np.flatnonzero(np.diff(curves.window)) + 1), False
 
 
 def _box(limits: Any, points: Floats) -> Floats:

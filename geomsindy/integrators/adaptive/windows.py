@@ -31,7 +31,7 @@ def follow_windows(
     states[np.cumsum(length) - length] = starts
     field = sliding_field(field, (times[first + length - 1] - times[first]).max() or times[-1], RTOL, atol)
     windows = _Windows(field, schedule, times, first, length, states, RTOL, atol)
-    windows.stop_at(~np.isfinite(windows.memory).all(axis=1))
+    windows.stop_at(~np.isfinite(windows.memory.sum(axis=1)))
     windows.finish(lambda amount: None)
     return states
 
