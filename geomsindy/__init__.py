@@ -81,7 +81,6 @@ from geomsindy.methods import (
     identify,
 )
 from geomsindy.models import (
-    Forecast,
     HamiltonianSystem,
     HODEProblem,
     LagrangianSystem,
@@ -113,7 +112,6 @@ __all__ = [
     "ExplicitEuler",
     "ExplicitMidpoint",
     "ExponentialBasis",
-    "Forecast",
     "Gauss",
     "HODEProblem",
     "HamiltonianFunctions",

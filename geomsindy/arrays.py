@@ -25,13 +25,13 @@ def running_median(values: Floats, reach: int) -> Floats:
     return median_filter(values, 2 * reach + 1, mode="mirror")
 
 
-def frame_of(columns: Any, **options: Any) -> Any:
+def frame_of(content: Any, **options: Any) -> Any:
     """A pandas frame."""
     try:
         import pandas
     except ImportError:
         raise ImportError('to_frame needs pandas. Install it with pip install "geomsindy[frames]".') from None
-    return pandas.DataFrame(columns, **options)
+    return pandas.DataFrame(content, **options)
 
 
 def is_lazy(array: Any) -> bool:

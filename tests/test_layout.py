@@ -14,6 +14,7 @@ LAYERS = [
     "threads",
     "arrays",
     "checks",
+    "entries",
     "symbolic",
     "jit",
     "regression",

@@ -19,6 +19,7 @@ from geomsindy.busynet.encoder import Encoder
 from geomsindy.busynet.field import action_nodes, field_nodes
 from geomsindy.busynet.formula import Formula, action_symbols
 from geomsindy.console import printable
+from geomsindy.entries import Entry
 from geomsindy.errors import warn_of
 from geomsindy.integrators.field import VectorField, cached_field
 from geomsindy.integrators.states import read_starts, read_states
@@ -202,7 +203,7 @@ class BuSyNetResult(Model):
     @classmethod
     def from_record(cls, source: Mapping[str, Any]) -> Self:
         """The result that `to_record` wrote. The record is checked, and nothing in it is run as code."""
-        return cls(*record.read(source))
+        return cls(*record.read(Entry(source, "The BuSyNet record")))
 
     def __repr__(self) -> str:
         lines = (textwrap.fill(remark, _TEXT_WIDTH, break_on_hyphens=False) for remark in self._remarks())

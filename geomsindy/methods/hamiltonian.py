@@ -8,12 +8,11 @@ from geomsindy.bases import AbstractBasis, hamiltonian_basis
 from geomsindy.bases.base import require_basis
 from geomsindy.bases.custom import mentions
 from geomsindy.checks import NOTHING, finite_number, set_field, whole_number
-from geomsindy.fitting.constants import Constants, Unknown
+from geomsindy.fitting.constants import Unknown
 from geomsindy.fitting.family import ModelFamily
-from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Settings
 from geomsindy.integrators.methods import ImplicitMidpoint, IntegrationMethod
-from geomsindy.methods.results import Forces, HamiltonianSINDyResult
+from geomsindy.methods.results import HamiltonianSINDyResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import family_of
 from geomsindy.regression.solvers import Solver
@@ -60,6 +59,7 @@ class HamiltonianSINDy(SparseMethod):
     outputs: Mapping[str, Any] = NOTHING
     starts: Mapping[str, Any] = NOTHING
 
+    result = HamiltonianSINDyResult
     name = "HamiltonianSINDy"
     description = "Sparse identification of a Hamiltonian system"
     reference = "Khan, sparse identification of Hamiltonian systems (thesis, 2023), as in SparseIdentification.jl"
@@ -134,22 +134,4 @@ class HamiltonianSINDy(SparseMethod):
         tableau = self.integrator.tableau if self.integrator else None
         return Settings(
             self.threshold, self.nloops, solver, tableau, self.integrator_timestep, self.picard_iterations, verbose
-        )
-
-    def _result(self, family: ModelFamily, constants: Constants, fit: Fit) -> HamiltonianSINDyResult:
-        structure = family.structure
-        (energy, forces), errors = (
-            structure.arrays(family.with_fixed(fit.coefficients)),
-            structure.arrays(fit.standard_errors),
-        )
-        return HamiltonianSINDyResult(
-            self,
-            family.names,
-            structure.variables.inputs,
-            structure.tables[0].terms,
-            energy[:, 0],
-            errors[0][:, 0],
-            fit.diagnostics,
-            self._alternatives(family, constants, fit),
-            forces=Forces(structure.tables[1].terms, forces, errors[1]),
         )

@@ -1,127 +1,105 @@
-"""The models that `SINDy` and `HamiltonianSINDy` find."""
+"""The results that are differential equations. Each says how its sums become right-hand sides."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Sequence
+from dataclasses import fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from sympy import Add, Expr, Float
+import numpy as np
+from sympy import Expr, Symbol
 
 from geomsindy.arrays import Floats
-from geomsindy.fitting.outcome import Diagnostics
-from geomsindy.methods import report
-from geomsindy.methods.report import Sum
+from geomsindy.integrators.field import Source, VectorField
+from geomsindy.methods.report import Formula, Sum
+from geomsindy.methods.result import Result
 from geomsindy.models import Model
+from geomsindy.structures import Line
 from geomsindy.symbolic.poisson import hamilton_equations
-from geomsindy.symbolic.sums import written_out
-
-if TYPE_CHECKING:
-    import pandas
-
-Alternatives = Sequence["SparseResult"] | Callable[[], Sequence["SparseResult"]]
 
 
-class SparseResult(Model):
-    """A sparse model found from data.
+class FlowResult(Result, Model):
+    """A `Result` that is also a `Model`: it predicts, simulates and forecasts. By default each line is a rate."""
 
-    Attributes
-    ----------
-    method
-        The method that found it.
-    terms
-        The SymPy terms of the library.
-    coefficients, standard_errors
-        Read-only arrays with a row for each term. A term that was left out or fixed has the standard error 0.
-    diagnostics
-        Convergence, noise, residuals and doubts; see `Diagnostics`.
-    """
-
-    names: tuple[str, ...]
-    input_names: tuple[str, ...]
-
-    def __init__(
-        self,
-        method: Any,
-        names: tuple[str, ...],
-        input_names: tuple[str, ...],
-        terms: Sequence[Expr],
-        coefficients: Floats,
-        standard_errors: Floats,
-        diagnostics: Diagnostics,
-        alternatives: Alternatives = (),
-    ) -> None:
-        self.method, self.names, self.input_names, self.terms = method, names, input_names, list(terms)
-        self.coefficients, self.standard_errors = coefficients, standard_errors
-        self.diagnostics, self._alternatives = diagnostics, alternatives
-        self._lock_arrays()
-
-    @property
-    def basis(self) -> Any:
-        """The basis that was searched."""
-        return self.method.basis
-
-    @property
-    def nterms(self) -> int:
-        """The number of nonzero coefficients."""
-        return sum(len(each.terms) for each in self.sums)
-
-    @property
-    def error(self) -> float:
-        """The root-mean-square residual, as a share of the size of the data."""
-        return self.diagnostics.error
-
-    @property
-    def alternatives(self) -> list["SparseResult"]:
-        """The best models with up to three terms fewer or more, smallest first. They are fitted on first use."""
-        if callable(self._alternatives):
-            self._alternatives = sorted(self._alternatives(), key=lambda other: other.nterms)
-        return list(self._alternatives)
-
-    @property
-    def sums(self) -> list[Sum]:
-        """The nonzero terms of each line of the model."""
-        raise NotImplementedError
-
-    def latex(self) -> str:
-        """The model as LaTeX, without math delimiters."""
-        return report.latex(self.sums)
-
-    def to_frame(self) -> "pandas.DataFrame":
-        """A row for each nonzero term: ``equation``, ``term``, ``coefficient`` and ``standard_error``."""
-        return report.frame(self.sums)
-
-    def __repr__(self) -> str:
-        return report.text(self.sums, self.diagnostics)
-
-    def _repr_latex_(self) -> str:
-        return report.notebook(self.latex(), report.remarks(self.diagnostics))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._lock_arrays()  # NumPy unpickles them writable.
-
-    def _lock_arrays(self) -> None:
-        self.coefficients.flags.writeable = self.standard_errors.flags.writeable = False
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The recipe for the alternatives holds the training data and compiled code.
-        return super().__getstate__() | {"_alternatives": self.alternatives}
-
-
-class SINDyResult(SparseResult):
-    """The equations that `SINDy` found. `coefficients` has shape (terms, d)."""
-
-    hamiltonian = None
+    outputs: Any
+    hamiltonian: Expr | None = None
     conservative = False
-
-    @cached_property
-    def sums(self) -> list[Sum]:
-        columns = zip(self.names, self.coefficients.T, self.standard_errors.T, strict=True)
-        return [Sum.of("rate", name, self.terms, values, errors, self.names) for name, values, errors in columns]
+    # In a copy that is compiled once for all values of its numbers: the symbol of each line's coefficients.
+    _symbols: dict[tuple[str, str], list[Symbol]] | None = None
 
     @cached_property
     def equations(self) -> dict[str, Expr]:
         """The SymPy right-hand side for each state, at full precision."""
-        return {each.name: _expression(each) for each in self.sums}
+        return self.expressions("rate")
+
+    def sample(self, n: int, seed: int = 0) -> list[Self]:
+        """`n` models with these terms, drawn from `covariance`. They share their machine code."""
+        return [self._sharing_code(model) for model in super().sample(n, seed)]
+
+    def with_constants(self, /, **values: float) -> Self:
+        """This model with other values of some constants, which then count as known."""
+        return self._sharing_code(super().with_constants(**values))
+
+    def valued(self, expr: Expr) -> Expr:
+        return super().valued(expr) if self._symbols is None else expr
+
+    def _factor(self, line: Sum, index: int) -> Expr:
+        return super()._factor(line, index) if self._symbols is None else self._symbols[line.kind, line.name][index]
+
+    def _sharing_code(self, model: Self) -> Self:
+        if not self._per_run(model) and type(self)._field is Model._field:
+            vars(model)["_field"] = self._general_field.bound(
+                tuple(model._flat(model.arrays, model.constants).tolist())
+            )
+        return model
+
+    @cached_property
+    def _general_field(self) -> VectorField:
+        general = copy.copy(self)
+        general._symbols = {
+            (line.kind, line.name): [Symbol(f"\0{row} {i}") for i in range(len(line.terms))]
+            for row, line in enumerate(self.sums)
+        }
+        return general._field
+
+    def __copy__(self) -> Self:
+        return type(self)(**{part.name: getattr(self, part.name) for part in fields(self)})
+
+    def _field_of(self, source: Source, parts: Sequence[Expr], constant_names: tuple[str, ...] = ()) -> VectorField:
+        if self._symbols is not None:
+            constant_names = (*(symbol.name for own in self._symbols.values() for symbol in own), *self.constants)
+        else:
+            self._require_one_model()
+        return super()._field_of(source, parts, constant_names)
+
+    @staticmethod
+    def _per_run(model: Result) -> list[str]:
+        return [name for name, value in model.constants.items() if np.ndim(value)]
+
+    def _require_one_model(self) -> None:
+        if own := self._per_run(self):
+            raise ValueError(
+                f"The constant {own[0]!r} has a value for each run, so this is several models. "
+                f"Choose one with result.for_run(0), or result.with_constants({own[0]}=value)."
+            )
+
+    def _for_runs(self, count: int) -> list[Model]:
+        if not (own := self._per_run(self)):
+            return [self]
+        if len(self.constants[own[0]]) != count:
+            self._require_one_model()
+        return [self._sharing_code(self.for_run(run)) for run in range(count)]
+
+    def _plausible(self, count: int) -> Sequence[Model]:
+        return self.sample(count) if np.isfinite(self._flat(self.errors, self.constant_errors)).all() else []
+
+
+class SINDyResult(FlowResult):
+    """The equations that `SINDy` found. `coefficients` has shape (terms, d)."""
+
+    @classmethod
+    def required_lines(cls, names: tuple[str, ...]) -> list[list[Line]]:
+        return [[Line("rate", name) for name in names]]
 
 
 class Forces(NamedTuple):
@@ -132,22 +110,21 @@ class Forces(NamedTuple):
     standard_errors: Floats
 
 
-class HamiltonianSINDyResult(SparseResult):
-    """The Hamiltonian that `HamiltonianSINDy` found. `coefficients` is a vector.
+class HamiltonianSINDyResult(FlowResult):
+    """The Hamiltonian that `HamiltonianSINDy` found. `coefficients` is a vector."""
 
-    Attributes
-    ----------
-    forces
-        The `terms`, `coefficients` and `standard_errors` of the non-conservative forces.
-    """
+    has_one_sum = True
 
-    def __init__(self, *arguments: Any, forces: Forces) -> None:
-        self.forces = forces
-        super().__init__(*arguments)
+    @classmethod
+    def required_lines(cls, names: tuple[str, ...]) -> list[list[Line]]:
+        if len(names) % 2:
+            raise ValueError("a phase space has as many momenta as positions")
+        return [[Line("energy", "H")], [Line("force", name) for name in names[len(names) // 2 :]]]
 
-    def _lock_arrays(self) -> None:
-        super()._lock_arrays()
-        self.forces.coefficients.flags.writeable = self.forces.standard_errors.flags.writeable = False
+    @property
+    def forces(self) -> Forces:
+        """The `terms`, `coefficients` and `standard_errors` of the non-conservative forces."""
+        return Forces(self.tables[1].terms, self.arrays[1], self.errors[1])
 
     @property
     def degreesoffreedom(self) -> int:
@@ -155,30 +132,74 @@ class HamiltonianSINDyResult(SparseResult):
         return len(self.names) // 2
 
     @property
-    def conservative(self) -> bool:
+    def conservative(self) -> bool:  # type: ignore[override]
         """Whether no force was found, so that the equations are exactly Hamilton's."""
-        return not self.forces.coefficients.any()
+        return not self.arrays[1].any()
 
     @cached_property
-    def sums(self) -> list[Sum]:
-        terms, coefficients, errors = self.forces
-        columns = zip(self.names[self.degreesoffreedom :], coefficients.T, errors.T, strict=True)
-        forces = [
-            Sum.of("force", name, terms, values, own, self.names) for name, values, own in columns if values.any()
-        ]
-        return [Sum.of("energy", "H", self.terms, self.coefficients, self.standard_errors, self.names), *forces]
-
-    @cached_property
-    def hamiltonian(self) -> Expr:
+    def hamiltonian(self) -> Expr:  # type: ignore[override]
         """The SymPy Hamiltonian, at full precision."""
-        return _expression(self.sums[0])
+        return self.expressions("energy")["H"]
 
     @cached_property
     def equations(self) -> dict[str, Expr]:
         """The SymPy right-hand side for each state: Hamilton's equations, plus any forces."""
-        equations = hamilton_equations(self.hamiltonian, self.names)
-        return equations | {force.name: equations[force.name] + _expression(force) for force in self.sums[1:]}
+        equations = hamilton_equations(self.hamiltonian, self.names, self.poisson)
+        return equations | {name: equations[name] + force for name, force in self.expressions("force").items()}
 
 
-def _expression(line: Sum) -> Expr:
-    return Add(*(Float(value) * written_out(term) for value, term in zip(line.coefficients, line.terms, strict=True)))
+class CalibrationResult(FlowResult):
+    """The constants that `Calibration` found. It has no `terms`, and runs as its `system` does."""
+
+    @classmethod
+    def required_lines(cls, names: tuple[str, ...]) -> list[list[Line]]:
+        return []
+
+    def __post_init__(self) -> None:
+        # The structure's only coefficients are a 1 for each equation.
+        if self.tables:
+            blocks, ones = self.correlations, self.nterms
+            self.lazy_correlations = blocks and tuple(block._replace(members=block.members - ones) for block in blocks)
+            self.tables, self.arrays, self.errors = (), (), ()
+        if set(self.names) != set(self.method.system.names):
+            raise ValueError(f"The states {list(self.names)} are not those of the system.")
+        self.names, self.input_names = self.method.system.names, (*self.method.system.input_names,)
+        super().__post_init__()
+
+    @cached_property
+    def system(self) -> Any:
+        """The system that was calibrated, with the fitted constants."""
+        self._require_one_model()
+        system = self.method.system
+        return system.with_constants(
+            **{name: self.constants[name] for name in system.constants if name in self.constants}
+        )
+
+    @cached_property
+    def equations(self) -> dict[str, Expr]:
+        """The SymPy right-hand side for each state, with the values of the constants that all runs share."""
+        return {name: self.valued(side) for name, side in self.method.system.symbolic_equations.items()}
+
+    @cached_property
+    def hamiltonian(self) -> Expr | None:  # type: ignore[override]
+        """The system's Hamiltonian in the same way, or None."""
+        energy = self.method.system.symbolic_hamiltonian
+        return None if energy is None else self.valued(energy)
+
+    poisson = property(lambda self: self.system.poisson)
+    conservative = property(lambda self: self.method.system.conservative)
+    _field = property(lambda self: self.system._field)
+
+    def energy(self, x: Any, **options: Any) -> Any:
+        """The energy of `system` at the states `x`."""
+        return self.system.energy(x, **options)
+
+    def _formulas(self) -> list[Sum | Formula]:
+        system = self.method.system
+        if (lagrangian := getattr(system, "symbolic_lagrangian", None)) is not None:
+            lines = [("energy", "L", lagrangian), *(("force", *each) for each in system.symbolic_forces.items())]
+        elif system.symbolic_hamiltonian is not None:
+            lines = [("energy", "H", system.symbolic_hamiltonian)]
+        else:
+            lines = [("rate", *each) for each in system.symbolic_equations.items()]
+        return [*(Formula(*line) for line in lines), *super()._formulas()]

@@ -7,9 +7,8 @@ from typing import Any
 from geomsindy.bases import AbstractBasis
 from geomsindy.bases.base import require_basis
 from geomsindy.checks import NOTHING, FrozenMap, set_field
-from geomsindy.fitting.constants import Constants, Unknown
+from geomsindy.fitting.constants import Unknown
 from geomsindy.fitting.family import ModelFamily
-from geomsindy.fitting.outcome import Fit
 from geomsindy.methods.results import SINDyResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import family_of
@@ -46,6 +45,7 @@ class SINDy(SparseMethod):
     outputs: Mapping[str, Any] = NOTHING
     starts: Mapping[str, Any] = NOTHING
 
+    result = SINDyResult
     name = "SINDy"
     description = "Sparse identification of nonlinear dynamics"
     reference = "Brunton, Proctor and Kutz, PNAS 113 (2016) 3932"
@@ -75,13 +75,3 @@ class SINDy(SparseMethod):
 
     def family(self, variables: Variables) -> ModelFamily:
         return family_of(GeneralStructure, variables, self.basis, self.fixed)
-
-    def _result(self, family: ModelFamily, constants: Constants, fit: Fit) -> SINDyResult:
-        structure = family.structure
-        (coefficients,), (errors,) = (
-            structure.arrays(family.with_fixed(fit.coefficients)),
-            structure.arrays(fit.standard_errors),
-        )
-        names, inputs, terms = family.names, structure.variables.inputs, structure.tables[0].terms
-        alternatives = self._alternatives(family, constants, fit)
-        return SINDyResult(self, names, inputs, terms, coefficients, errors, fit.diagnostics, alternatives)

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
+from typing import Any, ClassVar
 
 from geomsindy.checks import set_field
 from geomsindy.data import TrainingData, TrajectoryData
@@ -14,7 +14,7 @@ from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Prior, Settings
 from geomsindy.methods.base import SparsificationMethod
 from geomsindy.methods.prior import read_outputs, read_starts, read_unknowns, starts_by_run
-from geomsindy.methods.results import SparseResult
+from geomsindy.methods.result import Result
 from geomsindy.regression.solvers import LeastSquares, Solver
 from geomsindy.structures import Structure, Variables
 from geomsindy.threads import serial_blas
@@ -26,11 +26,12 @@ class StructuredMethod(SparsificationMethod):
     """A method that is a `Structure` and some settings."""
 
     accepts = (TrainingData, TrajectoryData)
+    result: ClassVar[type[Result]]
     unknowns: Mapping[str, Unknown]
     outputs: Mapping[str, Any]
     starts: Mapping[str, Any]
 
-    def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> SparseResult:
+    def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> Result:
         if not isinstance(solver, Solver | None):
             raise TypeError(f"solver is {solver!r:.80}. Pass LeastSquares() or OptimizerSolver(), or leave it out.")
         variables = replace(self.variables(problem), turns=tuple(problem.turns.items()))
@@ -54,7 +55,7 @@ class StructuredMethod(SparsificationMethod):
 
                 fit = fit_flow(family, problem, settings, prior)
         units = {name: problem.units[name] for name in problem.turns if name in variables.all_names}
-        return self._result(family, prior.constants, _with_units(fit, units))
+        return self.result.of(self, family.structure, _with_units(fit, units), prior.constants)
 
     @abstractmethod
     def variables(self, problem: Data) -> Variables:
@@ -63,19 +64,6 @@ class StructuredMethod(SparsificationMethod):
     @abstractmethod
     def family(self, variables: Variables) -> ModelFamily:
         """The models that this method searches."""
-
-    @abstractmethod
-    def _result(self, family: ModelFamily, constants: Constants, fit: Fit) -> SparseResult: ...
-
-    def _alternatives(self, family: ModelFamily, constants: Constants, fit: Fit) -> Callable[[], list[SparseResult]]:
-        return partial(self._fit_alternatives, family, constants, fit)
-
-    def _fit_alternatives(self, family: ModelFamily, constants: Constants, fit: Fit) -> list[SparseResult]:
-        with serial_blas():
-            return [
-                self._result(family, constants, _with_units(other, fit.diagnostics.angle_units))
-                for other in fit.alternatives()
-            ]
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         return Settings(solver=solver, verbose=verbose)
@@ -90,7 +78,13 @@ class StructuredMethod(SparsificationMethod):
 
 
 def _with_units(fit: Fit, units: dict[str, str]) -> Fit:
-    return replace(fit, diagnostics=replace(fit.diagnostics, angle_units=units))
+    """`fit` and its alternatives, with the `units` of their angles."""
+    if not units:
+        return fit
+    diagnostics = replace(fit.diagnostics, angle_units=units)
+    return replace(
+        fit, diagnostics=diagnostics, alternatives=lambda: [_with_units(f, units) for f in fit.alternatives()]
+    )
 
 
 def drive_names(problem: Data, states: tuple[str, ...]) -> tuple[str, ...]:

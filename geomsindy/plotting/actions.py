@@ -47,7 +47,7 @@ def plot_actions_and_angles(result: BuSyNetResult, data: TrajectoryData, *, runs
         rows = np.arange(*data.run_starts[run : run + 2])
         rows = rows[~np.isnan(states[rows]).any(axis=1)]
         times = data.times[rows] - shifts[run]
-        actions, angles = result.encode(states[rows].T)
+        actions, angles = result.encode(states[rows].T, axis=1)
         for pair, main, side, colour in panels:
             dots(main, times, actions[pair], colour or f"C{number}", alpha=0.8)
             dots(side, times, angles[pair] % (2 * np.pi), colour or f"C{number}", alpha=0.8)

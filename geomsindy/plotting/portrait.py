@@ -8,6 +8,7 @@ import numpy as np
 from geomsindy.arrays import Floats, finite_array
 from geomsindy.checks import finite_number
 from geomsindy.data import TrainingData, TrajectoryData
+from geomsindy.errors import unwarned
 from geomsindy.models import Forecast, Model, Solution
 from geomsindy.models.forecasting.curves import curves_of
 from geomsindy.models.forecasting.forecast import measured_rates
@@ -63,7 +64,7 @@ def plot_phase_portrait(
     require_model(model)
     if len(model.names) < 2:
         raise ValueError("A phase portrait needs two variables, but the model has one. Use plot_forecast.")
-    partner = 1 if model.hamiltonian is None else len(model.names) // 2
+    partner = 1 if model.hamiltonian is None or model.poisson else len(model.names) // 2
     plane = [0, partner] if variables is None else chosen_columns(model.names, variables)
     if len(plane) != 2 or plane[0] == plane[1]:
         raise ValueError(f"variables is {variables!r}, but must be two different ones of {list(model.names)}.")
@@ -79,7 +80,8 @@ def plot_phase_portrait(
 
     axes = single_axes(ax, (6.0, 4.6))
     if has_field:
-        _draw_field(axes, model, plane, box, held)
+        with unwarned():  # The corners of the plot are no claim about the model.
+            _draw_field(axes, model, plane, box, held)
     for number, track in enumerate([states] if measured else tracks):
         x, y = track[:, plane].T
         if measured:
@@ -141,7 +143,7 @@ def _draw_field(axes: "Axes", model: Model, plane: list[int], box: Floats, held:
     states = np.empty((len(model.names), _GRID_POINTS**2))
     states.T[:] = [held.get(name, 0.0) for name in model.names]
     states[plane] = np.reshape(np.meshgrid(x, y), (2, -1))
-    context = {"t": held.get("t"), "inputs": {name: held[name] for name in model.input_names}}
+    context: dict[str, Any] = {"t": held.get("t"), "inputs": {name: held[name] for name in model.input_names}}
     if model.hamiltonian is None:
         rates = np.ma.masked_invalid(model.predict(states, **context)[plane].reshape(2, len(y), len(x)))
         axes.streamplot(x, y, rates[0], rates[1], color="0.7", linewidth=0.6, arrowsize=0.8)

@@ -6,7 +6,7 @@ import numpy as np
 
 from geomsindy.busynet import BuSyNetResult
 from geomsindy.methods.report import Sum
-from geomsindy.methods.results import SparseResult
+from geomsindy.methods.result import Result
 from geomsindy.plotting.axes import LITERAL, single_axes
 from geomsindy.symbolic.printing import format_number, format_term
 
@@ -21,7 +21,7 @@ _WIDEST_LINEAR = 100
 _MOST_ROWS = 400
 
 
-def plot_coefficients(result: SparseResult | BuSyNetResult, *, ax: Any = None) -> "Axes":
+def plot_coefficients(result: Result | BuSyNetResult, *, ax: Any = None) -> "Axes":
     """Draw each nonzero coefficient with its 95% interval, and write its value beside it.
 
     Coefficients that differ by over a factor of 100 are drawn by magnitude, on a logarithmic axis.
@@ -35,7 +35,7 @@ def plot_coefficients(result: SparseResult | BuSyNetResult, *, ax: Any = None) -
     """
     if isinstance(result, BuSyNetResult):
         sums = [Sum.of("energy", "H", result.terms, result.coefficients, result.standard_errors)]
-    elif isinstance(result, SparseResult):
+    elif isinstance(result, Result):
         sums = [line for line in result.sums if line.terms]
     else:
         raise TypeError(f"This plot takes a result of identify, not a {type(result).__name__}.")
@@ -67,7 +67,7 @@ def plot_coefficients(result: SparseResult | BuSyNetResult, *, ax: Any = None) -
     return axes
 
 
-def plot_alternatives(result: SparseResult, *, ax: Any = None) -> "Axes":
+def plot_alternatives(result: Result, *, ax: Any = None) -> "Axes":
     """Draw the error against the number of terms, for the result and each of ``result.alternatives``.
 
     A clear choice is a corner: fewer terms fit much worse, and more fit no better.
@@ -79,7 +79,7 @@ def plot_alternatives(result: SparseResult, *, ax: Any = None) -> "Axes":
     ax
         The axes to draw on. By default, those of a new figure.
     """
-    if not isinstance(result, SparseResult):
+    if not isinstance(result, Result):
         raise TypeError(f"This plot takes a result of SINDy or HamiltonianSINDy, not a {type(result).__name__}.")
     axes = single_axes(ax, (5.0, 3.4))
     counts, errors = np.transpose(sorted((model.nterms, model.error) for model in (result, *result.alternatives)))

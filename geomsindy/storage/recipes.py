@@ -1,56 +1,22 @@
-"""Methods, bases and integrators as JSON: each is its class's name and its constructor's arguments."""
+"""Methods and their parts as JSON: each is its class's name and its constructor's arguments."""
 
 import dataclasses
+import inspect
 import numbers
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from sympy import Expr
 
-from geomsindy import bases, integrators
-from geomsindy.bases import AbstractBasis, CompoundBasis, CustomBasis, basis_terms
-from geomsindy.checks import NOTHING, FrozenMap
-from geomsindy.methods.hamiltonian import HamiltonianSINDy
-from geomsindy.methods.sindy import SINDy
-from geomsindy.storage.entries import Entry
+from geomsindy.bases import AbstractBasis, BasisArguments, CompoundBasis, CustomBasis, basis_terms
+from geomsindy.checks import FrozenMap
+from geomsindy.entries import Entry, has_default
+from geomsindy.storage.classes import CLASSES, METHODS, SYSTEMS
 from geomsindy.structures import Variables
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import expression_text
-
-# The only classes that a file can ask for. Their names and fields are part of the format.
-CLASSES: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (
-        SINDy,
-        HamiltonianSINDy,
-        bases.CompoundBasis,
-        bases.CustomBasis,
-        bases.ExponentialBasis,
-        bases.LogarithmicBasis,
-        bases.PolynomialBasis,
-        bases.PowerBasis,
-        bases.ProductBasis,
-        bases.RationalBasis,
-        bases.ReducedBasis,
-        bases.TrigonometricBasis,
-        bases.Differences,
-        bases.Distances,
-        bases.Norms,
-        bases.StateComponents,
-        bases.Sum,
-        integrators.ExplicitEuler,
-        integrators.ExplicitMidpoint,
-        integrators.Gauss,
-        integrators.ImplicitEuler,
-        integrators.ImplicitMidpoint,
-        integrators.RK4,
-        integrators.Splitting,
-        integrators.StormerVerlet,
-        integrators.SymplecticEulerA,
-        integrators.SymplecticEulerB,
-    )
-}
 
 
 def recipe_record(value: Any, variables: Variables) -> Any:
@@ -63,17 +29,23 @@ def recipe_record(value: Any, variables: Variables) -> Any:
         return {"type": "fraction", "numerator": value.numerator, "denominator": value.denominator}
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [recipe_record(item, variables) for item in value]
+    if isinstance(value, np.ndarray):
+        return {"type": "array", "shape": value.shape, "values": value.astype(float).ravel().tolist()}
     if isinstance(value, Mapping):
         return {"type": "dict", "items": recipe_record(tuple(value.items()), variables)}
-    if isinstance(value, AbstractBasis) and not (_is_known(value) and _is_known(getattr(value, "args", value))):
+    if isinstance(value, AbstractBasis) and not _is_built_in(value):
         terms = basis_terms(value, variables.names, variables.extra_names)
         value = CustomBasis(terms) if terms else CustomBasis(["1"]).without("1")
-    kind = next((kind for kind in (SINDy, HamiltonianSINDy) if isinstance(value, kind)), type(value))
+    kind = next((kind for kind in (*METHODS, *SYSTEMS) if isinstance(value, kind)), type(value))
     if kind not in CLASSES.values():
         raise ValueError(f"its method holds a {kind.__name__}, a class of your own that no file can hold. Use pickle")
-    return {"type": kind.__name__} | {name: recipe_record(getattr(value, name), variables) for name in _fields(kind)}
+    if kind in SYSTEMS:
+        arguments = SYSTEMS[kind](value) | {"inputs": value.input_names, "constants": value.constants}
+    else:
+        arguments = {name: getattr(value, name) for name in _arguments(kind)}
+    return {"type": kind.__name__} | {name: recipe_record(each, variables) for name, each in arguments.items()}
 
 
 def read_recipe(entry: Entry) -> Any:
@@ -88,15 +60,18 @@ def read_recipe(entry: Entry) -> Any:
     if name == "fraction":
         _, numerator, denominator = entry.fields("type", "numerator", "denominator").values()
         return entry.build(Fraction, numerator.value, denominator.natural())
+    if name == "array":
+        _, shape, values = entry.fields("type", "shape", "values").values()
+        return entry.build(values.array(-1).reshape, shape.typed(tuple[int, ...]))
     if name == "dict":
-        return entry.build(FrozenMap, read_recipe(entry.fields("type", "items")["items"]))
+        items = entry.fields("type", "items")["items"]
+        return entry.build(FrozenMap, [tuple(map(read_recipe, pair.each())) for pair in items.each()])
     if not isinstance(name, str) or name not in CLASSES:
         raise Entry(name, f"{entry.place}.type").wrong("one of geomsindy's methods, bases, arguments or integrators")
     kind = CLASSES[name]
-    optional = {field.name for field in dataclasses.fields(kind) if field.default is NOTHING} - entry.value.keys()
-    keys = [name for name in _fields(kind) if name not in optional]
-    arguments = {key: read_recipe(field) for key, field in entry.fields("type", *keys).items()}
-    del arguments["type"]
+    required = [key for key, needed in _arguments(kind).items() if needed]
+    fields = entry.fields("type", *required, optional=_arguments(kind))
+    arguments = {key: read_recipe(field) for key, field in fields.items() if key != "type"}
     return entry.build(_compound if kind is CompoundBasis else kind, **arguments)
 
 
@@ -106,9 +81,14 @@ def _compound(bases: Any) -> CompoundBasis:
     return CompoundBasis(*bases)
 
 
-def _is_known(value: Any) -> bool:
-    return type(value) in CLASSES.values()
+def _is_built_in(value: Any) -> bool:
+    """Whether a basis or a selection of arguments is of a known class, and so is the selection that it holds."""
+    args = getattr(value, "args", None)
+    return type(value) in CLASSES.values() and (not isinstance(args, BasisArguments) or _is_built_in(args))
 
 
-def _fields(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
+def _arguments(kind: Any) -> dict[str, bool]:
+    """The names of the arguments of a class, and whether a file must give each."""
+    if kind in SYSTEMS:
+        return {name: each.default is each.empty for name, each in inspect.signature(kind).parameters.items()}
+    return {field.name: not has_default(field) for field in dataclasses.fields(kind) if field.init}

@@ -33,8 +33,7 @@ BASIS = gs.CompoundBasis(polyorder=2) + gs.TrigonometricBasis(1, [0])
 
 def with_report(result, **changes):
     report = dataclasses.replace(result.diagnostics, **changes)
-    parts = (result.terms, result.coefficients, result.standard_errors, report)
-    return gs.SINDyResult(result.method, result.names, (), *parts)
+    return dataclasses.replace(result, diagnostics=report)
 
 
 def assert_inert(latex):
@@ -103,7 +102,8 @@ def test_the_table_lines_up_under_accents(pendulum):
 def test_text_and_notebook_show_the_doubts_as_text(pendulum):
     doubt = "The term <img src=x> & $y_1$ may be wrong by 5%. " + "Try more data. " * 10
     result = with_report(pendulum, warnings=(doubt,), error=1.0, outliers=1)
-    assert "Residual 100% on 200 samples, 1 outlier left out.\nWarning: The term <img src=x> & $y_1$" in str(result)
+    assert "Residual 100% on 200 samples, 1 outlier left out.\nNoise: " in str(result)
+    assert ".\nWarning: The term <img src=x> & $y_1$" in str(result)
     shown = result._repr_latex_()
     assert shown[0] == shown[-1] == "$" and result.latex() in shown
     assert "Warning: The term" in shown and "may be wrong by 5" in shown

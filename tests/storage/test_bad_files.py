@@ -42,7 +42,7 @@ BAD_FILES = {
     "list": (b"[1, 2]", "not a geomsindy model"),
     "deep lists": (b"[" * 10**6, "nested too deeply"),
     "deep objects": (b'{"a":' * 100 + b"1" + b"}" * 100, "nested too deeply"),
-    "newer": (b'{"format": "geomsindy", "version": 2, "new": 1}', "newer than 1. Upgrade"),
+    "newer": (b'{"format": "geomsindy", "version": 3, "new": 1}', "newer than 2. Upgrade"),
     "NaN": (WHOLE.replace(b"-9.81", b"NaN"), "NaN, which is not standard JSON"),
     "overflow": (WHOLE.replace(b"-9.81", b"1e999"), r"sin\(θ\).value must be a finite number"),
     "long number": (WHOLE.replace(b"-9.81", b"9" * 10**5), "100,000 digits"),

@@ -13,7 +13,8 @@ import sympy
 
 import geomsindy as gs
 from geomsindy import bases, integrators
-from geomsindy.storage.recipes import CLASSES
+from geomsindy.methods.structured import StructuredMethod
+from geomsindy.storage.classes import CLASSES
 
 FIXTURES = Path(__file__).parent / "fixtures"
 x, y = sympy.symbols("x y")
@@ -38,7 +39,7 @@ def round_trip(result, tmp_path):
 
 
 def content(result):
-    arrays = [result.coefficients, result.standard_errors, *getattr(result, "forces", ())[1:]]
+    arrays = [result.coefficients, result.standard_errors, result.covariance, *getattr(result, "forces", ())[1:]]
     parts = (type(result), result.names, result.input_names, result.terms, result.equations, result.diagnostics)
     return (*parts, [array.tolist() for array in arrays], str(result), list(map(content, result.alternatives)))
 
@@ -97,9 +98,9 @@ def test_errors_that_are_not_finite_stay_standard_json(tmp_path):
     fit = gs.identify(DATA, gs.SINDy(ENOUGH))
     errors = np.where(fit.coefficients != 0, [np.inf, np.nan], 0.0)
     report = dataclasses.replace(
-        fit.diagnostics, noise={"x": np.nan}, warnings=("A\ndoubt",), unidentifiable=(("a", "b"),)
+        fit.diagnostics, noise={"x": np.nan, "y": 1.0}, warnings=("A\ndoubt",), unidentifiable=(("a", "b"),)
     )
-    result = gs.SINDyResult(fit.method, fit.names, (), fit.terms, fit.coefficients, errors, report)
+    result = dataclasses.replace(fit, errors=(errors,), diagnostics=report)
     loaded = round_trip(result, tmp_path)
     json.loads((tmp_path / "model.json").read_bytes(), parse_constant=pytest.fail)
     np.testing.assert_array_equal(loaded.standard_errors, errors)
@@ -110,7 +111,8 @@ def test_every_built_in_class_and_diagnostic_can_be_saved(tmp_path):
     exported = [getattr(module, name) for module in (bases, integrators) for name in module.__all__]
     roots = (gs.AbstractBasis, gs.BasisArguments, integrators.IntegrationMethod)
     concrete = {kind for kind in exported if isinstance(kind, type) and issubclass(kind, roots) and kind not in roots}
-    assert concrete == set(CLASSES.values()) - {gs.SINDy, gs.HamiltonianSINDy}
+    concrete |= {kind for kind in vars(gs).values() if isinstance(kind, type) and issubclass(kind, StructuredMethod)}
+    assert concrete <= set(CLASSES.values())
     result = gs.identify(DATA, gs.SINDy(ENOUGH))
     gs.save(result, tmp_path / "model.json")
     saved = json.loads((tmp_path / "model.json").read_bytes())["result"]["fit"]["diagnostics"]

@@ -9,6 +9,7 @@ import numpy as np
 from sympy import Symbol
 
 from geomsindy.arrays import Floats, Mask, frame_of, ranges
+from geomsindy.console import Printable
 from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.integrators.states import read_starts
 from geomsindy.models.forecasting.comparison import Comparison, measured_outputs
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from geomsindy.models.model import Model
 
 
-class Forecast:
+class Forecast(Printable):
     """A model's prediction of data that its starts were not fitted to. Get one from ``model.forecast(data)``.
 
     Arrays have a row for each of the data's N samples, which is NaN where nothing was predicted: in the first lead
