@@ -1,0 +1,1 @@
+"""Search over terms with constants inside them, by equation error."""

@@ -1,0 +1,173 @@
+"""One set of terms fitted to the rows: its coefficients by least squares, and its constants by variable projection."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.arrays import Floats
+from geomsindy.fitting.forms.rows import Rows
+from geomsindy.fitting.forms.terms import KNOWN, TermGroup
+from geomsindy.regression.dense import lapack, triangular_factor
+
+# A unit column nearer than this to the span of the others adds nothing that could be printed.
+DEPENDENT = 1e-7
+_ITERATIONS = 30
+# A step that is predicted to lower the criterion by less than this is not taken.
+_SETTLED = 0.05
+_DAMPINGS = (1e-12, 1e-5, 1e-3, 0.03, 1.0, 30.0)
+
+
+class Part(NamedTuple):
+    """Some `members` of a `group`, at one value of its `constants`."""
+
+    group: TermGroup
+    members: tuple[int, ...]
+    constants: Floats
+
+    @property
+    def sought(self) -> tuple[int, ...]:
+        """The members whose coefficients are sought. `KNOWN` comes before them."""
+        return self.members[self.members[0] == KNOWN :]
+
+
+class Problem:
+    """The `rows`, and the columns and `prices` of the `plain` terms, which hold no constant."""
+
+    def __init__(self, rows: Rows, plain: TermGroup) -> None:
+        self.rows, self.plain, self.prices = rows, plain, plain.prices
+        self.columns = plain.grid_columns(rows)[:, 0]
+        self.evaluations = 0
+
+    def price(self, plain: Sequence[int], parts: Sequence[Part]) -> float:
+        """What a model with these terms adds to the criterion."""
+        shaped = sum(part.group.price + sum(part.group.prices[m] for m in part.sought) for part in parts)
+        return float(sum(self.prices[term] for term in plain) + shaped)
+
+    def form(self, plain: Sequence[int], parts: Sequence[Part] = ()) -> "Form | None":
+        """The best coefficients at the given constants. None if a term is not finite, or repeats the others."""
+        self.evaluations += 1
+        terms, slopes, target = [self.columns[list(plain)]], [], self.rows.target
+        for group, members, constants in parts:
+            columns, known = group.columns(self.rows, members, constants), members[0] == KNOWN
+            target = target - columns[0] if known else target
+            terms.append(columns[known : len(members)])
+            slopes.append(columns[len(members) :])
+        matrix = np.concatenate([*terms, *slopes, target[None]])
+        lengths, count = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)), sum(map(len, terms))
+        if not math.isfinite(lengths.sum()) or count + sum(len(part.constants) for part in parts) >= len(target):
+            return None
+        factor = triangular_factor(matrix.T)
+        if count and not (np.abs(factor.diagonal()[:count]) > DEPENDENT * lengths[:count]).all():
+            return None
+        return Form(self, tuple(plain), tuple(parts), matrix, factor, count)
+
+    def refine(self, form: "Form", bar: float = math.inf, tolerance: float = _SETTLED) -> "Form":
+        """Levenberg–Marquardt on the constants. It gives up once the criterion is not on its way below `bar`."""
+        level = 0
+        for iteration in range(_ITERATIONS if form.constants.size else 0):
+            if form.criterion - form.promise < tolerance or (iteration and form.promise > bar):
+                break
+            for level in range(max(level - 1, 0), len(_DAMPINGS)):  # noqa: B020
+                moved = self.form(form.plain, form.parts_at(form.step(_DAMPINGS[level])[0]))
+                if moved is not None and moved.misfit < form.misfit:
+                    break
+            else:
+                break
+            form, gain = moved, form.criterion - moved.criterion
+            if gain < tolerance:
+                break
+        return form
+
+
+class Form:
+    """A model: the numbers of its `plain` terms, its `parts`, and the `coefficients` of both in that order.
+
+    The rows of `matrix` are the columns of the `count` terms, their slopes and the target, and `factor` is its R.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        plain: tuple[int, ...],
+        parts: tuple[Part, ...],
+        matrix: Floats,
+        factor: Floats,
+        count: int,
+    ) -> None:
+        self.problem, self.plain, self.parts, self.count = problem, plain, parts, count
+        self._matrix, self._factor = matrix, factor
+        rest = factor[count:, -1]
+        self.misfit, self.price = float(rest @ rest), problem.price(plain, parts)
+        self.criterion = problem.rows.deviance(self.misfit) + self.price
+        self.constants = np.concatenate([part.constants for part in parts]) if parts else np.zeros(0)
+        self.size = count + len(self.constants)
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """Of the plain terms, and then of each part's members."""
+        count = self.count
+        return lapack().dtrtrs(self._factor[:count, :count], self._factor[:count, -1])[0] if count else np.zeros(0)
+
+    @cached_property
+    def promise(self) -> float:
+        """The criterion that one step of the constants is predicted to reach."""
+        if not self.constants.size:
+            return self.criterion
+        return self.problem.rows.deviance(min(self.step(_DAMPINGS[0])[1], self.misfit)) + self.price
+
+    @property
+    def target(self) -> Floats:
+        """The rows' target, less the terms with known coefficients."""
+        return self._matrix[-1]
+
+    @property
+    def jacobian(self) -> Floats:
+        """The (rows, size) derivatives of the model by its coefficients and then its constants."""
+        return np.concatenate([self._matrix[: self.count], self._mixture.T @ self._matrix[self.count : -1]]).T
+
+    def parts_at(self, constants: Floats) -> list[Part]:
+        """The parts, with other values for all their `constants`."""
+        parts, first = [], 0
+        for group, members, own in self.parts:
+            parts.append(Part(group, members, constants[first : first + len(own)]))
+            first += len(own)
+        return parts
+
+    def step(self, damping: float) -> tuple[Floats, float]:
+        """The constants after a damped Gauss–Newton step within their bounds, and the misfit that it predicts."""
+        slopes, lengths, gram, gradient, low, high, reach = self._linearised
+        change = lapack().dposv(gram + damping * np.eye(len(gram)), gradient)[1] / lengths
+        change /= max((np.abs(change) / reach).max(), 1.0)
+        constants = np.minimum(np.maximum(self.constants + change, low), high)
+        rest = self._factor[self.count :, -1] - slopes @ (constants - self.constants)
+        return constants, float(rest @ rest)
+
+    @cached_property
+    def _mixture(self) -> Floats:
+        """The (slopes, constants) weights with which each term's slopes add up to the model's."""
+        mixture = np.zeros((len(self._matrix) - self.count - 1, len(self.constants)))
+        coefficients, row, column = iter(self.coefficients[len(self.plain) :].tolist()), 0, 0
+        for _, members, constants in self.parts:
+            for member in members:
+                weight = 1.0 if member == KNOWN else next(coefficients)
+                for offset in range(len(constants)):
+                    mixture[row + offset, column + offset] = weight
+                row += len(constants)
+            column += len(constants)
+        return mixture
+
+    @cached_property
+    def _linearised(self) -> tuple[Floats, ...]:
+        slopes = self._factor[self.count :, self.count : -1] @ self._mixture
+        low, high, widths = (
+            np.concatenate(own) for own in zip(*((g.low, g.high, g.widths) for g, _, _ in self.parts), strict=True)
+        )
+        lengths = np.sqrt(np.einsum("ij,ij->j", slopes, slopes)) + 1e-300
+        gradient = self._factor[self.count :, -1] @ slopes
+        # A constant that pushes against its bound stays there.
+        units = slopes / lengths * np.where(gradient > 0, self.constants < high, self.constants > low)
+        reach = np.abs(self.constants) + widths + 1e-300
+        return slopes, lengths, units.T @ units, self._factor[self.count :, -1] @ units, low, high, reach

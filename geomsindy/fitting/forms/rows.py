@@ -1,0 +1,89 @@
+"""The rows of an equation-error problem: weighted sums of the field over samples, and what they should equal."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from geomsindy.arrays import Floats
+
+# An estimate of the noise's variance may be this factor too low. A larger residual is an error of the model.
+_STILL_NOISE = 3.0
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The misfit ``‖whiteners[e] @ sums @ field[e] − target[e]‖²``, summed over some equations e.
+
+    Attributes
+    ----------
+    arguments
+        The (n,) samples of the states and the drives.
+    sums
+        An (m, n) matrix, dense or sparse. None if each sample is a row.
+    whiteners
+        For each equation an (m, m) matrix, or the (m,) diagonal of one, that gives the noise unit variance.
+    target
+        The equations' m rows, one after the other.
+    readings
+        How many measurements the rows stand for.
+    independent
+        How many independent values a residual holds that is far above the noise.
+    floor
+        A mean square residual below this is as good as none.
+    """
+
+    arguments: list[Any]
+    sums: Any
+    whiteners: list[Floats]
+    target: Floats
+    readings: int
+    independent: float
+    floor: float = 1.0
+
+    @property
+    def samples(self) -> int:
+        """The number n of samples."""
+        return len(self.arguments[0])
+
+    def summed(self, values: Floats) -> Floats:
+        """The (m, k) sums of (n, k) `values`."""
+        return values if self.sums is None else self.sums @ values
+
+    def whitened(self, equation: int, sums: Floats) -> Floats:
+        """The (k, m) rows of one equation, from (m, k) `sums`."""
+        whitener = self.whiteners[equation]
+        return sums.T * whitener if whitener.ndim == 1 else sums.T @ whitener.T
+
+    def span(self, equation: int) -> slice:
+        """Where an equation lies in `target`."""
+        count = len(self.whiteners[0])
+        return slice(equation * count, (equation + 1) * count)
+
+    def deviance(self, misfit: float) -> float:
+        """−2 ln of the likelihood of a `misfit`, given that the noise may be larger than was thought."""
+        count = len(self.target)
+        ratio = misfit / (count * self.floor)
+        if ratio <= 1:
+            return count * ratio
+        if ratio <= _STILL_NOISE:
+            return count * (1 + math.log(ratio))
+        return count * (1 + math.log(_STILL_NOISE)) + self.independent * math.log(ratio / _STILL_NOISE)
+
+    def deviances(self, misfits: Floats) -> Floats:
+        """`deviance` of each of `misfits`."""
+        count = len(self.target)
+        ratios = misfits / (count * self.floor)
+        beyond = self.independent * np.log(np.maximum(ratios / _STILL_NOISE, 1.0))
+        return count * (np.minimum(ratios, 1.0) + np.log(np.minimum(np.maximum(ratios, 1.0), _STILL_NOISE))) + beyond
+
+    def is_noise(self, misfit: float) -> bool:
+        """Whether a `misfit` is small enough to be noise."""
+        return misfit <= _STILL_NOISE * len(self.target) * self.floor
+
+
+def rate_rows(arguments: list[Any], rates: Floats, levels: Floats, floor: float) -> Rows:
+    """A row for each of the (equations, n) measured `rates`, whose noise is in proportion to `levels`."""
+    whiteners = [np.full(rates.shape[1], 1 / level) for level in levels]
+    return Rows(arguments, None, whiteners, (rates / levels[:, None]).ravel(), rates.size, rates.size, floor)
