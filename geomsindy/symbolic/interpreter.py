@@ -13,6 +13,8 @@ _SPELLINGS: dict[str, Callable[..., Any]] = {
     "neg": np.negative,
     "min": np.minimum,
     "max": np.maximum,
+    "above": lambda a, b: 1.0 * (a > b),
+    "mul_or_zero": lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b),
 }
 
 

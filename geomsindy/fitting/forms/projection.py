@@ -128,6 +128,15 @@ class Form:
         """The (rows, size) derivatives of the model by its coefficients and then its constants."""
         return np.concatenate([self._matrix[: self.count], self._mixture.T @ self._matrix[self.count : -1]]).T
 
+    def without_part(self, part: Part) -> tuple[Floats, Floats]:
+        """The columns of `jacobian` that belong to the other terms, and the target less only their known terms."""
+        owners = [None] * len(self.plain) + [own for own in self.parts for _ in own.sought]
+        owners += [own for own in self.parts for _ in own.constants]
+        target = self.target
+        if KNOWN in part.members:
+            target = target + part.group.columns(self.problem.rows, (KNOWN,), part.constants, False)[0]
+        return self.jacobian[:, [owner is not part for owner in owners]], target
+
     def parts_at(self, constants: Floats) -> list[Part]:
         """The parts, with other values for all their `constants`."""
         parts, first = [], 0

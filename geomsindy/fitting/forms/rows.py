@@ -1,6 +1,7 @@
 """The rows of an equation-error problem: weighted sums of the field over samples, and what they should equal."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ class Rows:
     Attributes
     ----------
     arguments
-        The (n,) samples of the states and the drives.
+        The (n,) samples of the states and the drives, and the value of any known constant.
     sums
         An (m, n) matrix, dense or sparse. None if each sample is a row.
     whiteners
@@ -32,6 +33,8 @@ class Rows:
         How many independent values a residual holds that is far above the noise.
     floor
         A mean square residual below this is as good as none.
+    delay
+        Fills in the delayed inputs among a graph's symbols, given the constants.
     """
 
     arguments: list[Any]
@@ -40,7 +43,8 @@ class Rows:
     target: Floats
     readings: int
     independent: float
-    floor: float = 1.0
+    floor: float
+    delay: Callable[[list[Any]], list[Any]] | None = None
 
     @property
     def samples(self) -> int:

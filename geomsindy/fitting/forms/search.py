@@ -81,7 +81,7 @@ class Search:
             if fuller is None or fuller.criterion >= form.criterion:
                 break
             form = fuller
-            self._prune(form)
+            self.prune(form)
 
     def explore(self) -> None:
         """Try the neighbours of every model that is kept, smallest first, until none is left or the effort is spent."""
@@ -135,9 +135,9 @@ class Search:
                 best = refined
         return best
 
-    def _prune(self, form: Form | None) -> None:
-        while form is not None and form.count:
-            self.keep(form)
+    def prune(self, form: Form | None) -> None:
+        """Drop the least useful term of `form`, again and again."""
+        while form is not None and self.keep(form).count:
             offers = sorted(removals(form), key=lambda offer: offer.criterion)
             fewer = self._best_of(offers[:1])
             form = fewer if fewer and fewer.criterion < form.criterion + _HIDDEN_GAIN else None

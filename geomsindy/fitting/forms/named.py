@@ -1,0 +1,181 @@
+"""The constants that a user named, and the terms that go with them, by equation error."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.constants import Constants, Parameters
+from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.forms.dictionary import Dictionary
+from geomsindy.fitting.forms.projection import Form, Part, Problem
+from geomsindy.fitting.forms.ranges import Ranges, Scan, within
+from geomsindy.fitting.forms.rows import Rows
+from geomsindy.fitting.forms.scanning import rescan
+from geomsindy.fitting.forms.search import Effort, Search
+from geomsindy.fitting.forms.terms import KNOWN, TermGroup
+from geomsindy.regression.selection import column_costs
+
+_EFFORT = Effort(beam=2, width=6, evaluations=1500)
+# The grid of a group's constants, times its terms, has at most this many points.
+_MOST_STARTS = 4000
+
+
+class NamedSearch:
+    """The search in `family` for the `constants`, of which all runs share one value here.
+
+    `arguments` has a value for each symbol of the family's graph, and `rate_scale` the size of each rate.
+    There are so many `windows` on the data, whose runs last about a `duration`.
+    """
+
+    def __init__(
+        self,
+        family: ModelFamily,
+        constants: Constants,
+        arguments: list[Any],
+        rate_scale: Floats,
+        windows: int,
+        duration: float,
+    ) -> None:
+        self.family, self.constants, graph = family, constants, family.graph
+        # The place among the graph's symbols of each constant that is sought, and its first number in `constants`.
+        places = len(graph.symbols) - len(constants.names) + constants.varying
+        self._numbers = dict(zip(places.tolist(), constants.owner.searchsorted(constants.varying).tolist(), strict=True))
+        self._fields: list[dict[int, int]] = [{} for _ in family.candidates]
+        for row, candidate, node, scale in zip(*(array.tolist() for array in family.entries), strict=True):
+            self._fields[candidate][row] = graph.scale(scale, node)
+        self._held = [sorted(graph.inputs_of(own.values()) & self._numbers.keys()) for own in self._fields]
+        guesses = {graph.symbols[place]: constants.guess[number] for place, number in self._numbers.items()}
+        values = {symbol: value for symbol, value in zip(graph.symbols, arguments, strict=True) if symbol not in guesses}
+        sizes = np.append(np.full(family.size, np.nan), 1 / np.abs(family.fixed_values))
+        terms = [
+            (candidate.term, size * rate_scale[min(own)] if candidate.line.kind != "energy" else np.nan)
+            for candidate, size, own, held in zip(family.candidates, sizes, self._fields, self._held, strict=True)
+            if held
+        ]
+        scans = Ranges(values, guesses, windows, duration).read(terms)
+        self.scans: dict[int, Scan] = {
+            place: within(scans[graph.symbols[place]], constants.guess[n], constants.low[n], constants.high[n])
+            for place, n in self._numbers.items()
+        }
+
+    def fit(self, rows_of: Callable[[Sequence[int]], Rows], everything: bool = False) -> Parameters:
+        """The best model for the rows that `rows_of` gives for some equations.
+
+        Equations that hold no constant get no terms. With `everything`, the constants are those of all terms together.
+        """
+        family, values = self.family, {place: scan.typical for place, scan in self.scans.items()}
+        coefficients = np.zeros(family.size)
+        for equations, candidates in self._blocks():
+            rows = rows_of(equations)
+            plain, groups, members = self._groups(equations, candidates, rows)
+            best = self._search(Problem(rows, plain), groups, everything)
+            if best is None:
+                continue
+            chosen = [members[plain][term] for term in best.plain]
+            for part in best.parts:
+                chosen += [members[part.group][member] for member in part.sought]
+                values |= zip(part.group.inputs, part.constants.tolist(), strict=True)
+            coefficients[chosen] = best.coefficients
+        shared = np.array(list(values.values()))[self.constants.varying.searchsorted(self.constants.owner)]
+        return Parameters(coefficients, coefficients != 0, shared)
+
+    def equations(self) -> list[int]:
+        """The equations that hold a constant, or share a coefficient with one that does."""
+        return [equation for equations, _ in self._blocks() for equation in equations]
+
+    def _search(self, problem: Problem, groups: list[TermGroup], everything: bool) -> Form | None:
+        search, plain = Search(Dictionary(problem, groups), _EFFORT), range(len(problem.prices))
+        whole = [Part(g, (KNOWN,) * (g.known is not None) + tuple(range(len(g.fields))), g.starts[0]) for g in groups]
+        known = [part._replace(members=(KNOWN,)) for part in whole if part.group.known is not None]
+        starts = (search.start((), known) for known in [known, *_other_starts(known)])
+        if (base := next(filter(None, starts), None)) is None:
+            return None
+        for terms, parts in (((), known), (plain, whole)) if self.family.size else [((), known)]:
+            if full := problem.form(terms, parts):
+                full = search.keep(rescan(full, self.scans))
+                base = min(base, full, key=lambda form: form.criterion) if parts is known else base
+                if parts is whole and everything:
+                    return full
+                search.prune(full)
+        if not self.family.size:
+            return search.best
+        search.start_sparse(plain, base)
+        search.start_full(plain, base)
+        for _ in range(2):
+            search.explore()
+            before = search.best
+            if search.keep(rescan(before, self.scans)).criterion > before.criterion - 1:
+                break
+        return search.best
+
+    def _blocks(self) -> list[tuple[list[int], list[int]]]:
+        """The equations and candidates of each part of the problem that holds constants and is tied to no other."""
+        dimension = self.family.dimension
+        labels = _components([[*own, *held] for own, held in zip(self._fields, self._held, strict=True)])
+        blocks = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels[list(map(bool, self._held))])]
+        return [(sorted({e for c in own for e in self._fields[c] if e < dimension}), own) for own in blocks]
+
+    def _groups(
+        self, equations: list[int], candidates: list[int], rows: Rows
+    ) -> tuple[TermGroup, list[TermGroup], dict[TermGroup, list[int]]]:
+        """The plain terms, the groups that share constants, and the candidates that are the members of each."""
+        family, graph, places = self.family, self.family.graph, {row: i for i, row in enumerate(equations)}
+        costs, members = column_costs(rows.readings, family.operations), {}
+
+        def group_of(own: list[int]) -> TermGroup:
+            free, inputs = [c for c in own if c < family.size], sorted({i for c in own for i in self._held[c]})
+            summands: dict[int, list[int]] = {}
+            for candidate in own[len(free) :]:
+                for row, node in self._fields[candidate].items():
+                    value = family.fixed_values[candidate - family.size]
+                    summands.setdefault(places[row], []).append(graph.scale(value, node))
+            numbers = [self._numbers[place] for place in inputs]
+            scans = [self.scans[place] for place in inputs]
+            group = TermGroup(
+                graph,
+                [{places[row]: node for row, node in self._fields[c].items()} for c in free],
+                costs[free],
+                inputs,
+                _starts(scans, _MOST_STARTS // max(len(free), 1)),
+                self.constants.low[numbers],
+                self.constants.high[numbers],
+                # A user who names a constant expects its term, which is therefore no dearer than a plain one.
+                sum(2 * math.log(len(scan.values)) for scan in scans if scan.dense),
+                {place: graph.sum(nodes) for place, nodes in summands.items()} or None,
+            )
+            members[group] = free
+            return group
+
+        plain = [c for c in candidates if c < family.size and not self._held[c]]
+        others = [c for c in candidates if c >= family.size or self._held[c]]
+        labels = _components([self._held[c] or [0] for c in others])
+        groups = [group_of([c for c, own in zip(others, labels, strict=True) if own == i]) for i in np.unique(labels)]
+        return group_of(plain), groups, members
+
+
+def _components(links: list[list[int]]) -> Indices:
+    """A label for each list, which is the same for lists that share a number, directly or through others."""
+    owners, shared = np.array([(i, len(links) + n) for i, own in enumerate(links) for n in own]).T
+    size = shared.max() + 1
+    return connected_components(coo_array((np.ones(len(owners)), (owners, shared)), (size, size)), False)[1][: len(links)]
+
+
+def _starts(scans: list[Scan], most: int) -> Floats:
+    """The typical values, and then all combinations of the `scans`, or `most` of them at random."""
+    if math.prod(len(scan.values) for scan in scans) <= most:
+        return np.array(list(itertools.product(*(scan.values for scan in scans))))
+    random = np.random.default_rng(0)
+    draws = np.column_stack([random.permutation(np.resize(scan.values, most)) for scan in scans])
+    return np.vstack([[scan.typical for scan in scans], draws])
+
+
+def _other_starts(parts: list[Part], count: int = 30) -> list[list[Part]]:
+    """Values to fall back on, if the terms are not finite at the first."""
+    random = np.random.default_rng(0)
+    return [[part._replace(constants=random.choice(part.group.starts)) for part in parts] for _ in range(count)]
