@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from geomsindy.arrays import Floats
-from geomsindy.fitting.constants import Constants
+from geomsindy.fitting.constants import Constants, Parameters
 from geomsindy.regression.solvers import DIRECT, Solver
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ class Starts(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """What is known before a fit."""
+    """What is known before a fit. A `model` is one that a search has already found, from which the fit begins."""
 
     constants: Constants
     starts: Starts
+    model: Parameters | None = None

@@ -49,7 +49,7 @@ class StructuredMethod(SparsificationMethod):
                     )
                 if family.delayed:
                     raise ValueError("TrainingData has no times, so it cannot delay an input. Use TrajectoryData.")
-                fit = fit_derivatives(family, problem, settings)
+                fit = fit_derivatives(family, problem, settings, prior)
             else:
                 from geomsindy.fitting.shooting.fit import fit_flow
 

@@ -17,7 +17,7 @@ from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.noise import spread
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
-from geomsindy.fitting.settings import ALTERNATIVE_REACH, Settings
+from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.regression.dense import column_lengths
 from geomsindy.regression.dependence import unrepeated
 from geomsindy.regression.selection import neighbouring_supports, noise_gain
@@ -25,9 +25,18 @@ from geomsindy.regression.solvers import DIRECT
 from geomsindy.regression.thresholding import sequential_threshold
 
 
-def fit_derivatives(family: ModelFamily, data: TrainingData, settings: Settings) -> Fit:
-    """The sparse coefficients that best give `data.xdot` from `data.x`."""
+def fit_derivatives(family: ModelFamily, data: TrainingData, settings: Settings, prior: Prior) -> Fit:
+    """The sparse coefficients and the constants that best give `data.xdot` from `data.x`."""
     snapshots = Snapshots(data.x, data.xdot, [data.inputs[name] for name in family.drive_names])
+    if not family.constant_names:
+        return _fit_terms(family, settings, snapshots)[0]
+    from geomsindy.fitting.equation_error.constants import fit_constants
+
+    return fit_constants(family, snapshots, prior, partial(_fit_terms, family, settings))
+
+
+def _fit_terms(family: ModelFamily, settings: Settings, snapshots: Snapshots) -> tuple[Fit, ResidualCheck]:
+    """The fit with any constants held at the values that follow the drives, and the check of its residual."""
     reduced = reduce_snapshots(family, snapshots)
     system = ReducedProblem(family, reduced, snapshots.size, lambda: spread(examined(snapshots).x.T))
     check, doubts, outliers = ResidualCheck(system, snapshots), Doubts(family), 0
@@ -49,12 +58,13 @@ def fit_derivatives(family: ModelFamily, data: TrainingData, settings: Settings)
             doubts.add_unsettled(settings.nloops)
         model_error = _review_threshold(check, coefficients, residuals, doubts)
     fit = _describe(system, coefficients, residuals, converged, doubts)
-    return replace(
+    fit = replace(
         fit,
         standard_errors=fit.standard_errors * np.sqrt(factors),
         diagnostics=replace(fit.diagnostics, outliers=outliers, model_error=model_error),
         alternatives=partial(_alternatives, system, coefficients),
     )
+    return fit, check
 
 
 def _choose(system: ReducedProblem, settings: Settings) -> tuple[Floats, Floats, bool]:

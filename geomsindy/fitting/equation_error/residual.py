@@ -53,8 +53,12 @@ class ResidualCheck:
         width = sum(block.width for block in layout_of(self.system.family).blocks)
         most = min(most, max(_THOROUGH_VALUES // width, EXAMINED), self._snapshots.size)
         if most not in self._samples:
-            self._samples[most] = Sample(self.system.family, self._clean(examined(self._snapshots, most)))
+            self._samples[most] = Sample(self.system.family, self.cleaned(most))
         return self._samples[most]
+
+    def cleaned(self, most: int) -> Snapshots:
+        """At `most` so many evenly spaced snapshots, without their outliers."""
+        return self._clean(examined(self._snapshots, most))
 
     def systematic(self, coefficients: Floats, suspect: Mask) -> Floats:
         """The share of each suspect equation's residual variance that is a function of the state, if it is large."""

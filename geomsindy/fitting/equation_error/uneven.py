@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geomsindy.arrays import Floats
+from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.equation_error.layout import layout_of
 from geomsindy.fitting.equation_error.sample import Sample
 from geomsindy.fitting.equation_error.system import ReducedProblem
@@ -26,11 +26,23 @@ def variance_factors(system: ReducedProblem, sample: Sample, coefficients: Float
             own = free.take(coefficients[free.coefficient] != 0)
             places = np.searchsorted(members, own.coefficient)
             columns = features[block][own.node] * (own.scale / regression.scale[support][places] / noise[row])[:, None]
-            influence = covariance[:, places] @ columns
-            leverage = np.minimum(np.einsum("kn,kn->n", influence[places], columns), _MOST_LEVERAGE)
-            influence *= influence
-            even, robust = even + influence.sum(axis=1), robust + influence @ (residuals[row] / (1 - leverage)) ** 2
-        ratios = robust / np.maximum(even, np.finfo(float).tiny)
-        if (noise > system.floor)[group.equations].any() and ratios.max(initial=1.0) > _CHANCE:
-            factors[members] = np.maximum(ratios, 1.0)
+            even, robust = (even, robust) + _variances(covariance[:, places] @ columns, places, columns, residuals[row])
+        if (noise > system.floor)[group.equations].any():
+            factors[members] = _factors(even, robust)
     return factors
+
+
+def sandwich_factors(columns: Floats, covariance: Floats, residuals: Floats) -> Floats:
+    """The same for a problem with (k, n) `columns`, whose `covariance` and `residuals` are for unit noise."""
+    return _factors(*_variances(covariance @ columns, np.arange(len(columns)), columns, residuals))
+
+
+def _variances(influence: Floats, places: Indices, columns: Floats, residuals: Floats) -> Floats:
+    leverage = np.minimum(np.einsum("kn,kn->n", influence[places], columns), _MOST_LEVERAGE)
+    influence *= influence
+    return np.array([influence.sum(axis=1), influence @ (residuals / (1 - leverage)) ** 2])
+
+
+def _factors(even: Floats, robust: Floats) -> Floats:
+    ratios = robust / np.maximum(even, np.finfo(float).tiny)
+    return np.maximum(ratios, 1.0) if ratios.max(initial=1.0) > _CHANCE else np.ones(len(ratios))

@@ -66,7 +66,9 @@ class Dictionary:
                 freed = directions.T @ along
                 room, whole = free + np.einsum("ij,ij->j", freed, freed), len(removal.parts) < len(form.parts)
                 quota = width if len(removal.parameters) > 1 else max(width // 4, 1)
-                found += self._additions(removal, inner + lost @ freed, room, without, extra * (not whole), quota, dearest)
+                found += self._additions(
+                    removal, inner + lost @ freed, room, without, extra * (not whole), quota, dearest
+                )
         return found
 
     def _additions(

@@ -18,6 +18,7 @@ from geomsindy.symbolic.interpreter import Interpreter
 
 # A drive may be faster than the state that it moves, and needs so many windows.
 _DRIVEN_WINDOWS = 300
+_BY_SAMPLE = ("values", "times", "labels", "runs", "drives")
 
 
 def first_values(family: ModelFamily, record: Record, guess: FirstGuess, constants: Constants) -> Parameters:
@@ -30,7 +31,7 @@ def first_values(family: ModelFamily, record: Record, guess: FirstGuess, constan
     table = np.full((len(constants.applies), constants.size), np.nan)
     for run in np.unique(record.runs[record.stretches.first]):
         own = record.runs == run
-        part = Record(*(array[own] for array in (record.values, record.times, record.labels, record.runs, record.drives)), record.dimension)
+        part = replace(record, **{name: getattr(record, name)[own] for name in _BY_SAMPLE})
         found = _shared_values(family, part, guess._replace(states=guess.states[own]), constants)
         table[run] = found.constants
     values = np.where(constants.run < 0, np.nan, table[constants.run, np.arange(constants.size)])
@@ -47,7 +48,7 @@ def _shared_values(family: ModelFamily, record: Record, guess: FirstGuess, const
     duration = float(np.median(record.stretches.length)) * record.typical_step
     with np.errstate(all="ignore"):
         search = NamedSearch(family, constants, weak.arguments, weak.rate_scale, len(weak.durations), duration)
-        return search.fit(lambda equations: replace(weak.rows(equations), delay=delay))
+        return search.parameters(search.search(lambda equations: replace(weak.rows(equations), delay=delay)))
 
 
 def _delayed_inputs(family: ModelFamily, record: Record, samples: Indices) -> Callable[[list[Any]], list[Any]]:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -24,6 +24,18 @@ from geomsindy.regression.selection import column_costs
 _EFFORT = Effort(beam=2, width=6, evaluations=1500)
 # The grid of a group's constants, times its terms, has at most this many points.
 _MOST_STARTS = 4000
+_FINAL_TOLERANCE = 1e-6
+
+RowsOf = Callable[[Sequence[int]], Rows]
+
+
+class Block(NamedTuple):
+    """Some `equations` that hold constants, their terms, and the free candidates that are each group's `members`."""
+
+    equations: list[int]
+    plain: TermGroup
+    groups: list[TermGroup]
+    members: dict[TermGroup, list[int]]
 
 
 class NamedSearch:
@@ -42,19 +54,24 @@ class NamedSearch:
         windows: int,
         duration: float,
     ) -> None:
+        readings = len(arguments[0]) * family.dimension
         self.family, self.constants, graph = family, constants, family.graph
         # The place among the graph's symbols of each constant that is sought, and its first number in `constants`.
         places = len(graph.symbols) - len(constants.names) + constants.varying
-        self._numbers = dict(zip(places.tolist(), constants.owner.searchsorted(constants.varying).tolist(), strict=True))
+        self._numbers = dict(
+            zip(places.tolist(), constants.owner.searchsorted(constants.varying).tolist(), strict=True)
+        )
         self._fields: list[dict[int, int]] = [{} for _ in family.candidates]
         for row, candidate, node, scale in zip(*(array.tolist() for array in family.entries), strict=True):
             self._fields[candidate][row] = graph.scale(scale, node)
         self._held = [sorted(graph.inputs_of(own.values()) & self._numbers.keys()) for own in self._fields]
         guesses = {graph.symbols[place]: constants.guess[number] for place, number in self._numbers.items()}
-        values = {symbol: value for symbol, value in zip(graph.symbols, arguments, strict=True) if symbol not in guesses}
+        values = {
+            symbol: value for symbol, value in zip(graph.symbols, arguments, strict=True) if symbol not in guesses
+        }
         sizes = np.append(np.full(family.size, np.nan), 1 / np.abs(family.fixed_values))
         terms = [
-            (candidate.term, size * rate_scale[min(own)] if candidate.line.kind != "energy" else np.nan)
+            (candidate.term, size * rate_scale[min(own, default=0)] if candidate.line.kind != "energy" else np.nan)
             for candidate, size, own, held in zip(family.candidates, sizes, self._fields, self._held, strict=True)
             if held
         ]
@@ -63,33 +80,45 @@ class NamedSearch:
             place: within(scans[graph.symbols[place]], constants.guess[n], constants.low[n], constants.high[n])
             for place, n in self._numbers.items()
         }
+        self.blocks = [self._block(*each, readings) for each in self._tied_candidates()]
 
-    def fit(self, rows_of: Callable[[Sequence[int]], Rows], everything: bool = False) -> Parameters:
-        """The best model for the rows that `rows_of` gives for some equations.
+    def search(self, rows_of: RowsOf) -> list[Form | None]:
+        """The best model of each block, on the rows that `rows_of` gives for some equations."""
+        return [self._search(Problem(rows_of(block.equations), block.plain), block.groups) for block in self.blocks]
 
-        Equations that hold no constant get no terms. With `everything`, the constants are those of all terms together.
-        """
-        family, values = self.family, {place: scan.typical for place, scan in self.scans.items()}
-        coefficients = np.zeros(family.size)
-        for equations, candidates in self._blocks():
-            rows = rows_of(equations)
-            plain, groups, members = self._groups(equations, candidates, rows)
-            best = self._search(Problem(rows, plain), groups, everything)
-            if best is None:
-                continue
-            chosen = [members[plain][term] for term in best.plain]
-            for part in best.parts:
-                chosen += [members[part.group][member] for member in part.sought]
-                values |= zip(part.group.inputs, part.constants.tolist(), strict=True)
-            coefficients[chosen] = best.coefficients
-        shared = np.array(list(values.values()))[self.constants.varying.searchsorted(self.constants.owner)]
-        return Parameters(coefficients, coefficients != 0, shared)
+    def refine(self, parameters: Parameters, rows_of: RowsOf) -> list[Form | None]:
+        """The terms of `parameters` in each block, with their constants at the nearest minimum."""
+        forms = []
+        for equations, plain, groups, members in self.blocks:
+            chosen = {group: np.flatnonzero(parameters.support[own]).tolist() for group, own in members.items()}
+            parts = [
+                Part(group, own, parameters.constants[[self._numbers[place] for place in group.inputs]])
+                for group in groups
+                if (own := (KNOWN,) * (group.known is not None) + tuple(chosen[group]))
+            ]
+            problem = Problem(rows_of(equations), plain, chosen[plain])
+            form = problem.form(chosen[plain], parts)
+            forms.append(form and problem.refine(form, tolerance=_FINAL_TOLERANCE))
+        return forms
 
-    def equations(self) -> list[int]:
-        """The equations that hold a constant, or share a coefficient with one that does."""
-        return [equation for equations, _ in self._blocks() for equation in equations]
+    def numbers(self, block: Block, form: Form) -> list[int]:
+        """For each column of the Jacobian of `form`, its place among the free candidates and then the constants."""
+        terms = [block.members[block.plain][term] for term in form.plain]
+        terms += [block.members[part.group][member] for part in form.parts for member in part.sought]
+        return terms + [self.family.size + self._numbers[place] for part in form.parts for place in part.group.inputs]
 
-    def _search(self, problem: Problem, groups: list[TermGroup], everything: bool) -> Form | None:
+    def parameters(self, forms: list[Form | None], others: Parameters | None = None) -> Parameters:
+        """The `forms` of the blocks as one model. What they leave open is as in `others`, or has no terms."""
+        size, owner = self.family.size, self.constants.owner
+        values = np.zeros(size + len(owner)) if others is None else np.append(others.coefficients, others.constants)
+        if others is None:
+            values[[size + number for number in self._numbers.values()]] = [s.typical for s in self.scans.values()]
+        for block, form in zip(self.blocks, forms, strict=True):
+            if form is not None:
+                values[self.numbers(block, form)] = np.append(form.coefficients, form.constants)
+        return Parameters(values[:size], values[:size] != 0, values[size + owner.searchsorted(owner)])
+
+    def _search(self, problem: Problem, groups: list[TermGroup]) -> Form | None:
         search, plain = Search(Dictionary(problem, groups), _EFFORT), range(len(problem.prices))
         whole = [Part(g, (KNOWN,) * (g.known is not None) + tuple(range(len(g.fields))), g.starts[0]) for g in groups]
         known = [part._replace(members=(KNOWN,)) for part in whole if part.group.known is not None]
@@ -100,8 +129,6 @@ class NamedSearch:
             if full := problem.form(terms, parts):
                 full = search.keep(rescan(full, self.scans))
                 base = min(base, full, key=lambda form: form.criterion) if parts is known else base
-                if parts is whole and everything:
-                    return full
                 search.prune(full)
         if not self.family.size:
             return search.best
@@ -114,19 +141,17 @@ class NamedSearch:
                 break
         return search.best
 
-    def _blocks(self) -> list[tuple[list[int], list[int]]]:
+    def _tied_candidates(self) -> list[tuple[list[int], list[int]]]:
         """The equations and candidates of each part of the problem that holds constants and is tied to no other."""
-        dimension = self.family.dimension
+        if not any(self._held):
+            return []
         labels = _components([[*own, *held] for own, held in zip(self._fields, self._held, strict=True)])
         blocks = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels[list(map(bool, self._held))])]
-        return [(sorted({e for c in own for e in self._fields[c] if e < dimension}), own) for own in blocks]
+        return [(sorted({e for c in own for e in self._fields[c]}), own) for own in blocks]
 
-    def _groups(
-        self, equations: list[int], candidates: list[int], rows: Rows
-    ) -> tuple[TermGroup, list[TermGroup], dict[TermGroup, list[int]]]:
-        """The plain terms, the groups that share constants, and the candidates that are the members of each."""
+    def _block(self, equations: list[int], candidates: list[int], readings: int) -> Block:
         family, graph, places = self.family, self.family.graph, {row: i for i, row in enumerate(equations)}
-        costs, members = column_costs(rows.readings, family.operations), {}
+        costs, members = column_costs(readings, family.operations), {}
 
         def group_of(own: list[int]) -> TermGroup:
             free, inputs = [c for c in own if c < family.size], sorted({i for c in own for i in self._held[c]})
@@ -156,20 +181,22 @@ class NamedSearch:
         others = [c for c in candidates if c >= family.size or self._held[c]]
         labels = _components([self._held[c] or [0] for c in others])
         groups = [group_of([c for c, own in zip(others, labels, strict=True) if own == i]) for i in np.unique(labels)]
-        return group_of(plain), groups, members
+        return Block(equations, group_of(plain), groups, members)
 
 
 def _components(links: list[list[int]]) -> Indices:
     """A label for each list, which is the same for lists that share a number, directly or through others."""
     owners, shared = np.array([(i, len(links) + n) for i, own in enumerate(links) for n in own]).T
     size = shared.max() + 1
-    return connected_components(coo_array((np.ones(len(owners)), (owners, shared)), (size, size)), False)[1][: len(links)]
+    return connected_components(coo_array((np.ones(len(owners)), (owners, shared)), (size, size)), False)[1][
+        : len(links)
+    ]
 
 
 def _starts(scans: list[Scan], most: int) -> Floats:
     """The typical values, and then all combinations of the `scans`, or `most` of them at random."""
     if math.prod(len(scan.values) for scan in scans) <= most:
-        return np.array(list(itertools.product(*(scan.values for scan in scans))))
+        return np.array(list(itertools.product(*(scan.values for scan in scans))), dtype=float)
     random = np.random.default_rng(0)
     draws = np.column_stack([random.permutation(np.resize(scan.values, most)) for scan in scans])
     return np.vstack([[scan.typical for scan in scans], draws])

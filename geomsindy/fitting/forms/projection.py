@@ -34,11 +34,18 @@ class Part(NamedTuple):
 
 
 class Problem:
-    """The `rows`, and the columns and `prices` of the `plain` terms, which hold no constant."""
+    """The `rows`, and the columns and `prices` of the `plain` terms, which hold no constant.
 
-    def __init__(self, rows: Rows, plain: TermGroup) -> None:
+    If only some are `needed`, the others' columns are not worked out.
+    """
+
+    def __init__(self, rows: Rows, plain: TermGroup, needed: Sequence[int] | None = None) -> None:
         self.rows, self.plain, self.prices = rows, plain, plain.prices
-        self.columns = plain.grid_columns(rows)[:, 0]
+        if needed is None:
+            self.columns = plain.grid_columns(rows)[:, 0]
+        else:
+            self.columns = np.zeros((len(plain.fields), len(rows.target)))
+            self.columns[list(needed)] = plain.columns(rows, tuple(needed), np.zeros(0))
         self.evaluations = 0
 
     def price(self, plain: Sequence[int], parts: Sequence[Part]) -> float:
@@ -122,6 +129,11 @@ class Form:
     def target(self) -> Floats:
         """The rows' target, less the terms with known coefficients."""
         return self._matrix[-1]
+
+    @property
+    def residual(self) -> Floats:
+        """What the model leaves of the target."""
+        return self.target - self.coefficients @ self._matrix[: self.count]
 
     @property
     def jacobian(self) -> Floats:

@@ -27,8 +27,6 @@ class Rows:
         For each equation an (m, m) matrix, or the (m,) diagonal of one, that gives the noise unit variance.
     target
         The equations' m rows, one after the other.
-    readings
-        How many measurements the rows stand for.
     independent
         How many independent values a residual holds that is far above the noise.
     floor
@@ -41,7 +39,6 @@ class Rows:
     sums: Any
     whiteners: list[Floats]
     target: Floats
-    readings: int
     independent: float
     floor: float
     delay: Callable[[list[Any]], list[Any]] | None = None
@@ -85,9 +82,3 @@ class Rows:
     def is_noise(self, misfit: float) -> bool:
         """Whether a `misfit` is small enough to be noise."""
         return misfit <= _STILL_NOISE * len(self.target) * self.floor
-
-
-def rate_rows(arguments: list[Any], rates: Floats, levels: Floats, floor: float) -> Rows:
-    """A row for each of the (equations, n) measured `rates`, whose noise is in proportion to `levels`."""
-    whiteners = [np.full(rates.shape[1], 1 / level) for level in levels]
-    return Rows(arguments, None, whiteners, (rates / levels[:, None]).ravel(), rates.size, rates.size, floor)

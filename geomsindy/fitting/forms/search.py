@@ -64,7 +64,9 @@ class Search:
         for _ in range(2):
             misfit = max(misfit, regression.residual_length(regression.solve(support)) ** 2, rows.floor)
             noise = math.sqrt(0.01 * misfit / (rows.deviance(1.01 * misfit) - rows.deviance(misfit)))
-            support = select_support(Regression(regression.design, regression.scale / noise, base.target / noise), prices)
+            support = select_support(
+                Regression(regression.design, regression.scale / noise, base.target / noise), prices
+            )
             self.start([term for term, chosen in zip(terms, support, strict=False) if chosen], base.parts)
 
     def start_full(self, terms: Sequence[int], base: Form) -> None:
@@ -101,7 +103,9 @@ class Search:
         beam, key = self._beams.setdefault(_level(form), []), self._key(form)
         twins = [o for o in beam if self._key(o) == key or abs(o.misfit - form.misfit) < _SAME_MISFIT * form.misfit]
         if all(form.criterion < twin.criterion for twin in twins):
-            beam[:] = sorted([*(o for o in beam if o not in twins), form], key=lambda o: o.criterion)[: self.effort.beam]
+            beam[:] = sorted([*(o for o in beam if o not in twins), form], key=lambda o: o.criterion)[
+                : self.effort.beam
+            ]
         return form
 
     def _is_waiting(self, form: Form, best: Form) -> bool:

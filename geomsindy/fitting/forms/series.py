@@ -67,6 +67,8 @@ def series_of(record: Record, guess: FirstGuess, variables: Variables, unbroken:
     inner = np.append(np.diff(labels) == 0, False)
     found, velocities = {}, dict(variables.velocities)
     for column, name in enumerate(map(str, variables.measured.values())):
+        if name not in variables.names:
+            continue
         smoothed = guess.states[:, variables.names.index(name)]
         deviations = np.where(record.spikes[:, column], np.nan, record.values[:, column] - smoothed)
         readings = smoothed[samples] + _block_means(deviations, samples, stride)
@@ -83,7 +85,17 @@ def series_of(record: Record, guess: FirstGuess, variables: Variables, unbroken:
     scales = len(samples) * stride / guess.samples_per_time_scale
     drives = _drives(record, samples)
     return Series(
-        samples, times, labels, np.array(raw), states, drives, [*columns], [*noise], integrals, np.array(truncation), scales
+        samples,
+        times,
+        labels,
+        np.array(raw),
+        states,
+        drives,
+        [*columns],
+        [*noise],
+        integrals,
+        np.array(truncation),
+        scales,
     )
 
 

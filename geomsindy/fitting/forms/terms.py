@@ -139,5 +139,5 @@ def _whitened(rows: Rows, sums: _Sums, count: int, points: int) -> Floats:
     columns = np.zeros((count, points, len(rows.target)))
     for equation, places, own in sums:
         whitened = rows.whitened(equation, own.reshape(len(own), -1))
-        columns[places, :, rows.span(equation)] = whitened.reshape(len(places), points, -1)
+        columns[places, :, rows.span(equation)] = whitened.reshape(len(places), points, len(own))
     return columns

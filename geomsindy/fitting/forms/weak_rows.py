@@ -59,9 +59,9 @@ class WeakForm:
             root = np.linalg.cholesky(covariance + 1e-12 * np.diag(covariance.diagonal()))
             whiteners.append(np.ascontiguousarray(triangular_inverse(root.T).T))
             targets.append(whiteners[-1] @ target)
-        target, readings = np.concatenate(targets), len(self.series.times) * len(self._scale)
+        target = np.concatenate(targets)
         independent = min(_INDEPENDENT_ERRORS * len(equations), len(target))
-        return Rows(self.arguments, self._operator, whiteners, target, readings, independent, 1 - _NOISE_UNCERTAINTY)
+        return Rows(self.arguments, self._operator, whiteners, target, independent, 1 - _NOISE_UNCERTAINTY)
 
     def _one(self, equation: int, slopes: Floats | None) -> tuple[Floats, Floats]:
         series, size = self.series, self.rate_scale[equation]

@@ -83,11 +83,8 @@ class Estimate:
         samples, members = min(shooting.samples_per_time_scale, shooting.segments.length.mean()), np.arange(family.size)
         if family.size > MOST_LINEARISED + len(point.members):
             # The readings carry what the model misses, and its own states stand in where there are none.
-            record = shooting.record
             states = shooting.with_readings(point.states, self.used)
-            members = shortlist(
-                family, record, states, shooting.scale, round(samples) or 1, point.coefficients, _SHORTLIST
-            )
+            members = shortlist(shooting, states, round(samples) or 1, point.parameters, _SHORTLIST)
         full = shooting.linearise(point.parameters, point.states, members, max(int(samples / _ROWS_PER_TIME_SCALE), 1))
         if full is None:
             return None

@@ -78,6 +78,12 @@ def _prepare(
             "substeps. Raise it, or leave it out to have the substeps chosen."
         )
     guess, stepping = smooth(record, family.structure.variables), stepping_of(False)
+    if prior.model is not None:
+        guess = guess._replace(model=prior.model)
+    elif prior.constants.size and not family.structure.variables.hidden:
+        from geomsindy.fitting.forms.first_values import first_values
+
+        guess = guess._replace(model=first_values(family, record, guess, prior.constants))
     if pinned := settings.tableau is not None:
         if family.structure.variables.outputs:
             raise ValueError(

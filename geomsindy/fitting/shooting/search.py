@@ -7,14 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
-from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.shooting.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.pricing import evidence, significant_cost
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.smoothing import FirstGuess
-from geomsindy.fitting.shooting.weak_form import weak_form_start
+from geomsindy.fitting.shooting.weak_form import first_models
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import improve_support, select_support
@@ -145,22 +144,16 @@ def _proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator
 
 def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
     """The best of several starts; the first alone if it explains well-sampled data down to its noise."""
-    record, family = shooting.record, shooting.flow.family
+    record = shooting.record
     samples = min(shooting.samples_per_time_scale, float(record.stretches.length.max()))
     widths = [max(round(share * samples), least) for share, least in ((1.0, 1), (0.0, 1), (3.0, 4), (6.0, 8))]
     best, seen, level = None, set(), None if shooting.pinned else 0
-    for width in dict.fromkeys(min(width, int(record.stretches.length.max()) - 1) for width in widths):
-        coefficients = weak_form_start(family, record, guess.states, guess.scale, width)
-        if (support := coefficients != 0).tobytes() in seen:
+    longest = int(record.stretches.length.max()) - 1
+    for model in first_models(shooting, guess, dict.fromkeys(min(width, longest) for width in widths)):
+        if model.support.tobytes() in seen:
             continue
-        seen.add(support.tobytes())
-        begun = start_estimate(
-            shooting,
-            Noise.initial(record, record.spikes),
-            level,
-            Parameters(coefficients, support, shooting.constants.guess),
-            guess.states,
-        )
+        seen.add(model.support.tobytes())
+        begun = start_estimate(shooting, Noise.initial(record, record.spikes), level, model, guess.states)
         if begun is None:
             continue
         estimate = _review_terms(begun)

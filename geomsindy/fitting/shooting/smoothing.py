@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.noise import root_mean_square, spread
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.structures import Variables
@@ -20,11 +21,13 @@ class FirstGuess(NamedTuple):
     """(N, d) smoothed `states`, and the size `scale` of each component. Both are NaN for a hidden one.
 
     `samples_per_time_scale` is the number of steps in which the fastest component changes by its own size.
+    If there is a first `model`, it gives the constants, and the terms of some or all equations.
     """
 
     states: Floats
     scale: Floats
     samples_per_time_scale: float
+    model: Parameters | None = None
 
 
 class _Readings(NamedTuple):

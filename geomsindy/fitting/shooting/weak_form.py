@@ -1,12 +1,15 @@
 """First coefficients from a linear fit: over a short window, the change of the state is the integral of the field."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.equation_error.layout import EquationBlock, layout_of
 from geomsindy.fitting.equation_error.system import ReducedProblem
-from geomsindy.fitting.family import ModelFamily
-from geomsindy.fitting.shooting.record import Record
+from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.regression.factor import reduce_rows
 from geomsindy.regression.moves import Neighbourhood
 
@@ -20,27 +23,41 @@ _OVERLAP_INFLATION = 1.5
 _QUADRATURE_ERROR = 0.003
 
 
-def weak_form_start(family: ModelFamily, record: Record, states: Floats, scale: Floats, width: int) -> Floats:
-    """Sparse coefficients from the (N, d) `states`, with windows of `width` steps."""
-    system = _weak_system(family, record, states, scale, width)
-    system.floor = _QUADRATURE_ERROR * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1)) * system.rate_scale
-    return system.select(_OVERLAP_INFLATION if width > 1 else 1.0)[0]
+def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -> Iterator[Parameters]:
+    """Sparse models from the smoothed states, with windows of each of the `widths` in steps.
+
+    The guess's own model comes first, with the terms of the first width in the equations where it has none.
+    """
+    family, given = shooting.flow.family, guess.model
+    constants = shooting.constants.guess if given is None else given.constants
+    for width in widths:
+        system = _weak_system(shooting, guess.states, constants, width)
+        system.floor = (
+            system.rate_scale * _QUADRATURE_ERROR * max(system.count / np.log(system.count + 2) / 3, 1) ** 0.5
+        )
+        coefficients = system.select(_OVERLAP_INFLATION if width > 1 else 1.0)[0]
+        if given is not None and given.support.any():
+            groups = layout_of(family).group_of_coefficient
+            merged = np.where(np.isin(groups, groups[given.support]), given.coefficients, coefficients)
+            yield given.with_terms(merged)
+            given = None
+        yield Parameters(coefficients, coefficients != 0, constants)
 
 
-def shortlist(
-    family: ModelFamily, record: Record, states: Floats, scale: Floats, width: int, coefficients: Floats, size: int
-) -> Indices:
-    """The candidates that have `coefficients`, and the `size` others that entry_changes most in the weak form."""
-    system, entry_changes = _weak_system(family, record, states, scale, width), np.zeros(family.size)
+def shortlist(shooting: Shooting, states: Floats, width: int, parameters: Parameters, size: int) -> Indices:
+    """The candidates that are in `parameters`, and the `size` others that promise most in the weak form."""
+    system, coefficients = _weak_system(shooting, states, parameters.constants, width), parameters.coefficients
+    changes = np.zeros(len(coefficients))
     for group, regression in system.regressions(np.maximum(system.residuals(coefficients), system.floor)):
         support = np.zeros(regression.size, dtype=bool)
         support[regression.design.independent(np.flatnonzero(coefficients[group.members]))] = True
-        entry_changes[group.members] = Neighbourhood(regression, support, system.costs(group)).entry_changes()
-    return np.union1d(np.flatnonzero(coefficients), np.argsort(entry_changes, kind="stable")[:size])
+        changes[group.members] = Neighbourhood(regression, support, system.costs(group)).entry_changes()
+    return np.union1d(np.flatnonzero(coefficients), np.argsort(changes, kind="stable")[:size])
 
 
-def _weak_system(family: ModelFamily, record: Record, states: Floats, scale: Floats, width: int) -> ReducedProblem:
+def _weak_system(shooting: Shooting, states: Floats, constants: Floats, width: int) -> ReducedProblem:
     """Hann windows with the trapezoidal rule, narrowed if there would be fewer than twice as many as features."""
+    family, record = shooting.flow.family, shooting.record
     blocks, (first, length) = layout_of(family).blocks, record.stretches
     features = max(block.width for block in blocks)
     width = max(min(width, int(length.sum()) // features), min(width, _NARROWEST))
@@ -58,7 +75,7 @@ def _weak_system(family: ModelFamily, record: Record, states: Floats, scale: Flo
     rates = np.einsum("ws,wsd->dw", window, np.diff(states[rows], axis=1))
     shares = np.pad(window * steps / 2, ((0, 0), (1, 1)))
     quadrature = shares[:, 1:] + shares[:, :-1]
-    arguments = np.vstack([states.T, record.drives[:, :, 0].T])
+    arguments = shooting.flow.arguments(record, states, shooting.constants.by_run(constants))
 
     def factor(block: EquationBlock) -> Floats:
         def read(part: slice, out: Floats) -> None:
@@ -68,4 +85,4 @@ def _weak_system(family: ModelFamily, record: Record, states: Floats, scale: Flo
 
         return reduce_rows(read, len(rows), block.width, len(block.equations))
 
-    return ReducedProblem(family, [factor(block) for block in blocks], len(rows), lambda: scale)
+    return ReducedProblem(family, [factor(block) for block in blocks], len(rows), lambda: shooting.scale)

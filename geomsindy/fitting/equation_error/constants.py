@@ -1,0 +1,94 @@
+"""Fit states and their derivatives with terms that hold constants."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from geomsindy.arrays import Floats
+from geomsindy.fitting.constants import Parameters
+from geomsindy.fitting.equation_error.reduction import Snapshots
+from geomsindy.fitting.equation_error.residual import ResidualCheck
+from geomsindy.fitting.equation_error.sample import examined
+from geomsindy.fitting.equation_error.uneven import sandwich_factors
+from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.forms.named import NamedSearch
+from geomsindy.fitting.forms.projection import Form
+from geomsindy.fitting.forms.rates import SEARCHED, RateRows
+from geomsindy.fitting.outcome import CovarianceBlock, Fit
+from geomsindy.fitting.settings import Prior
+from geomsindy.regression.problem import Regression
+
+# The constants are refined on as many samples as give this many derivatives.
+_MOST_VALUES = 20_000_000
+_ROUNDS = 5
+# Terms and constants agree once a round moves no constant by this share of its standard error.
+_SETTLED = 0.05
+
+
+def fit_constants(
+    family: ModelFamily, snapshots: Snapshots, prior: Prior, fit_terms: Callable[[Snapshots], tuple[Fit, ResidualCheck]]
+) -> Fit:
+    """Search a sample for the constants. Then, on all the data, choose the terms and refine the constants in turn."""
+    constants = prior.constants
+
+    def held_at(values: Floats) -> Snapshots:
+        columns = (np.broadcast_to(value, snapshots.size) for value in constants.by_run(values)[0])
+        return snapshots._replace(drives=[*snapshots.drives, *columns])
+
+    if not constants.size:
+        return fit_terms(held_at(constants.guess))[0]
+    sample = RateRows(examined(held_at(constants.guess), SEARCHED))
+    with np.errstate(all="ignore"):
+        search = NamedSearch(family, constants, sample.arguments, sample.scale, sample.rates.shape[1] // 2, np.nan)
+        values = (prior.model or search.parameters(_search_twice(search, sample))).constants
+        most = max(_MOST_VALUES // (family.dimension * (constants.size + family.dimension)), SEARCHED)
+        for _ in range(_ROUNDS):
+            frozen, check = fit_terms(held_at(values))
+            rows = RateRows(check.cleaned(most))
+            fit = _refined(search, frozen, values, rows)
+            moves, values = np.abs(fit.constants - values), fit.constants
+            if settled := (moves <= np.maximum(_SETTLED * fit.constant_errors, 1e-9 * np.abs(values))).all():
+                break
+    diagnostics = replace(fit.diagnostics, converged=fit.diagnostics.converged and bool(settled))
+
+    def alternatives() -> list[Fit]:
+        with np.errstate(all="ignore"):
+            return [_refined(search, other, values, rows) for other in frozen.alternatives()]
+
+    return replace(fit, diagnostics=diagnostics, alternatives=alternatives)
+
+
+def _search_twice(search: NamedSearch, sample: RateRows) -> Sequence[Form | None]:
+    """Search again if the first models show that the equations' noise differs, or that there are outliers."""
+    forms = search.search(sample.rows)
+    changed = [sample.reweigh(block.equations, form) for block, form in zip(search.blocks, forms, strict=True) if form]
+    return search.search(sample.rows) if any(changed) else forms
+
+
+def _refined(search: NamedSearch, frozen: Fit, values: Floats, rows: RateRows) -> Fit:
+    """The fit whose constants were held at `values`, with those set free."""
+    size, diagnostics = len(frozen.coefficients), frozen.diagnostics
+    rows.weigh(np.array(list(diagnostics.residuals.values())))
+    before = Parameters(frozen.coefficients, frozen.coefficients != 0, values)
+    forms = search.refine(before, rows.rows)
+    errors, blocks = np.append(frozen.standard_errors, np.full(len(values), np.inf)), list(frozen.covariance)
+    for block, form in zip(search.blocks, forms, strict=True):
+        if form is None or not form.size:
+            continue
+        members, regression = np.array(search.numbers(block, form)), Regression.of(form.jacobian, form.residual)
+        root = regression.covariance_root(np.ones(form.size, dtype=bool))
+        variance = form.misfit / (len(form.residual) - form.size)
+        factors = sandwich_factors(form.jacobian.T, root @ root.T, form.residual / (np.sqrt(variance) or 1.0))
+        errors[members] = np.linalg.norm(root, axis=1) * np.sqrt(variance * factors)
+        blocks = [own for own in blocks if not np.isin(own.members, members).any()]
+        blocks.append(CovarianceBlock(members, root * np.sqrt(variance)))
+    coefficients, _, constants = search.parameters(forms, before)
+    return replace(
+        frozen,
+        coefficients=coefficients,
+        standard_errors=errors[:size],
+        covariance=tuple(blocks),
+        constants=constants,
+        constant_errors=errors[size:],
+    )
