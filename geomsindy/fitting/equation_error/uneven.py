@@ -20,15 +20,15 @@ def variance_factors(system: ReducedProblem, sample: Sample, coefficients: Float
     for group, regression in system.regressions(noise):
         support = coefficients[group.members] != 0
         members, inverse = group.members[support], regression.inverse_factor(support)
-        covariance, even, robust = inverse @ inverse.T, *np.zeros((2, len(members)))
+        covariance, variances = inverse @ inverse.T, np.zeros((2, len(members)))
         for row in group.equations:
             block, _, free, _, _ = layout.equations[row]
             own = free.take(coefficients[free.coefficient] != 0)
             places = np.searchsorted(members, own.coefficient)
             columns = features[block][own.node] * (own.scale / regression.scale[support][places] / noise[row])[:, None]
-            even, robust = (even, robust) + _variances(covariance[:, places] @ columns, places, columns, residuals[row])
+            variances += _variances(covariance[:, places] @ columns, places, columns, residuals[row])
         if (noise > system.floor)[group.equations].any():
-            factors[members] = _factors(even, robust)
+            factors[members] = _factors(*variances)
     return factors
 
 
