@@ -60,7 +60,9 @@ def test_a_delay_of_several_periods():
         return np.sin(3 * t) + np.tanh(4 * np.sin(0.7 * t))
 
     t = np.linspace(0, 40, 500)
-    data = series(lambda t, x: 1.2 * drive(max(t - 5.3, 0)) - 0.7 * x, [[0.5]], t, names=["x"], inputs={"u": [drive(t)]})
+    data = series(
+        lambda t, x: 1.2 * drive(max(t - 5.3, 0)) - 0.7 * x, [[0.5]], t, names=["x"], inputs={"u": [drive(t)]}
+    )
     result = gs.identify(data, gs.SINDy(CUBIC + gs.CustomBasis(["u(t - tau)"]), unknowns=["tau"]))
     assert result.constants["tau"] == pytest.approx(5.3, abs=0.01)
 

@@ -81,7 +81,7 @@ class Dictionary:
         width: int,
         dearest: float,
     ) -> list[Proposal]:
-        """The best terms to add to `base`, given each column's product with the residual and its free squared length."""
+        """The best terms to add to `base`, given each column's product with the residual and its free square."""
         problem, (plain, parts) = self.problem, (base.plain, base.parts)
         price, few, count = problem.price(plain, parts), max(width // 3, 1), len(problem.prices)
         left = np.maximum(misfit - inner * inner / np.maximum(free, DEPENDENT**2), 0.0)

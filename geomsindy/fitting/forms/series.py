@@ -49,8 +49,8 @@ class Series(NamedTuple):
     raw: Floats
     states: Floats
     drives: Floats
-    columns: list[int]
-    noise: list[Any]
+    columns: tuple[int, ...]
+    noise: tuple[Any, ...]
     integrals: Any
     truncation: Floats
     time_scales: float
@@ -85,17 +85,7 @@ def series_of(record: Record, guess: FirstGuess, variables: Variables, unbroken:
     scales = len(samples) * stride / guess.samples_per_time_scale
     drives = _drives(record, samples)
     return Series(
-        samples,
-        times,
-        labels,
-        np.array(raw),
-        states,
-        drives,
-        [*columns],
-        [*noise],
-        integrals,
-        np.array(truncation),
-        scales,
+        samples, times, labels, np.array(raw), states, drives, columns, noise, integrals, np.array(truncation), scales
     )
 
 

@@ -83,7 +83,7 @@ def _outer(matrix: Any) -> Floats:
 
 
 def _windows(series: Series, scale: Floats, fewest: int) -> Any:
-    """The (m, n) weights of the step after each sample: cubic splines, which are narrower where the state moves fast."""
+    """The (m, n) weights of the step after each sample: cubic splines, narrower where the state moves fast."""
     count, pieces = len(series.times), series.labels[-1] + 1
     steps = np.flatnonzero(np.diff(series.labels) == 0)
     wanted = max(min(max(_PER_TIME_SCALE * series.time_scales, _PER_PIECE * pieces), _MOST_WINDOWS), fewest)

@@ -32,9 +32,8 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
     constants = shooting.constants.guess if given is None else given.constants
     for width in widths:
         system = _weak_system(shooting, guess.states, constants, width)
-        system.floor = (
-            system.rate_scale * _QUADRATURE_ERROR * max(system.count / np.log(system.count + 2) / 3, 1) ** 0.5
-        )
+        error = _QUADRATURE_ERROR * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1))
+        system.floor = error * system.rate_scale
         coefficients = system.select(_OVERLAP_INFLATION if width > 1 else 1.0)[0]
         if given is not None and given.support.any():
             groups = layout_of(family).group_of_coefficient
