@@ -1,6 +1,6 @@
 """Fit states and their derivatives with terms that hold constants."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +59,7 @@ def fit_constants(
     return replace(fit, diagnostics=diagnostics, alternatives=alternatives)
 
 
-def _search_twice(search: NamedSearch, sample: RateRows) -> Sequence[Form | None]:
+def _search_twice(search: NamedSearch, sample: RateRows) -> list[Form | None]:
     """Search again if the first models show that the equations' noise differs, or that there are outliers."""
     forms = search.search(sample.rows)
     changed = [sample.reweigh(block.equations, form) for block, form in zip(search.blocks, forms, strict=True) if form]

@@ -25,6 +25,6 @@ def local_polynomials(times: Floats, labels: Indices, points: int) -> tuple[Any,
         powers = np.vander(nodes.ravel(), count, increasing=True).reshape(-1, count, count)
         weights = np.linalg.solve(powers.transpose(0, 2, 1), moments)
         entries.append((np.repeat(own, count), columns.ravel(), *weights.reshape(-1, 2).T))
-    rows, columns, *weights = map(np.concatenate, zip(*entries, strict=True))
-    slopes, integrals = (sparse.csr_array((own, (rows, columns)), shape=(len(times),) * 2) for own in weights)
+    rows, places, *values = map(np.concatenate, zip(*entries, strict=True))
+    slopes, integrals = (sparse.csr_array((own, (rows, places)), shape=(len(times),) * 2) for own in values)
     return slopes, integrals

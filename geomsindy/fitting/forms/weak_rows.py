@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline
+from scipy.linalg import cholesky
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.forms.rows import Rows
@@ -56,8 +57,8 @@ class WeakForm:
         whiteners, targets = [], []
         for place, equation in enumerate(equations):
             covariance, target = self._one(equation, None if slopes is None else slopes[place])
-            root = np.linalg.cholesky(covariance + 1e-12 * np.diag(covariance.diagonal()))
-            whiteners.append(np.ascontiguousarray(triangular_inverse(root.T).T))
+            root = cholesky(covariance + 1e-12 * np.diag(covariance.diagonal()), check_finite=False)
+            whiteners.append(np.ascontiguousarray(triangular_inverse(root).T))
             targets.append(whiteners[-1] @ target)
         target = np.concatenate(targets)
         independent = min(_INDEPENDENT_ERRORS * len(equations), len(target))
