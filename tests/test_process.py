@@ -70,6 +70,7 @@ def test_everything_prints_to_a_narrow_stdout(encoding, monkeypatch):
     things = [data, basis, result.method, result, [result], result.diagnostics, problem, gs.StateComponents(["θ"])]
     things += [gs.integrate(problem, gs.RK4()), gs.ODESystem({"速": "1"}), gs.IntegrationError(1.0, "ε")]
     things += [gs.load(Path(__file__).parent / "storage" / "fixtures" / "busynet-1.json"), gs.StormerVerlet()]
+    things += [result.forecast(gs.TrajectoryData.from_series(x, 0.01, names=["θ"]))]
     assert "θ⁴" in str(result)
     monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), encoding))
     print(*things, *(thing.diagnostics for thing in things if hasattr(thing, "diagnostics")), flush=True)

@@ -27,7 +27,7 @@ def test_a_pendulum_is_found_in_the_unit_of_its_angle(method, unit, turn, tmp_pa
     gs.save(result, tmp_path / "model.json")
     for model in (result, gs.load(tmp_path / "model.json")):
         assert model.simulate([angles[0], 0], T)[:, 0] == pytest.approx(angles, abs=1e-5 * turn)
-    assert f"a in {unit}" in str(result)
+        assert f"a in {unit}" in str(model)
 
 
 @pytest.mark.parametrize("term", ["sin(a)", "sin(pi*a/180)", "sin(0.017453292519943295*a)"])

@@ -116,5 +116,6 @@ def test_any_name_round_trips(name):
 @repeatable
 @given(st.floats(allow_nan=False, allow_infinity=False), st.floats(-50, 50))
 def test_floats_round_trip_to_the_last_bit(factor, exponent):
-    for expr in (factor * q**exponent, exp(factor * q) * p, (p + factor) ** -3):
+    # SymPy takes the factor out of the power, and its cube must still be a normal float64.
+    for expr in (factor * q**exponent, exp(factor * q) * p, (p + min(max(factor, -1e100), 1e100)) ** -3):
         assert round_trip(expr) == expr
