@@ -1,5 +1,6 @@
 """The constants inside a model's terms: which are sought, within what bounds, and in which runs."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,10 +9,11 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.checks import call_text, finite_number, set_field
+from geomsindy.console import Printable
 
 
 @dataclass(frozen=True, repr=False, init=False)
-class Unknown:
+class Unknown(Printable):
     """A constant to be fitted.
 
     Parameters
@@ -101,6 +103,13 @@ class Constants:
         table, (runs, numbers) = self._known.copy(), self._cells
         table[runs, self.owner[numbers]] = values[numbers]
         return table
+
+    def of_signs(self, values: Floats) -> "Constants":
+        """The same constants, bounded further so that they keep the signs of `values`."""
+        signed = copy.copy(self)
+        signed.low = np.where(values > 0, np.maximum(self.low, 0.0), self.low)
+        signed.high = np.where(values < 0, np.minimum(self.high, 0.0), self.high)
+        return signed
 
     def named(self, values: Floats) -> dict[str, float | Floats]:
         """`values` by the name of each constant that is sought, as an array if each run has its own."""

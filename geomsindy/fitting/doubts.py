@@ -152,6 +152,11 @@ class Doubts:
         """Note that thresholding was cut short."""
         self.add_unconverged(f"Terms were still falling below the threshold; raise nloops above {nloops}.")
 
+    def add_undetermined(self, groups: Sequence[tuple[str, ...]], message: str) -> None:
+        """Note groups of constants that the data cannot tell apart."""
+        self._dependent += groups
+        self.add(message)
+
     def add(self, message: str) -> None:
         """Note any other doubt."""
         self._messages.append(message)

@@ -34,7 +34,7 @@ def identify(problem: Any, method: SparsificationMethod, *, solver: Any = None, 
     problem
         `TrainingData` or `TrajectoryData`.
     method
-        `SINDy`, `HamiltonianSINDy` or `BuSyNet`.
+        `SINDy`, `HamiltonianSINDy`, `Calibration` or another method.
     solver
         `LeastSquares()`, the default, or an `OptimizerSolver`.
     verbose

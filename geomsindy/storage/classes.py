@@ -13,6 +13,7 @@ from geomsindy.symbolic.printing import expression_text
 
 # Each names the class of its results as `result`.
 METHODS: tuple[Any, ...] = (
+    methods.Calibration,
     methods.HamiltonianSINDy,
     methods.SINDy,
 )

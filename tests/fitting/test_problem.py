@@ -12,6 +12,7 @@ from geomsindy.fitting.shooting.flow_map import flow_map_of
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.fitting.shooting.resolution import stepping_of
+from geomsindy.methods.prior import starts_by_run
 
 TIMES = np.arange(12) * 0.2
 METHOD = gs.SINDy(
@@ -47,8 +48,8 @@ def test_the_step_is_that_of_the_dense_problem(linked):
     data = gs.TrajectoryData.from_series(list(READINGS), TIMES, names=["m"])
     family = METHOD.family(METHOD.variables(data))
     record, constants = Record.of(data, (), 2), Constants(family.constant_names, METHOD.unknowns, {}, 2)
-    segments, known = record.cut(4), np.array([[np.nan, np.nan], [STATES[12, 0], np.nan]])
-    arguments = (np.full((24, 1), 10.0), stepping_of(True), 0.05, np.inf, 4.0, constants, known)
+    segments, starts = record.cut(4), starts_by_run({"x": (gs.Unknown(), STATES[12, 0])}, family.names, 2)
+    arguments = (np.full((24, 1), 10.0), stepping_of(True), 0.05, np.inf, 4.0, constants, starts)
     shooting = Shooting(flow_map_of(family), record, SCALE, segments, *arguments)
     shooting = replace(shooting, forcing=FORCING if linked else None)
     point = shooting.linearise(Parameters(UNKNOWNS[3:], np.ones(2, dtype=bool), UNKNOWNS[:3]), STATES)

@@ -10,6 +10,7 @@ from geomsindy.data import TrajectoryData
 from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.equation_error.reduction import Snapshots, require_finite_features
 from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.identifiability import check_constants
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate, start_estimate
@@ -52,6 +53,8 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
                 "times and any fixed coefficients, or remove terms that are nearly singular on the data."
             )
         chosen = _choose(stages, settings, doubts)
+        noise = float((chosen.noise.effective / chosen.shooting.record.spread).min())
+        check_constants(family, prior.constants, chosen.point, noise, doubts)
         final = _polish(chosen, settings)
         if settings.threshold is not None:
             final = _threshold(final, settings, doubts)
@@ -67,6 +70,7 @@ def _prepare(
     if settings.threshold is not None:
         require_solvable(family.size)
     record, cap = Record.of(data, family.drive_names, family.dimension), settings.longest_substep or np.inf
+    record = replace(record, known=int((~np.isnan(prior.starts.known)).sum(axis=1).min()))
     if not len(record.stretches.first):
         raise ValueError(
             f"No run holds more than {record.dimension} measurements, which only fix its start, so the data says "
@@ -110,7 +114,7 @@ def _prepare(
         cap,
         guess.samples_per_time_scale,
         prior.constants,
-        prior.starts.known,
+        prior.starts,
         pinned,
     )
     if not (family.structure.variables.hidden or family.constant_names):
@@ -134,7 +138,8 @@ def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estim
     elif automatic and chosen.linear_model is not None:
         members = np.arange(len(chosen.support))
         doubts.check_margin(members, chosen.linear_model, parsimonious_cost(chosen), chosen.support)
-    check_orbit(chosen, run, doubts)
+    if not (chosen.shooting.flow.family.constant_names or chosen.shooting.flow.family.delayed):
+        check_orbit(chosen, run, doubts)
     return chosen
 
 
@@ -209,7 +214,7 @@ def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
     root = rescale * point.joint.covariance_root(np.ones(point.joint.size, dtype=bool))
     constants, first = (
         point.parameters.constants,
-        record.runs.searchsorted(np.arange(len(estimate.shooting.known_starts))),
+        record.runs.searchsorted(np.arange(len(estimate.shooting.starts.known))),
     )
     members = np.append(len(estimate.support) + np.arange(len(constants)), point.members)
     errors = np.zeros(len(estimate.support) + len(constants))

@@ -174,7 +174,7 @@ class FlowMap:
         drives = self._drives(record, constants)
         shared = {
             **stepping.tables,
-            **self._tables(coefficients, wanted, padded, bool(tangents)),
+            **self._tables(coefficients, wanted, padded, bool(tangents or stepping.tolerance)),
             "nconstants": len(self.family.constant_names),
             "outputs": self.family.outputs,
             "evaluate": self._evaluate.address,

@@ -9,6 +9,7 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.constants import Constants, Parameters
 from geomsindy.fitting.objective import Objective, Point
+from geomsindy.fitting.settings import Starts
 from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Stepping, Tangents
 from geomsindy.fitting.shooting.links import Links
 from geomsindy.fitting.shooting.record import Record, Segments
@@ -63,13 +64,13 @@ class Shooting(Objective[Linearisation]):
 
     Attributes
     ----------
-    known_starts
-        (runs, d) the state at the first sample of each run, with NaN where it is to be fitted.
+    starts
+        What is known of the state at the first sample of each run.
     pinned
         No start is fitted.
     forcing
         (d,) the variance that a random forcing adds to each state in unit time, which is the price of the jumps between
-        consecutive segments. Without one, segments are independent.
+        consecutive segments. It may be (N, d), to vary. Without one, segments are independent.
     """
 
     flow: FlowMap
@@ -82,7 +83,7 @@ class Shooting(Objective[Linearisation]):
     substep_cap: float
     samples_per_time_scale: float
     constants: Constants
-    known_starts: Floats
+    starts: Starts
     pinned: bool = False
     forcing: Floats | None = None
 
@@ -186,14 +187,23 @@ class Shooting(Objective[Linearisation]):
         return np.append((first[:-1] + length[:-1] == first[1:]) & (self.record.steps[first[1:] - 1] > 0), False)
 
     @cached_property
-    def _known(self) -> Floats:
-        """(segments, d) the components of the starts that are known, and NaN for the rest."""
+    def _opening(self) -> tuple[Indices, Starts]:
+        """The segments that begin a run, and what is known of their starts."""
         first, runs = self.segments.first, self.record.runs
-        opens_run = (first == 0) | (runs[first] != runs[first - 1])
-        return np.where(opens_run[:, None], self.known_starts[runs[first]], np.nan)
+        opening = np.flatnonzero((first == 0) | (runs[first] != runs[first - 1]))
+        return opening, Starts(*(table[runs[first[opening]]] for table in self.starts))
+
+    @cached_property
+    def _known(self) -> Mask:
+        """(segments, d) the components of the starts that are known."""
+        known, (opening, given) = np.zeros((len(self.segments.first), len(self.scale)), dtype=bool), self._opening
+        known[opening] = ~np.isnan(given.known)
+        return known
 
     def _starts(self, states: Floats) -> Floats:
-        return np.where(np.isnan(self._known), states[self.segments.first], self._known)
+        starts, (opening, given) = states[self.segments.first], self._opening
+        starts[opening] = np.where(self._known[opening], given.known, starts[opening].clip(given.low, given.high))
+        return starts
 
     def _follower(self, parameters: Parameters, tangents: Tangents | None = None) -> Follow:
         values = (parameters.coefficients, self.constants.by_run(parameters.constants))
@@ -202,7 +212,7 @@ class Shooting(Objective[Linearisation]):
     def _by_unknowns(self, derivatives: Floats, part: slice, nfree: int) -> Floats:
         """The kernel's columns for the segments `part`, less those of known starts, with a constant's for each run."""
         constants, count = self.constants, len(derivatives)
-        segments, components = np.nonzero(~np.isnan(self._known[part][:count, :nfree]))
+        segments, components = np.nonzero(self._known[part][:count, :nfree])
         derivatives[segments, :, 1 + components] = 0.0
         if constants.size == len(constants.varying):
             return derivatives
@@ -222,6 +232,7 @@ class Shooting(Objective[Linearisation]):
         """`point` with the jumps between its segments in its misfit, its factor and its changes of the starts."""
         assert self.forcing is not None
         before, first, forcing = np.flatnonzero(self._linked), self.segments.first, self.forcing / self.scale**2
+        forcing = forcing if forcing.ndim == 1 else forcing[first[before]]
         with np.errstate(all="ignore"):
             ends[:, :, 0] = point.states[first[before + 1]] - ends[:, :, 0]
             duration = self.record.times[first[before + 1]] - self.record.times[first[before]]

@@ -57,6 +57,8 @@ class Record:
         (N, drives, 4) the cubic that each drive follows from a sample to the next.
     holds
         What each drive did between its samples.
+    known
+        How many components of each run's start are known.
     """
 
     values: Floats
@@ -66,6 +68,7 @@ class Record:
     drives: Floats
     dimension: int
     holds: tuple[Hold, ...] = ()
+    known: int = 0
 
     @classmethod
     def of(cls, data: TrajectoryData, drive_names: tuple[str, ...], dimension: int) -> "Record":
@@ -160,8 +163,9 @@ class Record:
         return int(self.dimension / self.observed.sum(axis=1)[self.observed.any(axis=1)].mean()) + 1
 
     def informative(self, segments: Segments) -> Segments:
-        """Those of `segments` that hold more measurements than their start has components."""
-        return segments.take(segments.totals(self.observed.sum(axis=1)) > self.dimension)
+        """Those of `segments` that hold more measurements than their start has unknown components."""
+        counts = self.observed.sum(axis=1) + self.known * (np.diff(self.runs, prepend=-1) > 0)
+        return segments.take(segments.totals(counts) > self.dimension)
 
     def cut(self, samples: float) -> Segments:
         """Segments of about so many `samples`."""

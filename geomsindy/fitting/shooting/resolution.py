@@ -92,6 +92,11 @@ def _distances(shooting: Shooting, readings: Floats) -> Floats:
         return np.sqrt(shooting.segments.totals(squares) / shooting.segments.length)
 
 
+def follows(shooting: Shooting, parameters: Parameters, states: Floats, reach: float) -> bool:
+    """Whether the model stays within `reach` spreads of the data on every segment."""
+    return bool((_distances(shooting, _readings(shooting, parameters, states)) < reach).all())
+
+
 def within_reach(shooting: Shooting, parameters: Parameters, states: Floats, reach: float) -> Shooting:
     """Halve the segments that end more than `reach` spreads off, and leave out the shortest that are lost."""
     while len(shooting.segments.first):

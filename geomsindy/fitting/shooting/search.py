@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
+from geomsindy.fitting.shooting.continuation import fit_from_guesses
 from geomsindy.fitting.shooting.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.pricing import evidence, significant_cost
@@ -38,6 +39,9 @@ _LESS_PRECISE = 3.0
 
 def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], object]) -> list[Estimate]:
     """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
+    family = shooting.flow.family
+    if family.structure.variables.hidden or (family.constant_names and not family.size):
+        return fit_from_guesses(shooting, guess, _review_terms if family.size else lambda estimate: estimate)
     first = _first_stage(replace(shooting, segments=_cut(shooting, 1)), guess)
     advance(1)
     stages = [first] if first else []

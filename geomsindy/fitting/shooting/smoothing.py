@@ -22,11 +22,13 @@ class FirstGuess(NamedTuple):
 
     `samples_per_time_scale` is the number of steps in which the fastest component changes by its own size.
     If there is a first `model`, it gives the constants, and the terms of some or all equations.
+    `readings` are the smoothed columns of the data.
     """
 
     states: Floats
     scale: Floats
     samples_per_time_scale: float
+    readings: Floats
     model: Parameters | None = None
 
 
@@ -53,15 +55,17 @@ def smooth(record: Record, variables: Variables) -> FirstGuess:
     """Smooth each column as much as its noise calls for. A velocity is the slope of its position."""
     velocities, usable = dict(variables.velocities), record.observed & ~record.spikes
     states, moving, fastest = np.full((len(usable), record.dimension), np.nan), record.steps > 0, 1 / len(usable)
+    readings = np.empty(usable.shape)
     for column, output in enumerate(variables.measured.values()):
         names = [
             name for name in (str(output), velocities.get(str(output))) if output.is_Symbol and name in variables.names
         ]
         curves = _smooth_variable(record, column, usable[:, column], max(len(names), 1)).T
         states[:, [variables.names.index(name) for name in names]] = curves[:, : len(names)]
+        readings[:, column] = curves[:, 0]
         changes = root_mean_square(curves[moving, 1:] * record.steps[moving, None]) / spread(curves[:, :-1])
         fastest = max(fastest, changes.max())
-    return FirstGuess(states, np.where(np.isnan(states[0]), np.nan, spread(states)), 1 / fastest)
+    return FirstGuess(states, np.where(np.isnan(states[0]), np.nan, spread(states)), 1 / fastest, readings)
 
 
 def _smooth_variable(record: Record, column: int, usable: Mask, order: int) -> Floats:

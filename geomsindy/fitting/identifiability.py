@@ -1,0 +1,64 @@
+"""Constants that the data does not determine, or that end on a bound."""
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.constants import Constants
+from geomsindy.fitting.doubts import Doubts, listed
+from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.objective import Point
+
+# A number is undetermined if its standard error is above this share of both its value and its guess.
+_UNDETERMINED = 0.5
+# One with no guess may well be zero. It must also be this many times less certain than if the others were known.
+_ENTANGLED = 10.0
+# Exact data fixes even a symmetry through its rounding, so it is judged as if it had this share of noise.
+_LEAST_NOISE = 1e-4
+_CORRELATED = 0.9
+# A constant within this many standard errors of a bound has been stopped by it.
+_AT_BOUND = 0.1
+
+
+def check_constants(family: ModelFamily, constants: Constants, point: Point, noise: float, doubts: Doubts) -> None:
+    """Name the doubtful constants at the minimum `point`, whose weights assume the share `noise` of the data's size.
+
+    With hidden states, coefficients are examined too, since the scale of such a state may be free.
+    """
+    count, hidden = constants.size, family.structure.variables.hidden
+    if not (count or hidden):
+        return
+    joint = point.joint
+    root = joint.covariance_root(np.ones(joint.size, dtype=bool)) * max(_LEAST_NOISE / noise, 1.0)
+    errors, values = (
+        np.linalg.norm(root, axis=1),
+        np.append(point.parameters.constants, point.coefficients[point.members]),
+    )
+    labels = [*map(constants.label, range(count)), *map(family.label, point.members.tolist())]
+    guesses = np.append(np.nan_to_num(constants.guess), values[count:] * bool(hidden))
+
+    room = np.minimum(values[:count] - constants.low, constants.high - values[:count])
+    stopped = np.flatnonzero(room < _AT_BOUND * np.minimum(errors[:count], 1 / joint.scale[:count]))
+    if len(stopped):
+        bounds = np.where(values[:count] - constants.low == room, constants.low, constants.high)
+        doubts.add(
+            f"The fit ends on a bound: {listed([f'{labels[i]} = {bounds[i]:g}' for i in stopped])}. The data asks for "
+            "a value beyond it, and the standard error does not allow for the bound. Check the bound, and the model."
+        )
+    loose = errors > _UNDETERMINED * np.maximum(np.abs(values), np.abs(guesses))
+    loose &= (guesses != 0) | (errors * joint.scale > _ENTANGLED) & (np.arange(len(values)) < count)
+    loose[stopped] = False
+    if loose.any():
+        groups = _groups(root / errors[:, None], np.flatnonzero(loose), labels)
+        remedy = "give the start of a hidden state in starts=, " * bool(hidden)
+        doubts.add_undetermined(
+            groups,
+            f"The data cannot tell apart, or does not determine, {listed([f'{{{listed(own)}}}' for own in groups])}: "
+            f"they are not identifiable, and other values fit as well. "
+            f"Fix one of each group, {remedy}or add runs that differ.",
+        )
+
+
+def _groups(directions: Floats, loose: Indices, labels: list[str]) -> list[tuple[str, ...]]:
+    """Each of the `loose` numbers with those whose errors go with its own."""
+    together = np.abs(directions[loose] @ directions.T) > _CORRELATED
+    return list(dict.fromkeys(tuple(labels[i] for i in np.flatnonzero(row)) for row in together))

@@ -1,0 +1,112 @@
+"""Where attempts at a fit from guesses begin: the constants, the coefficients, and the unmeasured states."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.constants import Parameters
+from geomsindy.fitting.noise import root_mean_square
+from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.smoothing import FirstGuess
+from geomsindy.fitting.shooting.weak_form import weak_form_start
+
+# A state that varies by less than this share of its size is at rest. Changes of that share measure responses.
+_NUDGE = 1e-6
+# Further attempts scatter the guesses by up to this factor.
+_SCATTER = 4.0
+# A sought equation's hidden state is first taken for a running mean of a reading, over so many time scales.
+_MEMORIES = (np.inf, 1.0, 0.2, 5.0)
+
+
+class Beginning(NamedTuple):
+    """A model, and (N, d) states to follow it from."""
+
+    parameters: Parameters
+    states: Floats
+
+
+def beginnings(shooting: Shooting, guess: FirstGuess) -> Iterator[Beginning]:
+    """The guesses themselves, and then ever more others. `shooting` has short segments."""
+    constants, hidden, rng = shooting.constants, np.isnan(guess.scale), np.random.default_rng(0)
+    guesses = np.where(np.isnan(constants.guess), np.clip(1.0, constants.low, constants.high), constants.guess)
+    nothing, given = np.zeros(shooting.flow.family.size), shooting.starts.guess
+    for attempt in count():
+        factors = _SCATTER ** rng.uniform(-1, 1, len(guesses)) if attempt > hidden.any() else 1.0
+        parameters = Parameters(nothing, nothing != 0, np.clip(guesses * factors, constants.low, constants.high))
+        if len(nothing):
+            yield _with_terms(shooting, guess, parameters, attempt)
+        elif not hidden.any():
+            yield Beginning(parameters, guess.states)
+        else:
+            states = _driven(shooting, parameters, guess.states, np.nan_to_num(given))
+            # Nothing sets a state in motion that is born of itself, such as a population, so zero is no guess for it.
+            moved = np.isnan(given) & hidden & (~states.any(axis=0) | bool(attempt % 2))
+            if moved.any():
+                sizes = _telling_changes(shooting, parameters, states, np.flatnonzero(moved.any(axis=0)))
+                states = _driven(shooting, parameters, guess.states, np.where(moved, sizes, np.nan_to_num(given)))
+            yield Beginning(parameters, states)
+
+
+def state_scale(shooting: Shooting, parameters: Parameters, states: Floats, known: Floats) -> Floats:
+    """The `known` scales, and for NaN the state's own spread, or if it is at rest a change that the readings tell."""
+    if not np.isnan(known).any():
+        return known
+    sizes, spreads = root_mean_square(states), root_mean_square(states - states.mean(axis=0))
+    resting = np.flatnonzero(np.isnan(known) & ~(spreads > _NUDGE * sizes))
+    spreads[resting] = _telling_changes(shooting, parameters, states, resting)[resting]
+    return np.where(np.isnan(known), spreads, known)
+
+
+def _telling_changes(shooting: Shooting, parameters: Parameters, states: Floats, columns: Indices) -> Floats:
+    """For each state in `columns`, the change that would move the readings by their spread within a segment."""
+    changes, free = root_mean_square(states), replace(shooting, forcing=None)
+    changes[changes == 0] = 1.0
+    for column in columns:
+        nudge = _NUDGE * changes * (np.arange(len(changes)) == column)
+        with np.errstate(all="ignore"):
+            one, other = (free.readings(parameters, free.trace(parameters, each)) for each in (states, states + nudge))
+            response = np.sqrt(np.mean(np.nan_to_num((other - one) / shooting.record.spread) ** 2))
+        if 0 < response < np.inf:
+            changes[column] = nudge[column] / response
+    return changes
+
+
+def _driven(shooting: Shooting, parameters: Parameters, smoothed: Floats, starts: Floats) -> Floats:
+    """`smoothed`, with its NaN columns carried by the model from segment to segment, from the (runs, d) `starts`.
+
+    Where that blows up, they keep their starting values.
+    """
+    states, runs, hidden = smoothed.copy(), shooting.record.runs, np.isnan(smoothed[0])
+    first = shooting.segments.first
+    opening = first[np.diff(runs[first], prepend=-1) > 0]
+    states[opening] = np.where(hidden, starts[runs[opening]], states[opening])
+    traced = replace(shooting, forcing=np.zeros(len(hidden))).trace(parameters, states)
+    return np.where(hidden, np.where(np.isfinite(traced), traced, starts[runs]), smoothed)
+
+
+def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, attempt: int) -> Beginning:
+    """Terms from the weak form. With no equations yet to carry them, hidden states are made from the readings."""
+    from scipy.signal import lfilter
+
+    record, outputs, states = shooting.record, shooting.flow.family.outputs, guess.states.copy()
+    readings = list(guess.readings[:, outputs < record.dimension].T)
+    unexplained = list(guess.readings[:, outputs >= record.dimension].T)
+    sign, starts = (-1) ** (attempt + 1), np.nan_to_num(shooting.starts.guess)[record.runs]
+    memory, first = _MEMORIES[attempt // 2 % len(_MEMORIES)], record.runs.searchsorted(record.runs)
+    for number, column in enumerate(np.flatnonzero(np.isnan(guess.scale))):
+        if unexplained:  # An output mostly shows one state, if through a gain or an offset.
+            states[:, column] = unexplained.pop(0)
+        else:
+            decay = np.exp(-1 / (memory * guess.samples_per_time_scale))
+            mean = lfilter([1.0], [1.0, -decay], readings[number])
+            mean -= mean[first]
+            size = np.abs(starts[:, column]).max() / 2 or np.ptp(readings[number])
+            states[:, column] = starts[:, column] + sign * size * mean / (np.ptp(mean) or 1.0)
+        readings.append(states[:, column])
+    scale, width = state_scale(shooting, parameters, states, guess.scale), max(round(guess.samples_per_time_scale), 1)
+    coefficients = weak_form_start(shooting.flow.family, record, states, scale, width)
+    return Beginning(parameters.with_terms(coefficients), states)
