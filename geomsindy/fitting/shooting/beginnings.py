@@ -9,10 +9,11 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.constants import Parameters
+from geomsindy.fitting.forms.first_values import first_values
 from geomsindy.fitting.noise import root_mean_square
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.smoothing import FirstGuess
-from geomsindy.fitting.shooting.weak_form import weak_form_start
+from geomsindy.fitting.shooting.weak_form import first_models
 
 # A state that varies by less than this share of its size is at rest. Changes of that share measure responses.
 _NUDGE = 1e-6
@@ -33,22 +34,33 @@ def beginnings(shooting: Shooting, guess: FirstGuess) -> Iterator[Beginning]:
     """The guesses themselves, and then ever more others. `shooting` has short segments."""
     constants, hidden, rng = shooting.constants, np.isnan(guess.scale), np.random.default_rng(0)
     guesses = np.where(np.isnan(constants.guess), np.clip(1.0, constants.low, constants.high), constants.guess)
-    nothing, given = np.zeros(shooting.flow.family.size), shooting.starts.guess
+    nothing = np.zeros(shooting.flow.family.size)
+    if guess.model is not None:
+        guesses = guess.model.constants
     for attempt in count():
-        factors = _SCATTER ** rng.uniform(-1, 1, len(guesses)) if attempt > hidden.any() else 1.0
+        factors = _SCATTER ** rng.uniform(-1, 1, len(guesses)) if attempt > 1 + hidden.any() else 1.0
         parameters = Parameters(nothing, nothing != 0, np.clip(guesses * factors, constants.low, constants.high))
         if len(nothing):
             yield _with_terms(shooting, guess, parameters, attempt)
-        elif not hidden.any():
-            yield Beginning(parameters, guess.states)
-        else:
-            states = _driven(shooting, parameters, guess.states, np.nan_to_num(given))
-            # Nothing sets a state in motion that is born of itself, such as a population, so zero is no guess for it.
-            moved = np.isnan(given) & hidden & (~states.any(axis=0) | bool(attempt % 2))
-            if moved.any():
-                sizes = _telling_changes(shooting, parameters, states, np.flatnonzero(moved.any(axis=0)))
-                states = _driven(shooting, parameters, guess.states, np.where(moved, sizes, np.nan_to_num(given)))
-            yield Beginning(parameters, states)
+            continue
+        states = _with_hidden(shooting, parameters, guess.states, attempt % 2 == 1) if hidden.any() else guess.states
+        if attempt == 1 + hidden.any() and constants.size:
+            # No descent finds a frequency or a long delay from afar, but a scan of the weak form does.
+            filled = guess._replace(states=states, scale=state_scale(shooting, parameters, states, guess.scale))
+            parameters = first_values(shooting.flow.family, shooting.record, filled, constants)
+        yield Beginning(parameters, states)
+
+
+def _with_hidden(shooting: Shooting, parameters: Parameters, smoothed: Floats, away_from_zero: bool) -> Floats:
+    """Hidden states start at their guesses, or else at zero or `away_from_zero`."""
+    given = shooting.starts.guess
+    states = _driven(shooting, parameters, smoothed, np.nan_to_num(given))
+    # Nothing sets a state in motion that is born of itself, such as a population, so zero is no guess for it.
+    moved = np.isnan(given) & np.isnan(smoothed[0]) & (~states.any(axis=0) | away_from_zero)
+    if not moved.any():
+        return states
+    sizes = _telling_changes(shooting, parameters, states, np.flatnonzero(moved.any(axis=0)))
+    return _driven(shooting, parameters, smoothed, np.where(moved, sizes, np.nan_to_num(given)))
 
 
 def state_scale(shooting: Shooting, parameters: Parameters, states: Floats, known: Floats) -> Floats:
@@ -108,5 +120,5 @@ def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, a
             states[:, column] = starts[:, column] + sign * size * mean / (np.ptp(mean) or 1.0)
         readings.append(states[:, column])
     scale, width = state_scale(shooting, parameters, states, guess.scale), max(round(guess.samples_per_time_scale), 1)
-    coefficients = weak_form_start(shooting.flow.family, record, states, scale, width)
-    return Beginning(parameters.with_terms(coefficients), states)
+    filled = guess._replace(states=states, scale=scale, model=parameters)
+    return Beginning(next(first_models(replace(shooting, scale=scale), filled, [width])), states)

@@ -84,7 +84,7 @@ def _prepare(
     guess, stepping = smooth(record, family.structure.variables), stepping_of(False)
     if prior.model is not None:
         guess = guess._replace(model=prior.model)
-    elif prior.constants.size and not family.structure.variables.hidden:
+    elif (np.isnan(prior.constants.guess) | bool(family.size)).any() and not family.structure.variables.hidden:
         from geomsindy.fitting.forms.first_values import first_values
 
         guess = guess._replace(model=first_values(family, record, guess, prior.constants))
