@@ -49,6 +49,8 @@ nav:
       - Results: results.md
       - Plots: plots.md
       - Integrators: integrators.md
+      - Mechanics: mechanics.md
+      - Analysis: analysis.md
       - BuSyNet: busynet.md
   - Coming from:
       - PySINDy: pysindy.md

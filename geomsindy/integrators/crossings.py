@@ -38,6 +38,11 @@ def require_no_wall(field: VectorField, times: Floats, states: Floats) -> None:
     _raise_at_first(rows[jumps > _JUMP * sizes], _WALL, times, states)
 
 
+def may_have_wall(field: VectorField) -> bool:
+    """Whether `field` comes from a Hamiltonian that may jump."""
+    return isinstance(field.source, HamiltonField) and bool(_switches(field.source.energy))
+
+
 def require_finite_field(field: VectorField, times: Floats, states: Floats) -> None:
     """Raise if the (…, n, d) `states` cross a pole of a `field` without inputs, even one that leaves them finite."""
     evaluate = field.built(_denominators)

@@ -70,13 +70,14 @@ class VectorField:
         symbols = [*map(Symbol, names), *inputs]
         time = Dummy() if Symbol("t") in symbols else Symbol("t")
         self.graph = graph = Graph([*symbols, time], [Symbol(name) for name in constant_names])
-        if isinstance(source, tuple):
-            self.nodes = [graph.node(expr) for expr in source]
-        else:
-            self.nodes = source(graph)
+        self.nodes = self.nodes_in(graph)
         self.cost = len(graph.program(self.nodes)[0].operations) + self.dimension
         self.uses_time = len(symbols) in graph.inputs_of(self.nodes)
         self._built: dict[Hashable, Any] = {}
+
+    def nodes_in(self, graph: Graph) -> list[int]:
+        """The components of f in a `graph` whose first inputs are the states, and whose last is the time."""
+        return list(map(graph.node, self.source)) if isinstance(self.source, tuple) else self.source(graph)
 
     def bound(self, values: tuple[float, ...]) -> "VectorField":
         """This field at other `values` of its constants. The two share their graph and all that is built from it."""

@@ -168,13 +168,14 @@ class Kernel(Code):
         header = f"define {result.type} @{name}({', '.join(f'{t} %a{i}' for i, t in enumerate(types))}) nounwind {{"
         return "\n".join([header, *self._allocations, *self.lines, f"ret {result}", "}"])
 
-    def compile(self, quickly: bool = False) -> CompiledKernel:
+    def compile(self, quickly: bool = False, carefully: bool = False) -> CompiledKernel:
         """Machine code for this processor.
 
-        `quickly` skips scheduling and careful register allocation, as very long kernels always do. It compiles five
-        or more times faster, and suits code that mostly moves memory; loop variables then live on the stack.
+        `quickly` skips scheduling and careful register allocation, as very long kernels do unless `carefully`.
+        It compiles five or more times faster, and suits code that mostly moves memory.
+        Loop variables then live on the stack.
         """
-        quickly = quickly or len(self.lines) > _CAREFUL_INSTRUCTIONS
+        quickly = quickly or (len(self.lines) > _CAREFUL_INSTRUCTIONS and not carefully)
         source = "\n".join([*self.globals.values(), self.definition("kernel", self.value(0))])
         return CompiledKernel(source, self._kinds, quickly)
 

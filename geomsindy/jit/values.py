@@ -124,6 +124,10 @@ class Value:
     def sqrt(self) -> Value:
         return self._intrinsic("sqrt")
 
+    def truncated(self) -> Value:
+        """This float as an integer, rounded towards zero."""
+        return self.code.emit(INT, self.width, f"fptosi {self} to {type_name(INT, self.width)}")
+
     def isfinite(self) -> Value:
         return abs(self) < float("inf")
 

@@ -4,6 +4,7 @@ from geomsindy.plotting.actions import plot_actions_and_angles
 from geomsindy.plotting.forecast import plot_forecast
 from geomsindy.plotting.invariants import plot_invariant_error
 from geomsindy.plotting.portrait import plot_phase_portrait
+from geomsindy.plotting.section import plot_section
 from geomsindy.plotting.terms import plot_alternatives, plot_coefficients
 
 __all__ = [
@@ -13,4 +14,5 @@ __all__ = [
     "plot_forecast",
     "plot_invariant_error",
     "plot_phase_portrait",
+    "plot_section",
 ]

@@ -1,31 +1,16 @@
 """Numbers that depend on a model's named constants, and so are known only when its code runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from geomsindy.arrays import Floats
+from geomsindy.symbolic.interpreter import Interpreter
 
 if TYPE_CHECKING:
     from geomsindy.symbolic.graph import Graph
-
-_OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "log", "sqrt")},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "tan2")},
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "neg": np.negative,
-    "reciprocal": np.reciprocal,
-    "abs": np.abs,
-    "sign": np.sign,
-    "pow": np.power,
-    "min": np.minimum,
-    "max": np.maximum,
-    "mul_or_zero": lambda a, b: a * b if a and b else 0.0,
-}
 
 
 @dataclass(frozen=True)
@@ -64,11 +49,5 @@ def number_at(graph: "Graph", node: int) -> Number:
 
 def deferred_table(graph: "Graph", constants: Sequence[float]) -> Floats:
     """The value of every node of the graph over the constants. Compiled code reads it by ``Deferred.node``."""
-    values: list[Any] = []
     with np.errstate(all="ignore"):
-        for node, (name, arguments) in enumerate(graph.operations):
-            if name in _OPERATIONS:
-                values.append(_OPERATIONS[name](*(values[argument] for argument in arguments)))
-            else:
-                values.append(float(constants[node]) if name == "input" else graph.unscaled(node)[0])
-    return np.array(values)
+        return np.array(Interpreter(graph, range(len(graph.operations)))(list(np.array(constants))), dtype=np.float64)

@@ -1,11 +1,12 @@
 """Evaluate graph nodes with NumPy. It costs no compile, which suits expressions that are tried a few times only."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geomsindy.symbolic.graph import Graph
+if TYPE_CHECKING:
+    from geomsindy.symbolic.graph import Graph
 
 _SPELLINGS: dict[str, Callable[..., Any]] = {
     "sub": np.subtract,
@@ -21,7 +22,7 @@ _SPELLINGS: dict[str, Callable[..., Any]] = {
 class Interpreter:
     """A function from a value for each of a graph's symbols to the value of each of `nodes`. Arrays broadcast."""
 
-    def __init__(self, graph: Graph, nodes: Sequence[int]) -> None:
+    def __init__(self, graph: "Graph", nodes: Sequence[int]) -> None:
         program, table = graph.program(nodes)
         self._outputs = program.outputs
         self._blank: list[Any] = [table[at[0]] if name == "constant" else None for name, at in program.operations]

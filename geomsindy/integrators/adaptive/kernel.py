@@ -49,25 +49,29 @@ def scratch_rows(dimension: int, inputs: int) -> int:
 
 @lru_cache(maxsize=32)
 def adaptive_kernel(dimension: int, inputs: int, uses_time: bool, tame: bool, width: int) -> CompiledKernel:
-    """The loop for any field of this kind. Its arguments are listed in `_Builder.__init__`."""
-    return _Builder(dimension, inputs, uses_time, tame, width).build()
+    """The loop for any field of this kind. Its arguments are listed in `Builder.__init__`."""
+    return Builder(dimension, inputs, uses_time, tame, width).build()
 
 
-def _inverse_16th_root(value: Value) -> Value:
+def inverse_16th_root(value: Value) -> Value:
     """To within 6%, which is enough to choose a step: the bits of a float are nearly its logarithm."""
     one = 1023 << 52
     return (one + (one >> 4) - (abs(value).reinterpret(INT) >> 4)).reinterpret(FLOAT)
 
 
-class _Builder:
+class Builder:
+    """Writes the loop. A subclass that needs further arguments lists their kinds, and finds them in `more`."""
+
+    more_kinds: tuple[str, ...] = ()
+
     def __init__(self, dimension: int, inputs: int, uses_time: bool, tame: bool, width: int) -> None:
         self.tame = tame
         self.dimension, self.inputs, self.uses_time, self.width = dimension, inputs, uses_time, width
-        self.kernel = kernel = Kernel(*[INT] * 7, *[FLOAT] * 3, INTS, *[FLOATS] * 9)
+        self.kernel = kernel = Kernel(*[INT] * 7, *[FLOAT] * 3, INTS, *[FLOATS] * 9, *self.more_kinds)
         self.first, self.last, self.budget, self.function, self.magnitude, *rest = kernel.arguments
         self.count, self.pieces, self.origin, self.direction, self.rtol, *rest = rest
         self.all_counters, self.all_controls, self.memory, scratch, self.atol, *rest = rest
-        self.times, self.breaks, self.coefficients, self.out, kernel.deferred = rest
+        self.times, self.breaks, self.coefficients, self.out, kernel.deferred, *self.more = rest
 
         self.arguments = arguments = dimension + inputs + 1
         self.stages = Stages(kernel, Rows(kernel, scratch, width), dimension, arguments, _STAGES)
@@ -263,7 +267,7 @@ class _Builder:
             self.state[i] = value = accepted.select(self.new[i], self.state[i])
             self.peaks[i] = self.peaks[i].maximum((accepted & ~self.tiny).select(abs(value), 0.0))
             slopes[0][i] = accepted.select(slopes[_FINAL][i], slopes[0][i])
-        factor = _SAFETY * _inverse_16th_root(self.error.value)
+        factor = _SAFETY * inverse_16th_root(self.error.value)
         proposed = self.step * factor.maximum(_LEAST_FACTOR).minimum(_MOST_FACTOR)
         # A step that was cut short says nothing against the longer one.
         proposed = (accepted & self.ends_piece).select(proposed.maximum(controls[STEP]), proposed)

@@ -28,6 +28,7 @@ from geomsindy.integrators.drives import Drive
 from geomsindy.integrators.features import is_tame
 from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.states import allocate_states, read_starts
+from geomsindy.jit import CompiledKernel
 from geomsindy.progress import progress
 
 # Below this, the error estimate is itself round-off.
@@ -49,7 +50,7 @@ def simulate(
 ) -> Floats:
     """See `Model.simulate`."""
     starts, times = read_starts(x0, field.names, "x0"), _read_times(t)
-    rtol, atol = _read_tolerances(rtol, atol, field.dimension)
+    rtol, atol = read_tolerances(rtol, atol, field.dimension)
     members = np.atleast_2d(starts)
     states = allocate_states(len(members), len(times), field.dimension, "Ask for fewer times or fewer starts.")
     states[:, 0] = members
@@ -88,7 +89,7 @@ def _read_times(t: Any) -> Floats:
     return times
 
 
-def _read_tolerances(rtol: Any, atol: Any, dimension: int) -> tuple[float, Floats]:
+def read_tolerances(rtol: Any, atol: Any, dimension: int) -> tuple[float, Floats]:
     relative, absolute = finite_array(rtol, "rtol"), finite_array(atol, "atol")
     if relative.ndim or not _LEAST_RTOL <= relative < 1:
         raise ValueError(f"rtol must be one number from {_LEAST_RTOL:g} up to 1, not {rtol!r}.")
@@ -105,6 +106,7 @@ class Ensemble:
     """
 
     stiff_operations = _STIFF_OPERATIONS
+    more_tables: tuple[Floats, ...] = ()  # For a subclass whose loop takes them.
 
     def __init__(
         self,
@@ -132,10 +134,15 @@ class Ensemble:
         self.patience = np.full_like(self.controls[:, STEP], _STIFF_STEPS)
         self.shown = 0
 
+    def compiled(self) -> CompiledKernel:
+        """The loop that advances the members."""
+        field, inputs = self.field, len(self.field.inputs)
+        return adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, field.built(is_tame), self.width)
+
     def finish(self, report: Callable[[int], object]) -> int | None:
         """Run to the end. Returns the member that failed first, if any did."""
         field, schedule, blocks, inputs = self.field, self.schedule, len(self.memory), len(self.field.inputs)
-        kernel = adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, field.built(is_tame), self.width)
+        kernel = self.compiled()
         budget = REFRESH * steps_per_call(REFRESH * self.cost, blocks)
         functions = (field.function(self.width).address, field.magnitude(self.width, inexact=True).address)
         sizes = (len(self.times), len(schedule.breaks) - 1)
@@ -145,7 +152,7 @@ class Ensemble:
             scratch = np.empty((adaptive.scratch_rows(field.dimension, inputs), self.width))
             numbers = (schedule.origin, schedule.direction, self.rtol)
             memory = (self.counters, self.controls, self.memory, scratch)
-            kernel(first, last, budget, *functions, *sizes, *numbers, *memory, *tables)
+            kernel(first, last, budget, *functions, *sizes, *numbers, *memory, *tables, *self.more_tables)
 
         elapsed, end, failed = self.controls[:, ELAPSED], self.controls[:, END], None
         span = np.maximum(end - elapsed, 0.0)

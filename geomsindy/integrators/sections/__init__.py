@@ -1,0 +1,1 @@
+"""The crossings of a surface, found inside the compiled loop of an integrator."""

@@ -1,0 +1,1 @@
+"""What a model does in the long run: its sections, exponents and fixed points."""
