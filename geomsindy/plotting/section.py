@@ -39,12 +39,14 @@ def plot_section(model: Model, section: Any, variables: Any = None, *, ax: Any =
             "Pass what poincare_section returned for this model."
         )
     runs = states.reshape(-1, *states.shape[-2:])
-    plane = _free_plane(model, runs) if variables is None else chosen_columns(model, variables)
+    plane = _free_plane(model, runs) if variables is None else chosen_columns(model.names, variables)
     if len(plane) != 2 or plane[0] == plane[1]:
         raise ValueError(f"A section is drawn in two different variables of {list(model.names)}. Pass variables=.")
     axes = single_axes(ax, (5.0, 4.6))
     for number, run in enumerate(runs):
-        dots(axes, *run[:, plane].T, f"C{number}", alpha=1.0).set(ms=1.5 if states.size > 4000 else 3.0)
+        dots(axes, run[:, plane[0]], run[:, plane[1]], f"C{number}", alpha=1.0).set(
+            ms=1.5 if states.size > 4000 else 3.0
+        )
     axes.set_xlabel(name_label(model.names[plane[0]]), **LITERAL)
     axes.set_ylabel(name_label(model.names[plane[1]]), **LITERAL)
     return axes
