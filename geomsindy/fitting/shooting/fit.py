@@ -12,6 +12,8 @@ from geomsindy.fitting.equation_error.reduction import Snapshots, require_finite
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.identifiability import check_constants
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
+from geomsindy.fitting.recording.comparison import best_reading
+from geomsindy.fitting.recording.repeats import measured_only
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate, start_estimate
 from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
@@ -23,7 +25,6 @@ from geomsindy.fitting.shooting.resolution import stepping_of
 from geomsindy.fitting.shooting.review import check_orbit, check_residual, check_sampling, report_straying
 from geomsindy.fitting.shooting.search import SPANS, best_stage, reselect, search
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
-from geomsindy.fitting.shooting.timing import best_timing
 from geomsindy.progress import progress
 from geomsindy.regression.selection import neighbouring_supports
 from geomsindy.regression.thresholding import sequential_threshold
@@ -41,12 +42,14 @@ _NEARLY_EXACT = 1e-4
 
 def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prior: Prior) -> Fit:
     """The sparse coefficients whose flow best follows `data`."""
-    shooting, guess = _prepare(family, data, settings, prior)
     doubts = Doubts(family)
+    if settings.tableau is None:
+        data = measured_only(data, family.output_names, family.drive_names, doubts)
+    shooting, guess = _prepare(family, data, settings, prior)
     with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
         stages = search(shooting, guess, advance)
         if stages and not shooting.pinned:
-            stages = best_timing(stages, shooting, guess, [name in data.inputs for name in family.drive_names])
+            stages = best_reading(stages, partial(_search_again, shooting, guess), data.inputs, doubts)
         if not stages:
             raise ValueError(
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "
@@ -121,6 +124,12 @@ def _prepare(
         states = shooting.with_readings(guess.states, record.observed)
         require_finite_features(family, Snapshots(states.T, None, list(record.drives[:, :, 0].T)))
     return shooting, guess
+
+
+def _search_again(shooting: Shooting, guess: FirstGuess, record: Record) -> list[Estimate]:
+    if record.values is not shooting.record.values:
+        guess = smooth(record, shooting.flow.family.structure.variables)._replace(model=guess.model)
+    return search(replace(shooting, record=record), guess, lambda amount: None)
 
 
 def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estimate:

@@ -63,7 +63,9 @@ class Noise:
         """The noise in (N, measured) `residuals`, from which the fit took `fitted` degrees of freedom by variable."""
         record, outliers = shooting.record, self.outliers
         if not shooting.pinned:
-            outliers = stray_residuals(residuals, np.maximum(NOISE_FLOOR * record.spread, record.rounding))
+            outliers = record.plausible(
+                stray_residuals(residuals, np.maximum(NOISE_FLOOR * record.spread, record.rounding))
+            )
         kept = record.observed & ~outliers & shooting.covered[:, None]
         residuals = np.where(kept, residuals, 0.0)
         level = root_mean_square(residuals) * np.sqrt(len(residuals) / np.maximum(kept.sum(axis=0) - fitted, 1.0))

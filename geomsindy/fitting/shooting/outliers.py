@@ -9,6 +9,8 @@ from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION
 _DEVIATIONS = 5.0
 _BURST = 4
 _LOCAL_REACH = 15
+# A residual with this share of itself beside it is part of a smooth error.
+_FADING = 0.3
 
 
 def running_median(values: Floats, reach: int) -> Floats:
@@ -42,5 +44,37 @@ def stray_residuals(residuals: Floats, floor: Floats) -> Mask:
         if sizes.max() > _DEVIATIONS * noise:
             # The residual may be larger in some runs or at some amplitudes, so each is judged among its neighbours.
             local = np.maximum(MEDIAN_TO_DEVIATION * running_median(sizes, _LOCAL_REACH), noise)
-            found[rows, column] = (sizes > _DEVIATIONS * local) & spikes(values, np.zeros_like(rows), noise)
+            found[rows, column] = _abrupt(
+                values, (sizes > _DEVIATIONS * local) & spikes(values, np.zeros_like(rows), noise)
+            )
     return found
+
+
+def without_transients(found: Mask, values: Floats, runs: Indices) -> Mask:
+    """The outliers `found` in one variable, less those at the end of a run that may be a fast start or a blow-up.
+
+    Such readings have no sound neighbour on one side, so only a jump far beyond the motion shows them to be wrong.
+    """
+    found, present = found.copy(), np.flatnonzero(~np.isnan(values))
+    if not found.any() or found[present].all():
+        return found
+    span = np.ptp(values[present][~found[present]])
+    for rows in (present, present[::-1]):
+        for first in np.flatnonzero(found[rows] & (np.diff(runs[rows], prepend=-1) != 0)):
+            head = rows[first : first + 2 * _BURST]
+            head = head[runs[head] == runs[head[0]]]
+            count, steps = int(found[head].argmin()), np.abs(np.diff(values[head]))
+            alone = count == 1 and steps[0] > _DEVIATIONS * steps[1:].max(initial=0.0)
+            if count and not alone and steps[count - 1] < span:
+                found[head[:count]] = False
+    return found
+
+
+def _abrupt(residuals: Floats, large: Mask) -> Mask:
+    """Those of the `large` residuals that do not fade into the ones beside them, as a missed transient or peak does."""
+    padded = np.pad(residuals, 1)
+    fades = [beside * np.sign(residuals) > _FADING * np.abs(residuals) for beside in (padded[:-2], padded[2:])]
+    for _ in range(_BURST):
+        sound = np.pad(~large, 1)
+        large = large & ~(fades[0] & sound[:-2] | fades[1] & sound[2:])
+    return large

@@ -10,7 +10,7 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.data import TrajectoryData
 from geomsindy.fitting.noise import difference_noise, rounding_noise, spread
-from geomsindy.fitting.shooting.outliers import running_median, spikes
+from geomsindy.fitting.shooting.outliers import running_median, spikes, without_transients
 from geomsindy.integrators.drives import Hold, drive_pieces, hold_of
 
 # A step this many times the median of its neighbours is a gap, which no trajectory is followed across.
@@ -137,7 +137,13 @@ class Record:
     def spikes(self) -> Mask:
         """The readings that are plainly outliers, whatever the model."""
         columns = zip(self.values.T, self.white_noise, strict=True)
-        return np.column_stack([spikes(column, self.labels, noise) for column, noise in columns])
+        return self.plausible(np.column_stack([spikes(column, self.labels, noise) for column, noise in columns]))
+
+    def plausible(self, outliers: Mask) -> Mask:
+        """Those of the `outliers` that cannot be a fast motion at the end of a stretch."""
+        return np.column_stack(
+            [without_transients(*pair, self.labels) for pair in zip(outliers.T, self.values.T, strict=True)]
+        )
 
     @cached_property
     def white_noise(self) -> Floats:

@@ -31,7 +31,7 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
     family, given = shooting.flow.family, guess.model
     constants = shooting.constants.guess if given is None else given.constants
     for width in widths:
-        system = _weak_system(shooting, guess.states, constants, width)
+        system = weak_system(shooting, guess.states, constants, width)
         error = _QUADRATURE_ERROR * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1))
         system.floor = error * system.rate_scale
         coefficients = system.select(_OVERLAP_INFLATION if width > 1 else 1.0)[0]
@@ -45,7 +45,7 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
 
 def shortlist(shooting: Shooting, states: Floats, width: int, parameters: Parameters, size: int) -> Indices:
     """The candidates that are in `parameters`, and the `size` others that promise most in the weak form."""
-    system, coefficients = _weak_system(shooting, states, parameters.constants, width), parameters.coefficients
+    system, coefficients = weak_system(shooting, states, parameters.constants, width), parameters.coefficients
     changes = np.zeros(len(coefficients))
     for group, regression in system.regressions(np.maximum(system.residuals(coefficients), system.floor)):
         support = np.zeros(regression.size, dtype=bool)
@@ -54,7 +54,7 @@ def shortlist(shooting: Shooting, states: Floats, width: int, parameters: Parame
     return np.union1d(np.flatnonzero(coefficients), np.argsort(changes, kind="stable")[:size])
 
 
-def _weak_system(shooting: Shooting, states: Floats, constants: Floats, width: int) -> ReducedProblem:
+def weak_system(shooting: Shooting, states: Floats, constants: Floats, width: int) -> ReducedProblem:
     """Hann windows with the trapezoidal rule, narrowed if there would be fewer than twice as many as features."""
     family, record = shooting.flow.family, shooting.record
     blocks, (first, length) = layout_of(family).blocks, record.stretches

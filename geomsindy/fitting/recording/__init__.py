@@ -1,0 +1,1 @@
+"""Faults of the recording, which must not be taken for physics."""

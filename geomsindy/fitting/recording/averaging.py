@@ -1,0 +1,34 @@
+"""Recognise a moving average by what it does to the noise. No model is needed."""
+
+import numpy as np
+
+from geomsindy.fitting.shooting.record import Record
+
+_SAMPLES, _FEWEST = 4000, 150
+# Differences of this order leave little of a well-sampled motion.
+_ORDER = 4
+_NARROWEST, _WIDEST = 3, 200
+# Noise leaves a window as it entered, which correlates the differences by −1/2 at that lag, and not at twice it.
+_ECHO, _SLACK = -0.5, 0.15
+# The correlation of these differences has a standard error of 1.6 / √n.
+_CHANCE = 7.0
+
+
+def window_width(record: Record, column: int) -> int:
+    """The number of samples over which a column was averaged; 1 if there is no sign of that."""
+    values, labels = record.values[:_SAMPLES, column] / record.spread[column], record.labels[:_SAMPLES]
+    if len(values) < _FEWEST:
+        return 1
+    differences = np.where(labels[_ORDER:] == labels[:-_ORDER], np.diff(values, _ORDER), np.nan)
+    if len(present := np.abs(differences[~np.isnan(differences)])) < _FEWEST:
+        return 1
+    limit = 2 * np.partition(present, rank := 9 * len(present) // 10)[rank]
+    power = np.abs(np.fft.rfft(np.nan_to_num(differences).clip(-limit, limit), 2 * _SAMPLES)) ** 2
+    products = np.fft.irfft(power)
+    if not products[1] < _ECHO * products[0]:  # The motion outweighs the noise.
+        return 1
+    correlations = products / products[0]
+    width = _NARROWEST + int(correlations[_NARROWEST : min(_WIDEST, len(present) // 4)].argmin())
+    chance, repeats = _CHANCE / np.sqrt(len(present)), np.abs(correlations[2 * width : 3 * width]).max()
+    echoes = abs(correlations[width] - _ECHO) < _SLACK and correlations[width] < -chance
+    return width if echoes and repeats < -0.7 * correlations[width] else 1

@@ -1,0 +1,102 @@
+"""Tell from one linearisation which faults could replace some terms, or explain some of the misfit."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.arrays import Indices, Mask
+from geomsindy.fitting.recording.curve import ModelCurve
+from geomsindy.fitting.recording.faults import Fault
+from geomsindy.fitting.shooting.estimate import Estimate
+from geomsindy.fitting.shooting.problem import Linearisation
+from geomsindy.regression.dense import column_lengths
+
+# A fault costs this much more than the dearest term, so that it never just takes one term's place.
+_PREMIUM = 3.0
+# The effect of a fault is linear in its size only to this share, and less so as the size nears its reach.
+_NONLINEAR = 0.25
+_STANDARD_ERRORS = 3.0
+# Any further column soaks up a little of a model's error. A fault must promise this share of it.
+_LEAST_SHARE = 0.1
+# The screening reads at most so many samples, and so many derivatives by faults.
+_MOST_SAMPLES, _MOST_VALUES = 5000, 2_000_000
+
+
+class Proposal(NamedTuple):
+    """A `change` in the size of `fault`, with which the members `replaced` vanish and the criterion falls by `gain`."""
+
+    gain: float
+    fault: Fault
+    change: float
+    replaced: Mask
+
+
+def fault_price(estimate: Estimate) -> float:
+    """What a fault adds to the criterion."""
+    return float(estimate.costs.max(initial=2 * np.log(estimate.shooting.rows))) + _PREMIUM
+
+
+def probed(
+    estimate: Estimate, faults: list[Fault], curve: ModelCurve, members: Indices | None = None
+) -> Linearisation | None:
+    """The linearisation of `estimate`, with a last column for each of `faults`. None if it overflows."""
+    probes = np.stack([fault.effect(estimate, curve) for fault in faults], axis=2)
+    return estimate.shooting.linearise(
+        estimate.point.parameters, estimate.point.states, members, probes=np.nan_to_num(probes)
+    )
+
+
+def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]) -> list[Proposal]:
+    """The faults that promise to lower the criterion, best first. Those in `sizes` are undone and paid for already."""
+    head = excerpt(estimate, min(_MOST_SAMPLES, _MOST_VALUES // (len(faults) * estimate.shooting.record.measured)))
+    point = probed(head, faults, ModelCurve(head))
+    if point is None or len(point.factor) < point.factor.shape[1]:
+        return []
+    # The leading block holds the constants and members, and the rest what they leave of the faults and the residual.
+    known, count = point.factor.shape[1] - 1 - len(faults), len(point.members)
+    root = point.joint.covariance_root(np.arange(point.joint.size) < known)
+    imitations = (root @ (root.T @ (point.factor[:known, :known].T @ point.factor[:known, known:-1])))[known - count :]
+    left, residual = point.factor[known:, known:-1], point.factor[known:, -1]
+    coefficients, errors = point.coefficients[point.members], column_lengths(root.T)[known - count :]
+    costs, price = estimate.costs[point.members], fault_price(estimate)
+    systematic = point.misfit * estimate.noise.correlation.max()
+    found = []
+    for fault, imitation, own, whole in zip(
+        faults, imitations.T, left.T, column_lengths(point.factor[:, known:-1]), strict=True
+    ):
+        # The sizes to try are the best for these terms, and those at which each term vanishes.
+        with np.errstate(all="ignore"):
+            changes = np.nan_to_num(np.append(own @ residual / (own @ own), coefficients / imitation))
+        changes = changes.clip(-fault.reach, fault.reach).clip(
+            fault.low - sizes.get(fault, 0.0), fault.high - sizes.get(fault, 0.0)
+        )
+        slack = _NONLINEAR * (1 + np.abs(changes) / fault.reach)
+        remains = np.abs(coefficients - changes[:, None] * imitation)
+        replaced = remains < np.minimum(
+            slack[:, None] * np.abs(coefficients) + _STANDARD_ERRORS * errors, np.abs(coefficients) / 2
+        )
+        gains = changes * (2 * own @ residual - changes * (own @ own))
+        gains = np.where(
+            gains > 0,
+            gains * (gains > _LEAST_SHARE * systematic),
+            np.minimum(gains + (slack * changes * whole) ** 2, 0),
+        )
+        gains += replaced @ costs - price * (fault not in sizes)
+        if gains[best := gains.argmax()] > 0:
+            found.append(Proposal(float(gains[best]), fault, float(changes[best]), replaced[best]))
+    return sorted(found, key=lambda proposal: -proposal.gain)
+
+
+def excerpt(estimate: Estimate, samples: int) -> Estimate:
+    """The estimate on the first segments that reach so many `samples`."""
+    shooting, record = estimate.shooting, estimate.shooting.record
+    segments = shooting.segments.take(shooting.segments.first < shooting.segments.first[0] + samples)
+    if len(segments.first) == len(shooting.segments.first):
+        return estimate
+    rows = slice(segments.first[-1] + segments.length[-1])
+    head = replace(
+        record, **{name: getattr(record, name)[rows] for name in ("values", "times", "labels", "runs", "drives")}
+    )
+    shooting = replace(shooting, record=head, segments=segments, weights=shooting.weights[rows])
+    return replace(estimate, shooting=shooting, point=replace(estimate.point, states=estimate.point.states[rows]))
