@@ -15,7 +15,7 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Beyond this many markers, a PDF or SVG holds them as a picture.
 _MOST_VECTOR_MARKERS = 5000
 # A legend that is wider than its axes would squeeze them.
-_LEGEND_ENTRY_INCHES = 1.05
+_LEGEND_ENTRY_INCHES = 0.9
 
 
 def axes_grid(ax: Any, shape: tuple[int, ...], size: tuple[float, float], **options: Any) -> Any:

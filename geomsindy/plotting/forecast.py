@@ -135,6 +135,8 @@ def _note_errors(panel: Panel, forecast: Forecast, names: list[str]) -> None:
     errors = [(name, forecast.rms[name]) for name in names if name in forecast.rms]
     parts = [f"{name_label(name)} " * (len(names) > 1) + f"{error:.3g}" for name, error in errors]
     note, box = f"rms {', '.join(parts)}" if parts else "not measured", {"fc": "white", "lw": 0, "alpha": 0.8, "pad": 1}
+    if not parts:
+        panel.side.set_yticks([])
     place: dict[str, Any] = {"transform": panel.side.transAxes, "ha": "left", "va": "top", "bbox": box}
     panel.side.text(0.02, 0.96, note, fontsize="small", **place, **LITERAL)
 

@@ -16,7 +16,6 @@ from geomsindy.plotting.panels import Panel
 _FARTHEST = 1.0
 # A curve with more swings than the first number is a blur, so only the second are in view.
 _MOST_SWINGS, _SWINGS_IN_VIEW = 150, 40
-_INTERVAL = 1.96
 
 
 class Paths:
@@ -31,15 +30,15 @@ class Paths:
         self.view: tuple[float, float] | None = None
 
     def variable(self, name: str) -> tuple[Floats, Floats, Floats, float]:
-        """The readings, the curve, its deviation, and the period if it is an angle."""
+        """The readings, the curve, its band, and the period if it is an angle."""
         forecast, curves = self.forecast, self.curves
         if name not in forecast.names:
             place = forecast.model.names.index(name)
-            return np.full(len(forecast.data.times), np.nan), curves.values[:, place], curves.deviations[:, place], 0.0
+            return np.full(len(forecast.data.times), np.nan), curves.values[:, place], curves.band[:, place], 0.0
         column = forecast.names.index(name)
         place = len(forecast.model.names) + column
         readings = forecast.data.states[:, column]
-        return readings, curves.values[:, place], curves.deviations[:, place], forecast.periods[column]
+        return readings, curves.values[:, place], curves.band[:, place], forecast.periods[column]
 
     def legible_view(self, names: list[str]) -> tuple[float, float] | None:
         """The times of the first swings of the forecast, if it has too many to tell apart."""
@@ -61,7 +60,7 @@ class Paths:
     def draw(self, panel: Panel, name: str) -> Floats:
         """Draw one variable, and return the readings as they are shown."""
         data, curves, shown = self.forecast.data, self.curves, []
-        readings, curve, deviation, period = self.variable(name)
+        readings, curve, band, period = self.variable(name)
         centre = circular_mean(readings[~np.isnan(readings)], period) if period else 0.0
         # An angle that stays within a turn is left as it was measured.
         turn = period if period and np.nanmax(readings) - np.nanmin(readings) > period else 0.0
@@ -80,16 +79,16 @@ class Paths:
             kept = _extremes(residuals)
             dots(panel.side, data.times[samples[kept]] - self.shifts[run], residuals[kept], colour)
             line = colour if panel.colour or len(self.numbers) > 1 else "black"
-            self._draw_curve(panel.main, own, wrapped(curve[own] - centre, turn) + centre, deviation[own], turn, line)
+            self._draw_curve(panel.main, own, wrapped(curve[own] - centre, turn) + centre, band[own], turn, line)
         return np.concatenate(shown)
 
-    def _draw_curve(self, axes: Any, own: Indices, values: Floats, deviation: Floats, turn: float, colour: str) -> None:
+    def _draw_curve(self, axes: Any, own: Indices, values: Floats, band: Floats, turn: float, colour: str) -> None:
         curves = self.curves
         times, window = curves.times[own] - self.shifts[curves.run[own]], curves.window[own]
         breaks = np.flatnonzero((np.diff(window) > 0) | (abs(np.diff(values)) > (turn / 2 or np.inf))) + 1
         failed = np.isnan(values) & ~np.isnan(np.roll(values, 1))
         failures = times[failed]
-        times, values, deviation = (np.insert(array, breaks, np.nan) for array in (times, values, deviation))
+        times, values, band = (np.insert(array, breaks, np.nan, axis=0) for array in (times, values, band))
         leading = np.insert(curves.leading[own], breaks, curves.leading[own][breaks])
         ahead = ~(leading & np.append(leading[1:], True))
         for label, style, part in (("forecast", "-", ahead), ("start fitted", ":", leading)):
@@ -97,10 +96,9 @@ class Paths:
                 span = slice(part.argmax(), len(part) - part[::-1].argmax())
                 (line,) = axes.plot(times[span], np.where(part, values, np.nan)[span], style, color=colour, lw=1.0)
                 self.legend.setdefault(label, line)
-        if (deviation > 0).any():
+        if (abs(band) > 0).any():
             kept = np.union1d(self._thinned(self._in_view(times)), np.flatnonzero(np.isnan(times)))
-            width = _INTERVAL * np.where(ahead, deviation, np.nan)[kept]
-            edges = values[kept] - width, values[kept] + width
+            edges = np.where(ahead, values, np.nan)[kept] + band[kept].T
             self.legend.setdefault("95% band", axes.fill_between(times[kept], *edges, color=colour, alpha=0.2, lw=0))
         for time in failures[: MOST_DOTS // 100]:
             self.legend.setdefault("blow-up", axes.axvline(time, color="red", ls="--", lw=1))

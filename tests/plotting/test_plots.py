@@ -96,6 +96,36 @@ def test_a_horizon_keeps_a_chaotic_forecast_on_the_data():
     assert worst[0] > 10 and worst[1] < 0.5
 
 
+def test_the_band_holds_the_truth_and_the_rms_is_the_forecasts():
+    readings = SWING + 0.2 * np.random.default_rng(0).normal(size=SWING.shape)
+    data = gs.TrajectoryData.from_series(readings, 50 + TIMES, names=["q", "p"])
+    forecast = gs.identify(data, gs.SINDy(gs.PolynomialBasis(1))).forecast(data)
+    values, residuals = plotting.plot_forecast(forecast)[0]
+    (band,) = values.collections[0].get_paths()
+    assert band.contains_points(np.column_stack([50 + TIMES, SWING[:, 0]])[41:-1]).mean() > 0.9
+    assert np.abs(band.vertices[:, 1]).max() < 1.3 and 49 <= values.get_xlim()[0] < 50
+    assert residuals.texts[0].get_text() == f"rms {forecast.rms['q']:.3g}"
+
+
+def test_an_angle_is_wrapped_and_an_input_is_drawn():
+    speed = np.repeat([2.0, 5.0], 200)
+    angle = np.append(0, np.cumsum(0.05 * speed[:-1])) % (2 * np.pi)
+    data = gs.TrajectoryData.from_series(angle, TIMES, names=["a"], angles="a", inputs={"u": speed})
+    ((values, _),) = plotting.plot_forecast(gs.ODESystem({"a": "u"}, inputs="u"), data)
+    curve = curves(values)[0][:, 1]
+    assert np.nanmax(curve) - np.nanmin(curve) <= 2 * np.pi and np.nanmax(np.abs(np.diff(curve))) < 0.1
+    assert values.figure.axes[-1].get_ylabel() == "u" and (curves(values.figure.axes[-1])[0][:, 1] == speed).all()
+
+
+def test_a_long_record_shows_its_first_swings_and_every_outlier():
+    t = 0.05 * np.arange(60_000)
+    readings = np.column_stack([np.cos(2 * t), -2 * np.sin(2 * t)])
+    readings[41_234, 0] += 0.5
+    values, residuals = plotting.plot_forecast(SPRING, gs.TrajectoryData.from_series(readings, t), band=False)[0]
+    assert np.ptp(values.get_xlim()) == pytest.approx(20 * np.pi, rel=0.1) and residuals.get_xlim()[1] > t[-1]
+    assert len(markers(residuals)[0]) < 6000 and markers(residuals)[0][:, 1].max() == pytest.approx(0.5, abs=1e-3)
+
+
 def test_a_blow_up_is_marked_and_leaves_the_data_in_view():
     data = gs.TrajectoryData.from_series(0.2 + 0.01 * TIMES, TIMES)
     axes = plotting.plot_forecast(gs.ODESystem({"x": "x**2"}), data, x0=[0.2])[0, 0]

@@ -11,8 +11,8 @@ from geomsindy.models.forecasting.starts import redraw_starts
 
 # A run's curve has at least this many points, so that it is smooth across gaps and between coarse samples.
 _CURVE_POINTS = 1500
-# So many draws give the width of a band to 15%.
-_DRAWS = 24
+# One more draw falls within the range of this many with a chance of 95%.
+_DRAWS = 39
 
 
 class Curves(NamedTuple):
@@ -26,8 +26,10 @@ class Curves(NamedTuple):
         On the data's own clock.
     leading
         Whether the point is at or before the end of its window's lead.
-    values, deviations
-        The states and then the data's columns, and their standard deviations. Those are 0 where not asked for.
+    values
+        The states, and then the data's columns.
+    band
+        (points, values, 2) the ends of a 95% interval, less the value. They are 0 where not asked for.
     """
 
     window: Indices
@@ -36,13 +38,13 @@ class Curves(NamedTuple):
     times: Floats
     leading: Mask
     values: Floats
-    deviations: Floats
+    band: Floats
 
 
 def curves_of(forecast: Forecast, runs: list[int], band_until: Floats | None = None) -> Curves:
-    """The paths of `forecast` in some `runs`, with deviations up to a time in each run.
+    """The paths of `forecast` in some `runs`, with a band up to a time in each run.
 
-    For those the forecast is made again with drawn models, each from starts that are fitted to it with drawn noise.
+    For that the forecast is made again with drawn models, each from starts that are fitted to it with drawn noise.
     """
     comparison, data = forecast._comparison, forecast.data
     chosen = np.isin(comparison.runs[forecast._origin], runs)
@@ -57,18 +59,17 @@ def curves_of(forecast: Forecast, runs: list[int], band_until: Floats | None = N
         return np.hstack([states, own.read(states, clock[ranges(first, length)])])
 
     values = follow(comparison, first, length, starts.states)
-    deviations, run = np.zeros_like(values), comparison.runs[before[points]]
+    band, run = np.zeros((*values.shape, 2)), comparison.runs[before[points]]
     if band_until is not None and (banded := times[points] <= band_until[run]).any():
         counts, random = np.bincount(window[banded], minlength=len(first)), np.random.default_rng(0)
         for model in forecast.model._plausible(_DRAWS):
             own, some = comparison if model is forecast.model else Comparison(model, data), counts > 0
             drawn = follow(own, first[some], counts[some], redraw_starts(own, starts.take(some), origin[some], random))
-            with np.errstate(all="ignore"):
-                misses = np.nan_to_num(drawn - values[banded], nan=np.inf, posinf=np.inf, neginf=np.inf)
-                deviations[banded] = np.hypot(deviations[banded], misses / np.sqrt(_DRAWS))
+            for end, outer in enumerate((np.fmin, np.fmax)):
+                band[banded, :, end] = outer(band[banded, :, end], drawn - values[banded])
     sample, leading = np.where(offsets[points] > 0, -1, before[points]), points <= origin_point[window]
     kept = (points >= origin_point[window]) | (origin != np.append(-1, last[:-1]))[window]
-    return Curves(*(part[kept] for part in (window, run, sample, times[points], leading, values, deviations)))
+    return Curves(*(part[kept] for part in (window, run, sample, times[points], leading, values, band)))
 
 
 def _refined(comparison: Comparison, runs: list[int]) -> tuple[Indices, Floats]:
