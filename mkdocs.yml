@@ -47,6 +47,7 @@ nav:
       - Measured data: measured-data.md
       - When identification fails: failures.md
       - Results: results.md
+      - Judging a model: judging.md
       - Plots: plots.md
       - Integrators: integrators.md
       - Mechanics: mechanics.md

@@ -85,14 +85,15 @@ class Formula(NamedTuple):
     kind: str
     name: str
     side: Expr
+    names: Sequence[str]
 
     def text(self) -> str:
         """The right-hand side."""
-        return format_expression(self.side)
+        return format_expression(self.side, self.names)
 
     def latex(self) -> str:
         """The right-hand side in LaTeX."""
-        return latex_expression(self.side)
+        return latex_expression(self.side, self.names)
 
 
 class Constant(NamedTuple):

@@ -251,8 +251,8 @@ class Result(Printable):
         return Float(line.coefficients[index])
 
     def _formulas(self) -> list[Sum | report.Formula]:
-        outputs = self.symbolic_outputs.items()
-        return [*self.sums, *(report.Formula("output", name, side) for name, side in outputs if side != Symbol(name))]
+        outputs = [("output", name, side) for name, side in self.symbolic_outputs.items() if side != Symbol(name)]
+        return [*self.sums, *(report.Formula(*line, (*self.constants, *self.names)) for line in outputs)]
 
     def _constant_rows(self) -> list[report.Constant]:
         return report.constant_rows(self.constants, self.constant_errors)

@@ -202,4 +202,4 @@ class CalibrationResult(FlowResult):
             lines = [("energy", "H", system.symbolic_hamiltonian)]
         else:
             lines = [("rate", *each) for each in system.symbolic_equations.items()]
-        return [*(Formula(*line) for line in lines), *super()._formulas()]
+        return [*(Formula(*line, (*self.constants, *self.names)) for line in lines), *super()._formulas()]

@@ -103,6 +103,13 @@ class KnownSystem(Model):
     def _field(self) -> VectorField:
         return self._field_of(self._source, self._parts, tuple(self._constants)).bound(tuple(self.constants.values()))
 
+    def __eq__(self, other: object) -> bool:
+        # The text is the call that builds the system, with every number exact.
+        return self is other or (type(other) is type(self) and repr(other) == repr(self))
+
+    def __hash__(self) -> int:
+        return hash((self.names, *self._constants.items()))
+
     def _valued(self, expr: Expr) -> Expr:
         expr = written_out(expr)
         if not self._constants:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from geomsindy.busynet import BuSyNetResult
-from geomsindy.methods.report import Sum
+from geomsindy.methods.report import Sum, constant_rows
 from geomsindy.methods.result import Result
 from geomsindy.plotting.axes import LITERAL, single_axes
 from geomsindy.symbolic.printing import format_number, format_term
@@ -22,7 +22,7 @@ _MOST_ROWS = 400
 
 
 def plot_coefficients(result: Result | BuSyNetResult, *, ax: Any = None) -> "Axes":
-    """Draw each nonzero coefficient with its 95% interval, and write its value beside it.
+    """Draw each nonzero coefficient and each constant with its 95% interval, and write its value beside it.
 
     Coefficients that differ by over a factor of 100 are drawn by magnitude, on a logarithmic axis.
 
@@ -39,16 +39,25 @@ def plot_coefficients(result: Result | BuSyNetResult, *, ax: Any = None) -> "Axe
         sums = [line for line in result.sums if line.terms]
     else:
         raise TypeError(f"This plot takes a result of identify, not a {type(result).__name__}.")
-    sizes = np.abs([value for line in sums for value in line.coefficients])
+    groups = [
+        (
+            [f"{line.label}:  {format_term(term, line.names)}" for term in line.terms],
+            line.coefficients,
+            line.standard_errors,
+        )
+        for line in sums
+    ]
+    if isinstance(result, Result) and (constants := constant_rows(result.constants, result.constant_errors)):
+        groups.append(([c.label for c in constants], [c.value for c in constants], [c.error for c in constants]))
+    sizes = np.abs([value for _, values, _ in groups for value in values])
     if len(sizes) > _MOST_ROWS:
         raise ValueError(f"The result has {len(sizes):,} terms, over the {_MOST_ROWS} that fit. Use result.to_frame().")
     axes = single_axes(ax, (6.0, 1.2 + 0.26 * len(sizes)))
-    logarithmic = bool(len(sizes)) and sizes.max() > _WIDEST_LINEAR * sizes.min()
+    logarithmic = bool(len(sizes)) and sizes.max() > _WIDEST_LINEAR * sizes.min() > 0
     labels: list[str] = []
-    for number, line in enumerate(sums):
-        rows = len(labels) + np.arange(len(line.terms))
-        labels += [f"{line.label}:  {format_term(term, line.names)}" for term in line.terms]
-        values, errors = np.array(line.coefficients), _INTERVAL * np.array(line.standard_errors)
+    for number, (names, estimates, standard_errors) in enumerate(groups):
+        rows, labels = len(labels) + np.arange(len(names)), labels + names
+        values, errors = np.array(estimates), _INTERVAL * np.array(standard_errors)
         bars = np.where(np.isfinite(errors), errors, np.nan)
         axes.errorbar(
             abs(values) if logarithmic else values, rows, xerr=bars, fmt="o", ms=4, capsize=3, color=f"C{number}"

@@ -65,12 +65,16 @@ def read_recipe(entry: Entry) -> Any:
         return entry.build(values.array(-1).reshape, shape.typed(tuple[int, ...]))
     if name == "dict":
         items = entry.fields("type", "items")["items"]
-        return entry.build(FrozenMap, [tuple(map(read_recipe, pair.each())) for pair in items.each()])
+        return entry.build(FrozenMap, read_recipe(items) if items.each() else ())
     if not isinstance(name, str) or name not in CLASSES:
         raise Entry(name, f"{entry.place}.type").wrong("one of geomsindy's methods, bases, arguments or integrators")
     kind = CLASSES[name]
     required = [key for key, needed in _arguments(kind).items() if needed]
     fields = entry.fields("type", *required, optional=_arguments(kind))
+    for key, field in fields.items():
+        # A constructor would take anything for true.
+        if isinstance(getattr(kind, key, None), bool):
+            field.flag()
     arguments = {key: read_recipe(field) for key, field in fields.items() if key != "type"}
     return entry.build(_compound if kind is CompoundBasis else kind, **arguments)
 

@@ -271,9 +271,9 @@ def expression_text(expr: Expr) -> str:
     return _Source().expression(expr)
 
 
-def format_expression(expr: Expr) -> str:
+def format_expression(expr: Expr, names: Sequence[str] = ()) -> str:
     """Readable text for `expr`, such as ``p²/2 − 9.81 cos(q)``."""
-    return _Text().expression(expr)
+    return _Text(names).expression(expr)
 
 
 def format_term(expr: Expr, names: Sequence[str] = ()) -> str:
@@ -295,9 +295,9 @@ def format_number(value: float) -> str:
     return _Text().number(value)
 
 
-def latex_expression(expr: Expr) -> str:
+def latex_expression(expr: Expr, names: Sequence[str] = ()) -> str:
     """`format_expression` in LaTeX, without math delimiters."""
-    return _Latex().expression(expr)
+    return _Latex(names).expression(expr)
 
 
 def latex_sum(coefficients: Iterable[float], terms: Iterable[Expr], names: Sequence[str] = ()) -> str:

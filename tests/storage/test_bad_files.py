@@ -1,7 +1,11 @@
 import copy
+import functools
+import itertools
 import json
+import operator
 import os
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -105,22 +109,50 @@ def places(value, place=()):
         yield from places(child, (*place, key))
 
 
-@pytest.mark.parametrize("name", ["sindy-1.json", "hamiltonian-1.json", "busynet-1.json"])
-def test_any_wrong_entry_gives_an_error_or_a_model_that_prints(name, tmp_path):
-    document = json.loads((FIXTURES / name).read_bytes())
+def at(document, place):
+    return functools.reduce(operator.getitem, place, document)
+
+
+# Collections that may have any number of members, so that one with fewer is another valid model.
+ANY_LENGTH = re.compile(
+    r"fit/(coefficients/[^/]*|forces/[^/]*|correlations|starts)|terms|force_terms|holds|angles|actions"
+    r"|parameters/\d/dimensions|(fit/)?diagnostics/(warnings|notes|angle_units)|diagnostics/noise"
+)
+
+
+def is_another_model(document, place, value):
+    """Whether the format allows `value` at `place`: a number for a number, text for text, or a shorter collection."""
+    before, path = at(document, place), "/".join(map(str, place[1:]))
+    if value is ...:
+        return bool(ANY_LENGTH.fullmatch(path.rpartition("/")[0])) or path == "fit/diagnostics/angle_units"
+    if isinstance(value, list | dict):
+        return type(value) is type(before) and bool(ANY_LENGTH.fullmatch(path))
+    return type(before) is str if isinstance(value, str) else type(before) in (int, float) or path.endswith("horizon")
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.json")), ids=lambda path: path.stem)
+def test_every_wrong_entry_is_refused_unless_it_makes_another_valid_model(path, tmp_path):
+    document = json.loads(path.read_bytes())
     if "alternatives" in document["result"]:
         document["result"]["alternatives"] = []
-    refused = tried = 0
-    for place in places(document):
-        for value in (..., "x", -(10**30), [[1]], {}):
-            tried += 1
-            try:
-                result = load_bytes(changed(document, place, value), tmp_path)
-            except ValueError as error:
-                refused += str(error).startswith("Cannot load")
-            else:
-                assert str(result) and result._repr_latex_()
-    assert refused > 0.8 * tried
+    for place, value in itertools.product(places(document), (..., "x", -(10**30), [[1]], {}, True)):
+        if repr(at(document, place)) == repr(value):
+            continue
+        try:
+            result = load_bytes(changed(document, place, value), tmp_path)
+        except ValueError as error:
+            assert str(error).startswith("Cannot load")
+            continue
+        assert str(result) and result._repr_latex_()
+        if "method" in place:
+            # An argument is valid if its constructor takes it, and then it must not be lost.
+            gs.save(result, tmp_path / "again.json")
+            assert gs.load(tmp_path / "again.json").method == result.method
+            assert value is ... or not isinstance(at(document, place), bool) or value is True, place
+        else:
+            assert (
+                isinstance(at(document, place), bool) if value is True else is_another_model(document, place, value)
+            ), (place, value)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -1,5 +1,6 @@
 """Files that every later release must open. Add to them, and never write them again."""
 
+import json
 from fractions import Fraction
 from pathlib import Path
 
@@ -37,6 +38,24 @@ def test_hamiltonian_sindy_in_format_1():
     assert (method.threshold, method.forces) == (0.01, gs.PolynomialBasis(1, [2, 3]))
     assert method.basis.bases[1] == gs.ExponentialBasis(gs.Differences([0, 1]), rates=(-1, Fraction(1, 3)))
     assert not result.conservative
+
+
+@pytest.mark.parametrize("name", ["sindy-1.json", "hamiltonian-1.json", "busynet-1.json"])
+def test_nothing_of_format_1_is_lost_on_the_way_to_the_present_format(name, tmp_path):
+    def holds(new, old):
+        if isinstance(old, dict):
+            return all(holds(new[key], value) for key, value in old.items())
+        return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
+
+    gs.save(gs.load(FIXTURES / name), tmp_path / name)
+    old, new = (json.loads((folder / name).read_bytes()) for folder in (FIXTURES, tmp_path))
+    assert new["version"] == 2 and holds(new["result"], old["result"])
+
+
+def test_format_1_has_standard_errors_but_no_correlations():
+    result = gs.load(FIXTURES / "sindy-1.json")
+    with pytest.warns(gs.IdentificationWarning, match="no correlations"):
+        np.testing.assert_array_equal(result.covariance, np.diag(result.to_frame()["standard_error"] ** 2))
 
 
 def test_busynet_in_format_1():

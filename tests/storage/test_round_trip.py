@@ -13,7 +13,9 @@ import sympy
 
 import geomsindy as gs
 from geomsindy import bases, integrators
+from geomsindy.methods.calibration import Calibration
 from geomsindy.methods.structured import StructuredMethod
+from geomsindy.storage import documents
 from geomsindy.storage.classes import CLASSES
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -69,6 +71,61 @@ def test_a_trajectory_fit_keeps_its_inputs_and_time_but_no_data(tmp_path):
         assert content(round_trip(result, tmp_path)) == content(result)
         sizes.append((tmp_path / "model.json").stat().st_size)
     assert max(sizes) < 1.1 * min(sizes) < 10_000
+
+
+def calibrated_epidemic():
+    sir = gs.ODESystem({"S": "-b*S*I", "I": "b*S*I - g*I + u"}, inputs=["u"], constants={"b": 2e-3, "g": 0.45})
+    t, u, random = np.linspace(0, 14, 60), np.repeat([0.0, 3, 1], 20), np.random.default_rng(0)
+    infected = [sir.with_constants(g=g).simulate([762, 3], t, inputs={"u": u})[:, 1:] for g in (0.4, 0.5)]
+    runs = [each / 2 + 7 + random.normal(0, 0.5, each.shape) for each in infected]
+    data = gs.TrajectoryData.from_series(runs, t, names=["cases"], inputs={"u": [u, u]})
+    unknowns = {"b": gs.Unknown(low=0), "g": gs.Unknown(per_run=True), "base": gs.Unknown(0)}
+    return gs.identify(data, Calibration(sir, unknowns, outputs={"cases": "I/2 + base"}, starts={"S": 762})), data
+
+
+def test_constants_outputs_and_starts_are_shown_and_kept(tmp_path):
+    result, data = calibrated_epidemic()
+    assert str(result).startswith("S' = −b S I\nI' = b S I − g I + u\ncases = ") and "Start of run 1: S 762.0" in str(
+        result
+    )
+    assert list(result.to_frame()["term"]) == ["b", "g[0]", "g[1]", "base"] and r"{g}[1] &= 0.50" in result.latex()
+    np.testing.assert_allclose(np.diag(result.covariance) ** 0.5, np.hstack(list(result.constant_errors.values())))
+    for copy in (round_trip(result, tmp_path), pickle.loads(pickle.dumps(result))):
+        assert content(copy) == content(result) and copy.method == result.method and copy.outputs == result.outputs
+        np.testing.assert_equal((copy.constants, copy.starts), (result.constants, result.starts))
+        assert copy.forecast(data, lead=5).rms["cases"] < 1
+    with pytest.raises(ValueError, match=r"a value for each run.*for_run"):
+        result.predict([1, 1], inputs={"u": 0})
+    second = result.for_run(1)
+    np.testing.assert_allclose(second.covariance, np.delete(np.delete(result.covariance, 1, 0), 1, 1))
+    assert second.predict([0, 1], inputs={"u": 0})[1] == pytest.approx(-result.constants["g"][1])
+    assert not second.with_constants(b=0).covariance[0].any()
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        gs.HamiltonianSystem("p**2/2 - k*cos(q)", q="q", p="p", constants={"k": 2.5}),
+        gs.HamiltonianSystem("p**2/2 - k*cos(q)", ["q", "p"], poisson=[[0, 1], [-1, 0]], constants={"k": 2.5}),
+        gs.LagrangianSystem("q_dot**2/2 + k*cos(q)", q="q", forces={"q": "-q_dot/10000"}, constants={"k": 2.5}),
+    ],
+    ids=["canonical", "Poisson", "Lagrangian"],
+)
+def test_a_calibrated_system_keeps_its_kind(system, tmp_path):
+    loaded = round_trip(gs.identify(gs.TrainingData(STATES, RATES), Calibration(system)), tmp_path)
+    assert loaded.method.system == system and loaded.system == system.with_constants(**loaded.constants)
+    assert loaded.energy([0, 1]) == pytest.approx(0.5 - 2, abs=1e-3) and str(loaded)[:4] in ("H = ", "L = ")
+
+
+def test_correlations_that_do_not_fit_are_left_out_with_a_warning(tmp_path, monkeypatch):
+    result = gs.identify(DATA, gs.SINDy(ENOUGH, threshold=0.05))
+    gs.save(result, tmp_path / "model.json")
+    whole = (tmp_path / "model.json").stat().st_size
+    monkeypatch.setattr(documents, "MAX_BYTES", whole - 1)
+    np.testing.assert_array_equal(round_trip(result, tmp_path).covariance, result.covariance)
+    monkeypatch.setattr(documents, "MAX_BYTES", (tmp_path / "model.json").stat().st_size - 1)
+    with pytest.warns(UserWarning, match="no room"):
+        assert round_trip(result, tmp_path).equations == result.equations
 
 
 class Waves(gs.AbstractBasis):
