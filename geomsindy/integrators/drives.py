@@ -8,8 +8,10 @@ from numpy.polynomial import polynomial
 
 from geomsindy.arrays import Floats, finite_array, float_array
 
-# What an input does between its samples.
-Hold = Literal["constant", "linear", "spline"]
+# What an input does between its samples. "steps" is constant too, but was seen only in samples that are steps.
+Hold = Literal["constant", "steps", "linear", "spline"]
+# Samples whose slope changes by less than this share of itself, as in 12 to a period, are of a smooth signal.
+_SMOOTH = 0.5
 
 
 class Drive(NamedTuple):
@@ -53,6 +55,8 @@ def choose_hold(samples: Floats, found: Hold | None = None) -> Hold:
     """The hold that a fit `found`, or else the one that the samples suggest. A spline never goes through steps."""
     if found in ("constant", "linear"):
         return found
+    if found == "steps" and np.abs(np.diff(samples, 2)).sum() > _SMOOTH * np.abs(np.diff(samples)).sum():
+        return "constant"
     return "constant" if _is_piecewise_constant(samples) else "spline"
 
 
@@ -60,7 +64,9 @@ def hold_of(pieces: Floats) -> Hold:
     """The hold that the (n, 4) `pieces` follow. A level input shows none, and gets the default."""
     if pieces[:, 2:].any() or not np.ptp(pieces[:, 0]):
         return "spline"
-    return "linear" if pieces[:, 1].any() else "constant"
+    if pieces[:, 1].any():
+        return "linear"
+    return "steps" if _is_piecewise_constant(pieces[:, 0]) else "constant"
 
 
 def drive_pieces(times: Floats, samples: Floats, found: Hold | None = None) -> Floats:

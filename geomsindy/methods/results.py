@@ -202,4 +202,5 @@ class CalibrationResult(FlowResult):
             lines = [("energy", "H", system.symbolic_hamiltonian)]
         else:
             lines = [("rate", *each) for each in system.symbolic_equations.items()]
-        return [*(Formula(*line, (*self.constants, *self.names)) for line in lines), *super()._formulas()]
+        order = (*self.constants, *self.names)
+        return [*(Formula(kind, name, side, order) for kind, name, side in lines), *super()._formulas()]

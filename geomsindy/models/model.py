@@ -38,7 +38,7 @@ class Model(Printable):
     conservative
         Whether the equations follow from a Hamiltonian or a Lagrangian alone.
     holds
-        What the fit found each input to do between its samples: ``"constant"``, ``"linear"`` or ``"spline"``.
+        What each input did between its samples: ``"constant"``, ``"steps"``, ``"linear"`` or ``"spline"``.
     outputs
         What each column of the fitted data measures, as a SymPy expression. Empty if the columns are the states.
     starts

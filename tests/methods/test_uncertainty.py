@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import geomsindy as gs
 from geomsindy.jit import Kernel
@@ -82,3 +83,13 @@ def test_a_held_input_stays_held(tmp_path):
     result = gs.load(tmp_path / "model.json")
     assert result.holds == {"u": "constant"} and result.forecast(data).rms["x"] < 0.003
     assert np.std(result.simulate([0], t, inputs={"u": u})[:, 0] - x) < 0.001
+
+
+def test_a_fit_to_steps_holds_rough_samples_and_interpolates_smooth_ones():
+    t, lag, steps = 0.1 * np.arange(300), gs.ODESystem({"x": "u - x"}, inputs="u"), np.repeat([0.0, 1, -1], 100)
+    data = gs.TrajectoryData.from_series(lag.simulate([1], t, inputs={"u": steps}), t, names=["x"], inputs={"u": steps})
+    result, rough = gs.identify(data, gs.SINDy(gs.CustomBasis(["x", "u"]))), RANDOM.normal(size=300)
+    smooth = (np.sin(t) - np.cos(t) + np.exp(-t)) / 2
+    np.testing.assert_allclose(result.simulate([0], t, inputs={"u": np.sin(t)})[:, 0], smooth, atol=1e-5)
+    held = lfilter([0, 1 - np.exp(-0.1)], [1, -np.exp(-0.1)], rough)
+    np.testing.assert_allclose(result.simulate([0], t, inputs={"u": rough})[:, 0], held, atol=1e-5)

@@ -118,7 +118,7 @@ def test_a_calibrated_system_keeps_its_kind(system, tmp_path):
 
 
 def test_correlations_that_do_not_fit_are_left_out_with_a_warning(tmp_path, monkeypatch):
-    result = gs.identify(DATA, gs.SINDy(ENOUGH, threshold=0.05))
+    result = gs.identify(DATA, gs.HamiltonianSINDy(ENOUGH))
     gs.save(result, tmp_path / "model.json")
     whole = (tmp_path / "model.json").stat().st_size
     monkeypatch.setattr(documents, "MAX_BYTES", whole - 1)

@@ -29,7 +29,7 @@ class Reading(NamedTuple):
 def other_readings(estimate: Estimate, inputs: list[int]) -> Iterator[Reading]:
     """The ways to read the drives numbered `inputs` that could fit better than that of `estimate`."""
     record, names = estimate.shooting.record, estimate.shooting.flow.family.drive_names
-    held = [column for column in inputs if record.holds[column] == "constant"]
+    held = [column for column in inputs if record.holds[column] in ("constant", "steps")]
     readings = [_other_hold(record, inputs), *(_unfilled(record, column, names[column]) for column in inputs)]
     for reading in filter(None, readings):
         rival = replace(estimate, shooting=replace(estimate.shooting, record=reading.record))
@@ -45,7 +45,7 @@ def _other_hold(record: Record, inputs: list[int]) -> Reading:
     drives, moving = record.drives.copy(), np.flatnonzero(record.steps)
     for column in inputs:
         drives[:, column, 1:] = 0.0
-        if record.holds[column] == "constant":
+        if record.holds[column] in ("constant", "steps"):
             drives[moving, column, 1] = np.diff(drives[:, column, 0])[moving] / record.steps[moving]
     return Reading(replace(record, drives=drives, holds=tuple(map(hold_of, drives.swapaxes(0, 1)))))
 

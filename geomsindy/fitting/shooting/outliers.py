@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.arrays import Floats, Indices, Mask, running_median
 from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION
 
 # Normal noise goes this far once in two million readings.
@@ -11,13 +11,6 @@ _BURST = 4
 _LOCAL_REACH = 15
 # A residual with this share of itself beside it is part of a smooth error.
 _FADING = 0.3
-
-
-def running_median(values: Floats, reach: int) -> Floats:
-    """The median of each of `values` and its `reach` neighbours on either side, mirrored at the ends."""
-    from scipy.ndimage import median_filter
-
-    return median_filter(values, 2 * reach + 1, mode="mirror")
 
 
 def spikes(values: Floats, runs: Indices, noise: float) -> Mask:
