@@ -8,6 +8,7 @@ from geomsindy.bases.evaluation import evaluate
 from geomsindy.bases.expansion import basis_functions, calculate_nparams, hamiltonian_poly, strip_constants
 from geomsindy.bases.families import ExponentialBasis, LogarithmicBasis, PowerBasis, RationalBasis, TrigonometricBasis
 from geomsindy.bases.matching import find_term
+from geomsindy.bases.mechanical import LagrangianBasis
 from geomsindy.bases.polynomial import PolynomialBasis
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Differences",
     "Distances",
     "ExponentialBasis",
+    "LagrangianBasis",
     "LogarithmicBasis",
     "Norms",
     "PolynomialBasis",

@@ -1,6 +1,6 @@
 """Reasons to doubt a fit that every kind of data shares, each with its cause and what to try."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from geomsindy.fitting.family import ModelFamily
 from geomsindy.regression.dependence import relations
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import INDEPENDENT, Regression
+from geomsindy.symbolic.interpreter import Interpreter
 
 # How near the criterion of a simpler and of a more complex rival must be for a close call. Chance alone often brings
 # some further term near its price, while a true term is seldom only just above it.
@@ -31,14 +32,36 @@ def _margin(extra_price: float) -> float:
     return min(_FULLER_MARGIN, extra_price / 2) if extra_price > 1e-6 else _SIMPLER_MARGIN
 
 
+def _anywhere(family: ModelFamily) -> Regression:
+    """The field of each free candidate at random points."""
+    entries = family.entries.take(family.entries.coefficient < family.size)
+    points = np.random.default_rng(0).uniform(0.2, 2.0, (len(family.graph.symbols), 2 * _LONGEST_RELATION))
+    fields = np.zeros((family.dimension, family.size, points.shape[1]))
+    with np.errstate(all="ignore"):
+        values = Interpreter(family.graph, entries.node.tolist())(list(points))
+    for row, candidate, scale, value in zip(entries.row, entries.coefficient, entries.scale, values, strict=True):
+        fields[row, candidate] = scale * value
+    matrix = np.nan_to_num(fields, posinf=0, neginf=0).transpose(0, 2, 1).reshape(fields[:, 0].size, family.size)
+    return Regression.of(matrix, np.zeros(len(matrix)))
+
+
 class Doubts:
     """Collects the doubts about a fit of `family`.
 
     Each check takes a regression in units of the noise, whose columns are the candidates `members`.
+
+    Attributes
+    ----------
+    anywhere
+        The effects of all candidates at states far from the data, if some differ by nothing at all, as a Hamiltonian
+        does from its sum with a Casimir. Such terms give the same equations, and are no cause for doubt.
+    admits
+        Whether some coefficients are a model at all, as those with a singular mass matrix are not.
     """
 
     def __init__(self, family: ModelFamily) -> None:
-        self._family = family
+        self._family, self.anywhere = family, _anywhere(family) if family.structure.poisson and family.size else None
+        self.admits: Callable[[Floats], bool] = lambda coefficients: True
         self._dependent: list[tuple[str, ...]] = []
         self._rivals: list[str] = []
         self._close_calls: list[str] = []
@@ -103,7 +126,7 @@ class Doubts:
         moves = [here.add(), here.swap(), here.drop()]
         margins = [_margin(costs[move.support].sum() - costs[support].sum()) for move in moves]
         (change, rival), margin = min(zip(moves, margins, strict=True), key=lambda pair: pair[0].change - pair[1])
-        if change < margin:
+        if change < margin and self.admits(regression.solve(rival)) and not self._are_alike(members[rival | support]):
             differences = (("with", rival & ~support), ("without", support & ~rival))
             self._close_calls.append(
                 " and ".join(
@@ -162,11 +185,15 @@ class Doubts:
         self._messages.append(message)
 
     def _add_relation(self, members: Indices, rival: bool) -> None:
+        rival = rival and not self._are_alike(members)
         if not rival and len(members) > _LONGEST_RELATION:
             return
         if (labels := tuple(self._labels(members))) not in self._dependent:
             self._dependent.append(labels)
             self._rivals += [f"{{{listed(labels)}}}"] * rival
+
+    def _are_alike(self, members: Indices) -> bool:
+        return self.anywhere is not None and len(self.anywhere.design.independent(members)) < len(members)
 
     def _labels(self, members: Iterable[int]) -> list[str]:
         return [self._family.label(index) for index in members]

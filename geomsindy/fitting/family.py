@@ -1,6 +1,6 @@
-"""A structure as tables of graph nodes: the one form that every fit takes, ż = Σ aₖ Fₖ(z; c) and y = h(z; c)."""
+"""A structure as tables of graph nodes: the one form that every fit takes, M ż = Σ aₖ Fₖ(z; c) and y = h(z; c)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from sympy import Dummy, Expr, Symbol
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.bases.evaluation import require_finite
-from geomsindy.structures import Structure
+from geomsindy.structures import Candidate, Structure
 from geomsindy.symbolic.delays import delays_in, require_input_delays
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.printing import format_term
@@ -48,6 +48,8 @@ class ModelFamily:
         `delayed` inputs, which is linear in its delay near the present one, and last `constant_names`.
     entries
         The field, with a row for each equation and nodes of `graph`.
+    mass
+        The mass matrix of the state's second half, with a row for each of its places. None for the identity.
     output_names, outputs
         The columns of the data, and the node that each measures. That of a plain state is the state's number.
     operations
@@ -60,38 +62,55 @@ class ModelFamily:
         self.candidates, self.size = (*structure.free, *structure.fixed), len(structure.free)
         self.fixed_values = np.array(list(structure.fixed.values()), dtype=float)
         complexity = {term: _complexity(term) for term in {candidate.term for candidate in self.candidates}}
-        used = set().union(*(term.free_symbols for term in (*complexity, *variables.measured.values())))
+        parts = [
+            *complexity,
+            *variables.measured.values(),
+            *(entry for row in structure.poisson or () for entry in row),
+        ]
+        used = set().union(*(part.free_symbols for part in parts))
         self.drive_names = tuple(name for name in variables.drives if Symbol(name) in used)
         self.unused_inputs = [name for name in variables.drives if name not in (*self.drive_names, "t")]
         self.unused_constants = [name for name in self.constant_names if Symbol(name) not in used]
-        self.delayed = delays_in([*complexity, *variables.measured.values()])
+        self.delayed = delays_in(parts)
         require_input_delays(self.delayed, variables.inputs, self.constant_names)
         pairs = [(Dummy(), Dummy()) for _ in self.delayed]
         drives = [*map(Symbol, self.drive_names), *(symbol for pair in pairs for symbol in pair)]
         self.graph = graph = Graph([*map(Symbol, self.names), *drives, *map(Symbol, self.constant_names)])
         for call, (offset, slope) in zip(self.delayed, pairs, strict=True):
             graph.define(call, graph.node(offset + slope * call.args[1]))
-        self.entries = Entries.of(
-            [
-                (row, index, node, scale)
-                for index, candidate in enumerate(self.candidates)
-                for row, component in structure.field(graph, candidate)
-                for scale, node in [graph.unscaled(component)]
-            ]
-        )
+        self.entries, mass = self._entries(structure.field), self._entries(structure.mass)
+        self.mass = mass if len(mass.row) else None
         self.output_names = tuple(variables.measured)
         self.outputs = np.array([graph.node(output) for output in variables.measured.values()], dtype=np.intp)
         self.operations = np.array(
             [min(complexity[free.term], _MOST_OPERATIONS) + structure.extra_operations(free) for free in structure.free]
         )
 
+    def _entries(self, parts: Callable[[Graph, Candidate], Iterable[tuple[int, int]]]) -> Entries:
+        return Entries.of(
+            [
+                (row, index, node, scale)
+                for index, candidate in enumerate(self.candidates)
+                for row, component in parts(self.graph, candidate)
+                for scale, node in [self.graph.unscaled(component)]
+            ]
+        )
+
     def with_fixed(self, coefficients: Floats) -> Floats:
         """The coefficients of all candidates, given those of the free ones."""
         return np.concatenate([coefficients, self.fixed_values])
 
+    def limits(self, threshold: float) -> Floats:
+        """The least size of each free candidate's coefficient under a `threshold`, which spares the anchor."""
+        return np.array([threshold * (free != self.structure.anchor) for free in self.structure.free])
+
     def label(self, index: int) -> str:
         """A candidate in words, such as ``x y in z'``."""
         term, (kind, name) = self.candidates[index]
+        if self.candidates[index] == self.structure.anchor:
+            return "the fixed terms"
+        if kind == "force" and self.mass:
+            return f"{format_term(term, self.names)} in the force on {name}"
         return f"{format_term(term, self.names)} in {name}" + "'" * (kind != "energy")
 
     def require_finite(self, nodes: Indices, values: Floats, first_sample: int = 0) -> None:

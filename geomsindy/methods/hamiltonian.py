@@ -4,19 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from geomsindy.bases import AbstractBasis, hamiltonian_basis
 from geomsindy.bases.base import require_basis
 from geomsindy.bases.custom import mentions
 from geomsindy.checks import NOTHING, finite_number, set_field, whole_number
-from geomsindy.fitting.constants import Unknown
+from geomsindy.fitting.constants import Constants, Unknown
 from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Settings
 from geomsindy.integrators.methods import ImplicitMidpoint, IntegrationMethod
+from geomsindy.methods.result import Result
 from geomsindy.methods.results import HamiltonianSINDyResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import family_of
 from geomsindy.regression.solvers import Solver
 from geomsindy.structures import HamiltonianStructure, Variables
+from geomsindy.symbolic.poisson import PoissonMatrix, read_poisson
 
 
 @dataclass(frozen=True, init=False)
@@ -45,6 +50,9 @@ class HamiltonianSINDy(SparseMethod):
         Known coefficients: by term for H, as in ``{"p**2": 0.5}``, and by (momentum, term) for the forces.
     unknowns, outputs, starts
         As in `SINDy`.
+    poisson
+        An antisymmetric matrix B of numbers or text, as a list of rows. The model is then ż = B(z) ∇H, in any
+        dimension, and `forces` may act on every variable.
     """
 
     basis: AbstractBasis
@@ -58,12 +66,12 @@ class HamiltonianSINDy(SparseMethod):
     unknowns: Mapping[str, Unknown] = NOTHING
     outputs: Mapping[str, Any] = NOTHING
     starts: Mapping[str, Any] = NOTHING
+    poisson: PoissonMatrix | None = None
 
     result = HamiltonianSINDyResult
     name = "HamiltonianSINDy"
     description = "Sparse identification of a Hamiltonian system"
     reference = "Khan, sparse identification of Hamiltonian systems (thesis, 2023), as in SparseIdentification.jl"
-    hamiltonian = True
 
     def __init__(
         self,
@@ -81,6 +89,7 @@ class HamiltonianSINDy(SparseMethod):
         unknowns: Any = None,
         outputs: Mapping[str, Any] | None = None,
         starts: Mapping[str, Any] | None = None,
+        poisson: Any = None,
         λ: float | None = None,
     ) -> None:
         if basis is None:
@@ -99,6 +108,14 @@ class HamiltonianSINDy(SparseMethod):
             integrator = integrator or ImplicitMidpoint()
         if integrator_timestep is not None and finite_number(integrator_timestep, "integrator_timestep") <= 0:
             raise ValueError(f"integrator_timestep is {integrator_timestep}, but must be positive.")
+        if poisson is not None:
+            poisson = read_poisson(poisson, None, None)
+            if integrator and not np.array_equal(integrator.tableau.a, integrator.tableau.a_momentum):
+                raise ValueError(
+                    f"{integrator!r} needs positions and momenta, which a Poisson matrix does not have. "
+                    "Use ImplicitMidpoint() or Gauss(s), or leave integrator out."
+                )
+        set_field(self, "poisson", poisson)
         set_field(self, "basis", basis)
         set_field(self, "integrator", integrator)
         set_field(self, "integrator_timestep", None if integrator_timestep is None else float(integrator_timestep))
@@ -108,14 +125,19 @@ class HamiltonianSINDy(SparseMethod):
         self._set_options(threshold, λ, nloops, fixed)
 
     @property
+    def hamiltonian(self) -> bool:  # type: ignore[override]
+        """Whether the state is positions and then momenta."""
+        return self.poisson is None
+
+    @property
     def issymplectic(self) -> bool:
-        """Whether every model that it can find is symplectic, as it is without `forces`."""
-        return self.forces is None
+        """Whether every model that it can find is symplectic, as it is without `forces` and `poisson`."""
+        return self.forces is None and self.poisson is None
 
     @property
     def isenergypreserving(self) -> bool:
         """Whether every model that it can find keeps its energy, as it does without `forces` or a term in ``t``."""
-        return self.issymplectic and not mentions(self.basis, "t")
+        return self.forces is None and not mentions(self.basis, "t")
 
     @property
     def isimplicit(self) -> bool:
@@ -128,7 +150,11 @@ class HamiltonianSINDy(SparseMethod):
         return not self.isimplicit
 
     def family(self, variables: Variables) -> ModelFamily:
-        return family_of(HamiltonianStructure, variables, self.basis, self.forces, self.fixed)
+        return family_of(HamiltonianStructure, variables, self.basis, self.forces, self.fixed, self.poisson)
+
+    def _result(self, family: ModelFamily, fit: Fit, constants: Constants) -> Result:
+        extras = {"poisson": family.structure.poisson} if self.poisson else {}
+        return self.result.of(self, family.structure, fit, constants, **extras)
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         tableau = self.integrator.tableau if self.integrator else None

@@ -15,7 +15,7 @@ from geomsindy.methods.report import Formula, Sum
 from geomsindy.methods.result import Result
 from geomsindy.models import Model
 from geomsindy.structures import Line
-from geomsindy.symbolic.poisson import hamilton_equations
+from geomsindy.symbolic.poisson import PoissonMatrix, hamilton_equations, read_poisson
 
 
 class FlowResult(Result, Model):
@@ -47,7 +47,7 @@ class FlowResult(Result, Model):
         return super()._factor(line, index) if self._symbols is None else self._symbols[line.kind, line.name][index]
 
     def _sharing_code(self, model: Self) -> Self:
-        if not self._per_run(model) and type(self)._field is Model._field:
+        if not self._per_run(model) and isinstance(type(self)._field, cached_property):
             vars(model)["_field"] = self._general_field.bound(
                 tuple(model._flat(model.arrays, model.constants).tolist())
             )
@@ -115,11 +115,22 @@ class HamiltonianSINDyResult(FlowResult):
 
     has_one_sum = True
 
-    @classmethod
-    def required_lines(cls, names: tuple[str, ...]) -> list[list[Line]]:
-        if len(names) % 2:
+    def __post_init__(self) -> None:
+        if rows := self.extras.get("poisson"):
+            known = [*self.names, *self.input_names, *self.constants, "t"]
+            self.extras = {**self.extras, "poisson": read_poisson(rows, len(self.names), known)}
+        elif len(self.names) % 2:
             raise ValueError("a phase space has as many momenta as positions")
-        return [[Line("energy", "H")], [Line("force", name) for name in names[len(names) // 2 :]]]
+        pushed = self.names if rows else self.names[len(self.names) // 2 :]
+        if [table.lines for table in self.tables] != [(Line("energy", "H"),), tuple(Line("force", x) for x in pushed)]:
+            raise ValueError(f"the lines must be those of a HamiltonianSINDy result in {list(self.names)}")
+        super().__post_init__()
+
+    @cached_property
+    def poisson(self) -> PoissonMatrix | None:  # type: ignore[override]
+        """The matrix B of ż = B ∇H, with the constants' values. None if the state is (q, p)."""
+        rows = self.extras.get("poisson")
+        return rows and tuple(tuple(map(self.valued, row)) for row in rows)
 
     @property
     def forces(self) -> Forces:

@@ -41,6 +41,7 @@ class StructuredMethod(SparsificationMethod):
         with serial_blas():
             if isinstance(problem, TrainingData):
                 from geomsindy.fitting.equation_error.fit import fit_derivatives
+                from geomsindy.fitting.implicit.fit import fit_accelerations
 
                 if variables.outputs or self.starts:
                     raise ValueError(
@@ -49,13 +50,13 @@ class StructuredMethod(SparsificationMethod):
                     )
                 if family.delayed:
                     raise ValueError("TrainingData has no times, so it cannot delay an input. Use TrajectoryData.")
-                fit = fit_derivatives(family, problem, settings, prior)
+                fit = (fit_accelerations if family.mass else fit_derivatives)(family, problem, settings, prior)
             else:
                 from geomsindy.fitting.shooting.fit import fit_flow
 
                 fit = fit_flow(family, problem, settings, prior)
         units = {name: problem.units[name] for name in problem.turns if name in variables.all_names}
-        return self.result.of(self, family.structure, _with_units(fit, units), prior.constants)
+        return self._result(family, _with_units(fit, units), prior.constants)
 
     @abstractmethod
     def variables(self, problem: Data) -> Variables:
@@ -64,6 +65,9 @@ class StructuredMethod(SparsificationMethod):
     @abstractmethod
     def family(self, variables: Variables) -> ModelFamily:
         """The models that this method searches."""
+
+    def _result(self, family: ModelFamily, fit: Fit, constants: Constants) -> Result:
+        return self.result.of(self, family.structure, fit, constants)
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         return Settings(solver=solver, verbose=verbose)

@@ -56,6 +56,11 @@ class Neighbourhood:
         dropped = int(changes.argmin())
         return self._move(changes[dropped], None, dropped)
 
+    def drops(self, below: float) -> list[Move]:
+        """Each support with one column fewer whose change is under `below`."""
+        changes = self._exit_changes if len(self._members) else np.zeros(0)
+        return [self._move(changes[dropped], None, dropped) for dropped in np.flatnonzero(changes < below).tolist()]
+
     def swap(self) -> Move:
         """The best support with one column replaced."""
         if not len(self._members):

@@ -8,7 +8,7 @@ from geomsindy.arrays import Floats, Mask
 
 
 def sequential_threshold(
-    refit: Callable[[Mask], Floats], candidates: Mask, threshold: float, nloops: int
+    refit: Callable[[Mask], Floats], candidates: Mask, threshold: float | Floats, nloops: int
 ) -> tuple[Floats, bool]:
     """Fit all `candidates`, then drop those below `threshold` and refit, at most `nloops` times.
 

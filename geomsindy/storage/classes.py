@@ -15,6 +15,7 @@ from geomsindy.symbolic.printing import expression_text
 METHODS: tuple[Any, ...] = (
     methods.Calibration,
     methods.HamiltonianSINDy,
+    methods.LagrangianSINDy,
     methods.SINDy,
 )
 _PARTS = (
@@ -23,6 +24,7 @@ _PARTS = (
     bases.Differences,
     bases.Distances,
     bases.ExponentialBasis,
+    bases.LagrangianBasis,
     bases.LogarithmicBasis,
     bases.Norms,
     bases.PolynomialBasis,

@@ -3,6 +3,7 @@
 from geomsindy.structures.base import Candidate, Line, Structure, Table
 from geomsindy.structures.general import GeneralStructure, KnownStructure
 from geomsindy.structures.hamiltonian import HamiltonianStructure
+from geomsindy.structures.lagrangian import LagrangianStructure, ScaleFreeStructure
 from geomsindy.structures.variables import Variables
 
 __all__ = [
@@ -10,7 +11,9 @@ __all__ = [
     "GeneralStructure",
     "HamiltonianStructure",
     "KnownStructure",
+    "LagrangianStructure",
     "Line",
+    "ScaleFreeStructure",
     "Structure",
     "Table",
     "Variables",

@@ -11,6 +11,7 @@ from sympy import Expr
 from geomsindy.arrays import Floats, Indices
 from geomsindy.structures.variables import Variables
 from geomsindy.symbolic.graph import Graph
+from geomsindy.symbolic.poisson import PoissonMatrix
 
 # The factor of this many columns takes 1 GB with its working copies, and selecting on it takes minutes.
 MOST_COUPLED = 5000
@@ -51,7 +52,7 @@ class Table(NamedTuple):
 
 
 class Structure(ABC):
-    """The models ż = Σ aₖ Fₖ(z; c) that a method can find. A subclass lists its terms, and says what Fₖ each gives.
+    """The models M ż = Σ aₖ Fₖ(z; c) that a method can find. A subclass lists its terms, and says what Fₖ each gives.
 
     Attributes
     ----------
@@ -59,7 +60,14 @@ class Structure(ABC):
         How a result lays out its coefficients.
     free, fixed
         The candidates whose coefficients are sought, and the nonzero coefficients that are known.
+    anchor
+        Where every multiple of a model is the same model, the last free candidate if its coefficient is to be 1.
+    poisson
+        The matrix B of ż = B ∇H, if it was given.
     """
+
+    anchor: Candidate | None = None
+    poisson: PoissonMatrix | None = None
 
     def __init__(self, variables: Variables, tables: Sequence[Table]) -> None:
         self.variables, self.tables = variables, tuple(tables)
@@ -74,6 +82,13 @@ class Structure(ABC):
         """The nonzero components of Fₖ, as (number of the state, node of `graph`). A rate or a force is its term."""
         return [(self._rows[candidate.line.name], graph.node(candidate.term))]
 
+    def mass(self, graph: Graph, candidate: Candidate) -> list[tuple[int, int]]:
+        """What a candidate adds to the (n, n) mass matrix of the state's second half, as (n × row + column, node).
+
+        If none adds anything, M is the identity.
+        """
+        return []
+
     def extra_operations(self, candidate: Candidate) -> float:
         """What a candidate costs beyond its term's own complexity, to break ties between lines."""
         return 0.0
@@ -82,7 +97,7 @@ class Structure(ABC):
         """Set the candidates. Those that are `fixed` are not sought, and one that is fixed at zero is left out."""
         if not candidates:
             raise ValueError(
-                "The basis has no term that could move this state. Add terms; in H a constant does nothing."
+                "The basis has no term that could move this state. Add terms; in H or L a constant does nothing."
             )
         self.free = [candidate for candidate in candidates if candidate not in fixed]
         self.fixed = {candidate: value for candidate, value in fixed.items() if value}

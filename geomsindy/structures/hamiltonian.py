@@ -8,9 +8,10 @@ from sympy import Symbol
 from geomsindy.bases import AbstractBasis
 from geomsindy.structures.base import Candidate, Line, Structure, Table, require_solvable
 from geomsindy.structures.variables import Variables
+from geomsindy.symbolic.angles import in_radians
 from geomsindy.symbolic.delays import delays_in
 from geomsindy.symbolic.graph import Graph
-from geomsindy.symbolic.poisson import hamilton_nodes
+from geomsindy.symbolic.poisson import PoissonMatrix, hamilton_nodes, read_poisson
 
 ENERGY = Line("energy", "H")
 # Where a force and a potential fit alike, the potential keeps more structure.
@@ -18,14 +19,31 @@ _FORCE_OPERATIONS = 2.0
 
 
 class HamiltonianStructure(Structure):
-    """ż = J∇H, plus a force on each momentum. If the momenta are unmeasured velocities, the masses are 1."""
+    """ż = J∇H, plus a force on each momentum. If the momenta are unmeasured velocities, the masses are 1.
+
+    With a matrix `poisson` it is ż = B∇H, and a force may act on any state.
+    """
 
     def __init__(
-        self, variables: Variables, basis: AbstractBasis, forces: AbstractBasis | None, fixed: Mapping[Any, float]
+        self,
+        variables: Variables,
+        basis: AbstractBasis,
+        forces: AbstractBasis | None,
+        fixed: Mapping[Any, float],
+        poisson: PoissonMatrix | None = None,
     ) -> None:
+        if poisson is not None:
+            if variables.velocities:
+                raise ValueError(
+                    "A Poisson matrix needs every state, but second_order data has only positions. "
+                    "Give the other variables too, or use LagrangianSINDy."
+                )
+            remedy = "Write poisson in the data's names, or list a constant in unknowns=."
+            rows = read_poisson(poisson, len(variables.names), variables.all_names, remedy)
+            self.poisson = tuple(tuple(in_radians(entry, dict(variables.turns)) for entry in row) for row in rows)
         listed = variables.terms_of(basis)
         force_terms = () if forces is None else variables.terms_of(forces)
-        delayed = delays_in(listed + force_terms)
+        delayed = delays_in(listed + force_terms + sum(self.poisson or (), ()))
         self.variables, graph = variables, Graph([*map(Symbol, variables.all_names), *delayed])
 
         def shape(candidate: Candidate) -> frozenset[tuple[int, int]]:
@@ -39,7 +57,9 @@ class HamiltonianStructure(Structure):
         shapes = {term: shape(Candidate(term, ENERGY)) for term in listed}
         terms = dict.fromkeys([*(term for term, own in shapes.items() if own), *(term for term, _ in kinetic)])
         energy = Table(tuple(terms), (ENERGY,))
-        pushes = Table(force_terms, tuple(Line("force", name) for name in variables.momenta))
+        pushes = Table(
+            force_terms, tuple(Line("force", name) for name in (variables.names if poisson else variables.momenta))
+        )
         super().__init__(variables, [energy, pushes])
 
         known = {self.candidate_named(key, "fixed"): value for key, value in fixed.items()}
@@ -52,7 +72,7 @@ class HamiltonianStructure(Structure):
     def field(self, graph: Graph, candidate: Candidate) -> Iterable[tuple[int, int]]:
         if candidate.line != ENERGY:
             return super().field(graph, candidate)
-        return hamilton_nodes(graph, graph.node(candidate.term), len(self.variables.names)).items()
+        return hamilton_nodes(graph, graph.node(candidate.term), len(self.variables.names), self.poisson).items()
 
     def extra_operations(self, candidate: Candidate) -> float:
         return 0.0 if candidate.line == ENERGY else _FORCE_OPERATIONS

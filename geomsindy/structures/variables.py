@@ -30,6 +30,8 @@ class Variables:
         Pairs of a column of the data and what it measures. If there are none, each state is a column.
     turns
         Pairs of a state or a drive that is an angle in another unit than the radian, and one turn in that unit.
+    angles
+        The states that the data declares to be angles, where a default basis needs them.
     """
 
     names: tuple[str, ...]
@@ -38,6 +40,7 @@ class Variables:
     velocities: tuple[tuple[str, str], ...] = ()
     outputs: tuple[tuple[str, Expr], ...] = ()
     turns: tuple[tuple[str, float], ...] = ()
+    angles: tuple[str, ...] = ()
 
     @property
     def extra_names(self) -> tuple[str, ...]:

@@ -24,10 +24,14 @@ def real_derivative(term: Expr, symbol: Symbol) -> Expr:
     if not term.has(*_KINKS):
         return term.diff(symbol)
     # SymPy takes plain symbols as complex, so the chain rule through a kink is applied here.
-    kink = min(term.atoms(*_KINKS), key=lambda atom: (-sympy.count_ops(atom), str(atom)))
+    logs = (call for call in term.atoms(sympy.log) if isinstance(call.args[0], sympy.Abs))
+    kink = min(term.atoms(*_KINKS).union(logs), key=lambda atom: (-sympy.count_ops(atom), str(atom)))
     stand_in = sympy.Dummy()
     outer = term.xreplace({kink: stand_in})
     slope = real_derivative(outer, symbol)
     if isinstance(kink, sympy.Abs):
         slope += real_derivative(outer, stand_in) * sympy.sign(kink.args[0]) * real_derivative(kink.args[0], symbol)
+    elif isinstance(kink, sympy.log):
+        inner = kink.args[0].args[0]
+        slope += real_derivative(outer, stand_in) * real_derivative(inner, symbol) / inner
     return slope.xreplace({stand_in: kink})

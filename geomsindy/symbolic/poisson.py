@@ -39,13 +39,14 @@ def hamilton_nodes(graph: Graph, energy: int, dimension: int, poisson: PoissonMa
     return {row: node for row, terms in parts.items() if (node := graph.sum(terms)) != graph.zero}
 
 
-def read_poisson(matrix: Any, dimension: int, names: Sequence[str] | None, remedy: str = "") -> PoissonMatrix:
+def read_poisson(matrix: Any, dimension: int | None, names: Sequence[str] | None, remedy: str = "") -> PoissonMatrix:
     """A user's antisymmetric matrix of numbers, text or SymPy expressions. See `parse_expression` for the rest."""
     rows = matrix.tolist() if isinstance(matrix, np.ndarray | sympy.MatrixBase) else matrix
     if not is_list(rows) or not all(map(is_list, rows := list(rows))):
         raise TypeError(f'poisson must be a list of rows, as in [[0, "x*y"], ["-x*y", 0]], not {matrix!r}.')
     entries = [[parse_expression(entry, names, remedy) for entry in row] for row in rows]
-    if len(entries) != dimension or any(len(row) != dimension for row in entries):
+    dimension = len(entries) if dimension is None else dimension
+    if not entries or len(entries) != dimension or any(len(row) != dimension for row in entries):
         raise ValueError(
             f"poisson has rows of lengths {[len(row) for row in entries]}, but the state has {dimension} variables. "
             "Give a square matrix with a row and a column for each."

@@ -8,6 +8,7 @@ from geomsindy.arrays import Floats
 from geomsindy.fitting.recording.faults import Fault, InputLag, LateColumn
 from geomsindy.fitting.recording.screening import excerpt
 from geomsindy.fitting.shooting.estimate import Estimate
+from geomsindy.fitting.shooting.mass_start import least_residuals
 from geomsindy.fitting.shooting.smoothing import smooth
 from geomsindy.fitting.shooting.weak_form import weak_system
 
@@ -49,6 +50,8 @@ def long_lags(estimate: Estimate, faults: list[Fault]) -> dict[Fault, float]:
         part = replace(record, **parts, labels=record.labels[inside], drives=drives[inside])
         if 2 * inside.sum() < len(inside) or part.stretches.length.max(initial=0) <= width:
             return np.full(family.dimension, np.nan)
+        if family.mass:
+            return least_residuals(replace(shooting, record=part), moved[inside], estimate.point.parameters, width)
         system = weak_system(replace(shooting, record=part), moved[inside], estimate.point.parameters.constants, width)
         return np.maximum(system.least_residuals, system.floor)
 

@@ -109,8 +109,13 @@ def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, a
     unexplained = list(guess.readings[:, outputs >= record.dimension].T)
     sign, starts = (-1) ** (attempt + 1), np.nan_to_num(shooting.starts.guess)[record.runs]
     memory, first = _MEMORIES[attempt // 2 % len(_MEMORIES)], record.runs.searchsorted(record.runs)
+    names, pairs = shooting.flow.family.names, shooting.flow.family.structure.variables.velocities
+    positions = {velocity: names.index(position) for position, velocity in pairs}
     for number, column in enumerate(np.flatnonzero(np.isnan(guess.scale))):
-        if unexplained:  # An output mostly shows one state, if through a gain or an offset.
+        if (position := positions.get(names[column])) is not None:
+            slopes = np.diff(states[:, position], append=0.0) / np.where(record.steps > 0, record.steps, np.nan)
+            states[:, column] = np.nan_to_num(np.where(record.steps > 0, slopes, np.roll(slopes, 1)))
+        elif unexplained:  # An output mostly shows one state, if through a gain or an offset.
             states[:, column] = unexplained.pop(0)
         else:
             decay = np.exp(-1 / (memory * guess.samples_per_time_scale))

@@ -81,7 +81,7 @@ class Estimate:
         """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
         shooting, point, family = self.shooting, self.point, self.shooting.flow.family
         samples, members = min(shooting.samples_per_time_scale, shooting.segments.length.mean()), np.arange(family.size)
-        if family.size > MOST_LINEARISED + len(point.members):
+        if family.size > MOST_LINEARISED + len(point.members) and not family.mass:
             # The readings carry what the model misses, and its own states stand in where there are none.
             states = shooting.with_readings(point.states, self.used)
             members = shortlist(shooting, states, round(samples) or 1, point.parameters, _SHORTLIST)

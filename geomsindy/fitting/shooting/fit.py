@@ -87,7 +87,9 @@ def _prepare(
     guess, stepping = smooth(record, family.structure.variables), stepping_of(False)
     if prior.model is not None:
         guess = guess._replace(model=prior.model)
-    elif (np.isnan(prior.constants.guess) | bool(family.size)).any() and not family.structure.variables.hidden:
+    elif (np.isnan(prior.constants.guess) | bool(family.size)).any() and not (
+        family.structure.variables.hidden or family.mass
+    ):
         from geomsindy.fitting.forms.first_values import first_values
 
         guess = guess._replace(model=first_values(family, record, guess, prior.constants))
@@ -144,11 +146,10 @@ def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estim
         report_straying(chosen, mended, doubts)
     if mended:
         chosen, run = mended, free_run(mended)
-    elif automatic and chosen.linear_model is not None:
+    check_orbit(chosen, run, doubts)
+    if not mended and automatic and chosen.linear_model is not None:
         members = np.arange(len(chosen.support))
         doubts.check_margin(members, chosen.linear_model, parsimonious_cost(chosen), chosen.support)
-    if not (chosen.shooting.flow.family.constant_names or chosen.shooting.flow.family.delayed):
-        check_orbit(chosen, run, doubts)
     return chosen
 
 
@@ -190,7 +191,9 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
         return latest.point.coefficients
 
     everything = np.ones_like(automatic.support)
-    coefficients, settled = sequential_threshold(refit, everything, settings.threshold, settings.nloops)
+    coefficients, settled = sequential_threshold(
+        refit, everything, automatic.shooting.flow.family.limits(settings.threshold), settings.nloops
+    )
     if not settled:
         doubts.add_unsettled(settings.nloops)
     removed = np.flatnonzero(automatic.support & (coefficients == 0))

@@ -10,9 +10,10 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.family import Entries, ModelFamily
 from geomsindy.fitting.shooting.delays import delayed_drive
+from geomsindy.fitting.shooting.mass_solve import mass_tables
 from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.stiff import stiff_kernel
-from geomsindy.fitting.shooting.tangent import ARGUMENTS, tangent_kernel
+from geomsindy.fitting.shooting.tangent import arguments_of, tangent_kernel
 from geomsindy.integrators.fixed.elimination import Elimination
 from geomsindy.integrators.tableaus import Tableau
 from geomsindy.jit import FLOATS, Kernel, compile_evaluator, inline
@@ -93,14 +94,15 @@ class FlowMap:
         values = list(zip(*(part.tolist() for part in family.entries), strict=True))
         if self.has_outputs:  # They are further rows, with a last coefficient that is 1.
             values += [(dimension + i, -1, node, 1.0) for i, node in enumerate(family.outputs.tolist())]
-        gradients = {node: graph.gradient(node) for node in {entry[2] for entry in values}}
+        half, masses = dimension // 2, list(zip(*(part.tolist() for part in family.mass or ()), strict=True))
+        gradients = {node: graph.gradient(node) for node in {entry[2] for entry in values + masses}}
 
-        def slopes(first: int, count: int) -> Entries:
+        def slopes(entries: list[tuple[int, int, int, float]], first: int, count: int) -> Entries:
             """By `count` symbols from `first` on. An entry's row is the place row × count + symbol."""
             return Entries.of(
                 [
                     (row * count + symbol - first, coefficient, node, scale * factor)
-                    for row, coefficient, feature, scale in values
+                    for row, coefficient, feature, scale in entries
                     for symbol, slope in gradients[feature].items()
                     if 0 <= symbol - first < count
                     for factor, node in [graph.unscaled(slope)]
@@ -108,12 +110,26 @@ class FlowMap:
             )
 
         count = len(family.constant_names)
-        tables = (Entries.of(values), slopes(0, dimension), slopes(len(graph.symbols) - count, count))
-        nodes = np.unique(np.concatenate([table.node for table in tables]))
+        # The entries of f − M q̈: first those of f, and then those that each component of q̈ multiplies.
+        parts = [values, *([] for _ in range(half if masses else 0))]
+        for place, coefficient, node, scale in masses:
+            parts[1 + place % half].append((half + place // half, coefficient, node, -scale))
+        tables = [
+            (Entries.of(part), slopes(part, 0, dimension), slopes(part, len(graph.symbols) - count, count))
+            for part in parts
+        ]
+        nodes = np.unique(np.concatenate([table.node for own in tables for table in own]))
+        self._nfeatures, self._nproducts = len(nodes), len(nodes) * (len(parts) - 1)
+
+        def numbered(table: Entries, part: int = 0) -> Entries:
+            return table._replace(node=np.searchsorted(nodes, table.node) + part * len(nodes))
+
         self._values, self._jacobian, self._by_constants = (
-            table._replace(node=np.searchsorted(nodes, table.node)) for table in tables
+            Entries(*map(np.concatenate, zip(*map(numbered, kind, range(len(kind))), strict=True)))
+            for kind in zip(*tables, strict=True)
         )
-        self._nfeatures = len(nodes)
+        forces = [(half * half + row - half, *rest) for row, *rest in values if half <= row < dimension]
+        self._balance = numbered(Entries.of(masses + forces)) if masses else None
         kernel = Kernel(FLOATS, FLOATS)
         point, features = kernel.arguments
         for i, value in enumerate(inline(kernel, graph, nodes.tolist(), [point[i] for i in range(len(graph.symbols))])):
@@ -194,7 +210,8 @@ class FlowMap:
             "pooled": pooled,
         }
 
-        kernel = (stiff_kernel if stepping.tolerance else tangent_kernel)(width, self.has_outputs and bool(tangents))
+        has_mass, kernel_of = self._balance is not None, stiff_kernel if stepping.tolerance else tangent_kernel
+        kernel, names = kernel_of(width, self.has_outputs and bool(tangents), has_mass), arguments_of(has_mass)
 
         def follow(segments: Segments, starts: Floats, linked: Mask, states: Floats) -> Followed:
             count, rows = len(segments.first), -(-int(segments.length.max()) // pooled) * record.measured
@@ -202,7 +219,8 @@ class FlowMap:
             ends = np.empty((count * bool(linked.any()), dimension, padded))
             given = shared | {
                 "point": np.empty(len(self.family.graph.symbols)),
-                "features": np.empty(self._nfeatures),
+                "features": np.empty(self._nfeatures + self._nproducts),
+                "mass": np.empty(dimension * dimension + width if has_mass else 0),
                 "jacobian": np.empty(len(shared["slot_offsets"]) + width),
                 "work": np.zeros(((shared["nstages"] + 3) * dimension + record.measured) * padded),
                 "system": np.zeros(Elimination.memory_size(dimension, padded) * bool(stepping.tolerance)),
@@ -216,7 +234,7 @@ class FlowMap:
                 "out": out,
                 "out_stride": rows * columns,
             }
-            kernel(*(given[name] for name in ARGUMENTS))
+            kernel(*(given[name] for name in names))
             return Followed(out[:-width].reshape(count, rows, columns), ends[:, :, :columns])
 
         return follow
@@ -226,7 +244,7 @@ class FlowMap:
         values = np.append(family.with_fixed(coefficients), 1.0)
         columns = np.zeros(len(values), dtype=np.intp)
         columns[tangents.members] = 1 + tangents.nfree + count + np.arange(len(tangents.members))
-        field = self._values.take(values[self._values.coefficient] != 0)
+        field = self._values.take((values[self._values.coefficient] != 0) & (self._values.node < self._nfeatures))
         forcing = self._values.take(columns[self._values.coefficient] > 0)
         # Each part is the places in the matrix, the features and their factors.
         parts = [
@@ -248,7 +266,8 @@ class FlowMap:
             nodes, factors, noutput = nodes[order], factors[order], int(is_output.sum())
         jacobian = self._jacobian.take((values[self._jacobian.coefficient] != 0) & with_jacobian)
         places, slots = np.unique(jacobian.row, return_inverse=True)
-        return {
+        used = np.concatenate([nodes, jacobian.node])
+        return ({} if self._balance is None else mass_tables(self._balance, values, used, self._nfeatures)) | {
             "nfield": len(destinations) - noutput,
             "noutput": noutput,
             "field_pairs": np.column_stack([destinations, nodes]),

@@ -8,6 +8,8 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.constants import Constants, Parameters
+from geomsindy.fitting.implicit.scale import normalised, with_scale_held
+from geomsindy.fitting.implicit.terms import Sampled
 from geomsindy.fitting.objective import Objective, Point
 from geomsindy.fitting.settings import Starts
 from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Stepping, Tangents
@@ -103,6 +105,11 @@ class Shooting(Objective[Linearisation]):
         """The (N, measured) readings that the model's `states` give."""
         return self.flow.outputs(self.record, states, self.constants.by_run(parameters.constants))
 
+    def sampled(self, parameters: Parameters, states: Floats) -> Sampled:
+        """The terms of a family that has a mass matrix, at some of the `states` that are compared."""
+        arguments = self.flow.arguments(self.record, states, self.constants.by_run(parameters.constants))
+        return Sampled.few(self.flow.family, arguments[:, self.covered])
+
     def with_readings(self, states: Floats, where: Mask) -> Floats:
         """A copy of `states` that has the readings `where` in place of its own values, if they measure plain states."""
         merged, outputs = states.copy(), self.flow.family.outputs
@@ -134,6 +141,7 @@ class Shooting(Objective[Linearisation]):
         whose columns follow the members'. They need unpooled rows and no forcing.
         """
         members = np.flatnonzero(parameters.support) if members is None else members
+        parameters = normalised(self.flow.family, parameters) if self.flow.family.mass else parameters
         nfree, weights = 0 if self.pinned else self.record.dimension, self._pooled_weights(pooled or 1)
         tangents = Tangents(weights, nfree, self.constants.varying, members, pooled or 1)
         follow, starts, traced = self._follower(parameters, tangents), self._starts(states), states.copy()
@@ -160,6 +168,8 @@ class Shooting(Objective[Linearisation]):
                 merge_factors(factors),
                 map(np.concatenate, arrays),
             )
+            if self.flow.family.mass:
+                factor = with_scale_held(factor, self.sampled(parameters, traced), parameters, members)
             point = Linearisation(
                 parameters, members, misfit, factor, traced, changes, np.sum(leverages, axis=0), None, factor
             )

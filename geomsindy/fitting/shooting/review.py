@@ -5,6 +5,7 @@ import numpy as np
 from geomsindy.fitting.doubts import Doubts, listed
 from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
 from geomsindy.fitting.equation_error.system import ReducedProblem
+from geomsindy.fitting.implicit.review import check_equivalents
 from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate
 from geomsindy.fitting.shooting.free_run import FreeRun
 from geomsindy.fitting.shooting.search import WORSE
@@ -78,6 +79,15 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     """Look for terms that are dependent along the model's own orbits, since noise hides that in the data."""
     shooting, family = estimate.shooting, estimate.shooting.flow.family
     some = slice(None, None, 1 + len(run.states) // max(_ORBIT_SAMPLES, 4 * family.size))
+    if family.mass:
+        parameters = estimate.point.parameters
+        constants = shooting.constants.by_run(parameters.constants)
+        arguments = shooting.flow.arguments(shooting.record, estimate.point.states, constants)[:, run.rows][:, some]
+        if np.isfinite(run.states).all():
+            arguments[: family.dimension] = run.states[some].T
+        check_equivalents(family, parameters, arguments, doubts)
+    if family.mass or family.constant_names or family.delayed:
+        return
     states, drives = run.states[some].T, shooting.record.drives[run.rows][some, :, 0].T
     try:
         factors = reduce_snapshots(family, Snapshots(states, np.zeros_like(states), list(drives)))

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
+from geomsindy.fitting.implicit.proposals import definite_proposals
 from geomsindy.fitting.shooting.continuation import fit_from_guesses
 from geomsindy.fitting.shooting.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
 from geomsindy.fitting.shooting.noise_model import Noise
@@ -117,7 +118,7 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
         regression, costs = estimate.linear_model, cost(estimate)
         if regression is None:
             return replace(estimate, converged=False)
-        for support in _proposals(regression, costs, estimate.support):
+        for support in _proposals(regression, costs, estimate):
             if support.tobytes() in tried:
                 continue
             tried.add(support.tobytes())
@@ -133,8 +134,13 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
     return replace(estimate, converged=False)
 
 
-def _proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator[Mask]:
+def _proposals(regression: Regression, costs: Floats, estimate: Estimate) -> Iterator[Mask]:
     """The best support, and then nearer ones, for which the linearisation is safer."""
+    point, support = estimate.point, estimate.support
+    if estimate.shooting.flow.family.mass:
+        sampled = estimate.shooting.sampled(point.parameters, point.states)
+        yield from (values != 0 for values in definite_proposals(regression, costs, point.coefficients, sampled))
+        return
     best = select_support(regression, costs, support)
     if (best != support).any():
         yield best

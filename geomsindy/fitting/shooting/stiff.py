@@ -23,14 +23,14 @@ _SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.8, 0.1, 5.0
 
 
 @cache
-def stiff_kernel(width: int, has_outputs: bool) -> CompiledKernel:
+def stiff_kernel(width: int, has_outputs: bool, has_mass: bool) -> CompiledKernel:
     """Like `tangent_kernel`, for the tableau `SDIRK` and a `tolerance`."""
-    return _StiffLoop(width, has_outputs).write().compile()
+    return _StiffLoop(width, has_outputs, has_mass).write().compile()
 
 
 class _StiffLoop(TangentLoop):
-    def __init__(self, width: int, has_outputs: bool) -> None:
-        super().__init__(width, has_outputs)
+    def __init__(self, width: int, has_outputs: bool, has_mass: bool) -> None:
+        super().__init__(width, has_outputs, has_mass)
         self.proposed = self.kernel.variable(float("inf"))
 
     def advance(self, sample: Value) -> None:
@@ -70,12 +70,7 @@ class _StiffLoop(TangentLoop):
             self.slope(correction)
             with kernel.loop(0, self.size) as i:
                 correction[i] = correction[i] - slope[i]
-            self.system.reset_to_identity()
-            with kernel.loop(0, given.dimension) as row:
-                entries = self.system.row(row)
-                with kernel.loop(given.row_bounds[row], given.row_bounds[row + 1]) as slot:
-                    column = given.slot_offsets[slot] // given.padded
-                    entries[column] = entries[column] - SDIRK[0][0] * step * given.jacobian[slot]
+            self._newton_matrix(SDIRK[0][0] * step)
             self.solve(correction, given.scale)
             with kernel.loop(0, self.size) as i:
                 slope[i] = slope[i] + correction[i]
@@ -86,6 +81,19 @@ class _StiffLoop(TangentLoop):
             count.value += 1
             leave_if(~(change.value > _NEWTON_SHARE**2) | (count.value >= _NEWTON_ITERATIONS))
         return change.value
+
+    def _newton_matrix(self, step: Value) -> None:
+        """system = I − step × M⁻¹ × Jacobian."""
+        kernel, given, system = self.kernel, self.given, self.system
+        system.reset_to_identity()
+        with kernel.loop(0, given.dimension) as row:
+            system.row(row)[row] = 0.0
+            with kernel.loop(given.row_bounds[row], given.row_bounds[row + 1]) as slot:
+                system.row(row)[given.slot_offsets[slot] // given.padded] = -step * given.jacobian[slot]
+        if self.mass:
+            self.mass.divide(system.row(given.split), system.stride, given.dimension, 1)
+        with kernel.loop(0, given.dimension) as row:
+            system.row(row)[row] = system.row(row)[row] + 1.0
 
     def _error(self, step: Value) -> Value:
         """The square of the step's error, in tolerances."""

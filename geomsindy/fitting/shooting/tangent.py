@@ -10,6 +10,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
+from geomsindy.fitting.shooting.mass_solve import MASS_ARGUMENTS, MassSolver
 from geomsindy.integrators.fixed.elimination import Elimination
 from geomsindy.jit import FLOAT, FLOATS, INT, INTS, Array, CompiledKernel, Kernel, Value
 
@@ -80,18 +81,25 @@ ARGUMENTS = {
 _ROUND_OFF = 1e-15
 
 
+def arguments_of(has_mass: bool) -> dict[str, str]:
+    """The name and the kind of each argument of the loop."""
+    return ARGUMENTS | MASS_ARGUMENTS if has_mass else ARGUMENTS
+
+
 @cache
-def tangent_kernel(width: int, has_outputs: bool) -> CompiledKernel:
-    """The loop with the given `ARGUMENTS`, taking `width` columns at a time."""
-    return TangentLoop(width, has_outputs).write().compile()
+def tangent_kernel(width: int, has_outputs: bool, has_mass: bool) -> CompiledKernel:
+    """The loop that takes `width` columns at a time."""
+    return TangentLoop(width, has_outputs, has_mass).write().compile()
 
 
 class TangentLoop:
     """Writes the loop. A subclass may `advance` from one sample to the next in another way."""
 
-    def __init__(self, width: int, has_outputs: bool) -> None:
-        self.width, self.has_outputs, self.kernel = width, has_outputs, Kernel(*ARGUMENTS.values())
-        self.given = SimpleNamespace(**dict(zip(ARGUMENTS, self.kernel.arguments, strict=True)))
+    def __init__(self, width: int, has_outputs: bool, has_mass: bool) -> None:
+        arguments = arguments_of(has_mass)
+        self.width, self.has_outputs, self.kernel = width, has_outputs, Kernel(*arguments.values())
+        self.given = SimpleNamespace(**dict(zip(arguments, self.kernel.arguments, strict=True)))
+        self.mass = MassSolver(self.kernel, self.given) if has_mass else None
         self.size = self.given.dimension * self.given.padded
         self.current, self.stage, self.slopes = (self.given.work.at(self.size * i) for i in range(3))
         self.spare = self.slopes.at(self.given.nstages * self.size)
@@ -201,6 +209,8 @@ class TangentLoop:
         self._evaluate(self.stage)
         self._multiply(given.row_bounds, given.dimension, self.stage, slope)
         self._scatter(0, given.nfield, given.field_pairs, given.field_factors, slope)
+        if self.mass:
+            self.mass.divide(slope.at(given.split * given.padded), given.padded, given.padded, self.width)
 
     def solve(self, matrix: Array, sizes: Array) -> None:
         """Apply the inverse of the coefficients in `system` to `matrix`. Its rows are about as large as `sizes`."""
@@ -228,6 +238,10 @@ class TangentLoop:
         with kernel.loop(0, given.dimension) as row:
             given.point[row] = matrix[row * given.padded]
         kernel.call_kernel(given.evaluate, given.point, given.features)
+        if self.mass:
+            self._clear(given.mass, given.split * (given.split + 1))
+            self._scatter(0, given.nmass, given.mass_pairs, given.mass_factors, given.mass)
+            self.mass.accelerate()
         self._clear(given.jacobian, given.row_bounds[given.dimension + given.measured])
         self._scatter(0, given.njacobian, given.jacobian_pairs, given.jacobian_factors, given.jacobian)
 

@@ -1,0 +1,49 @@
+"""The first model of a family with a mass matrix, from the accelerations of the smoothed states."""
+
+import numpy as np
+
+from geomsindy.arrays import Floats
+from geomsindy.fitting.constants import Parameters
+from geomsindy.fitting.implicit.balance import Balance, Windows
+from geomsindy.fitting.implicit.review import require_velocities
+from geomsindy.fitting.implicit.search import Search
+from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.windows import OVERLAP_INFLATION, QUADRATURE_ERROR, hann_windows
+
+# Every trial model is evaluated at each of the windows' samples.
+_MOST_SAMPLES = 6000
+
+
+def mass_start(shooting: Shooting, states: Floats, width: int) -> Parameters:
+    """A sparse model from the (N, d) `states`, with windows of `width` steps."""
+    record = shooting.record
+    duration = float(np.median(record.stretches.length)) * record.typical_step
+    return weak_search(shooting, states, width).best(duration).parameters
+
+
+def least_residuals(shooting: Shooting, states: Floats, parameters: Parameters, width: int) -> Floats:
+    """What all candidates together leave of the accelerations, near the model `parameters`."""
+    search = weak_search(shooting, states, width, check=False)
+    point = search.balance.linearise(parameters, np.arange(len(parameters.support)))
+    left = np.nan if point is None else point.step(shooting.constants).misfit / search.balance.rows
+    return np.full(len(search.floor), np.hypot(np.sqrt(left), QUADRATURE_ERROR))
+
+
+def weak_search(shooting: Shooting, states: Floats, width: int, check: bool = True) -> Search:
+    """The search on windows of `width` steps. It may `check` that measured velocities are what they should be."""
+    from scipy.interpolate import CubicSpline
+
+    family, record, constants = shooting.flow.family, shooting.record, shooting.constants
+    count, (first, length), rates = family.dimension // 2, record.stretches, np.zeros_like(states)
+    for part in map(slice, first, first + length):
+        rates[part] = CubicSpline(record.times[part], states[part])(record.times[part], 1)
+    rows, shares, _ = hann_windows(record, width, max(2 * family.size // count, 1), _MOST_SAMPLES)
+    if check and not (family.structure.variables.velocities or family.structure.variables.hidden):
+        means = (np.einsum("ws,wsd->wd", shares, each[rows]) for each in (states[:, count:], rates[:, :count]))
+        require_velocities(family, *means)
+
+    def arguments(values: Floats) -> Floats:
+        return shooting.flow.arguments(record, states, constants.by_run(values))[:, rows.ravel()]
+
+    balance = Balance(family, Windows(arguments, rates[rows.ravel(), count:], shares), constants)
+    return Search(balance, QUADRATURE_ERROR, OVERLAP_INFLATION)

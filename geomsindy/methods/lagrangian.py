@@ -1,0 +1,229 @@
+"""Sparse identification of a Lagrangian."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from sympy import Expr, ImmutableMatrix, Symbol
+
+from geomsindy.arrays import Floats
+from geomsindy.bases import AbstractBasis, LagrangianBasis
+from geomsindy.bases.base import require_basis
+from geomsindy.bases.custom import mentions
+from geomsindy.checks import NOTHING, set_field
+from geomsindy.data import TrajectoryData
+from geomsindy.fitting.constants import Constants, Unknown
+from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.outcome import Fit
+from geomsindy.integrators.field import VectorField
+from geomsindy.methods.result import Result
+from geomsindy.methods.results import FlowResult, Forces
+from geomsindy.methods.sparse import SparseMethod
+from geomsindy.methods.structured import Data, family_of
+from geomsindy.models import HamiltonianSystem, LagrangianSystem
+from geomsindy.structures import Line, ScaleFreeStructure, Variables
+
+
+class LagrangianSINDyResult(FlowResult):
+    """The Lagrangian that `LagrangianSINDy` found. Its state is ``(q, q_dot)``, and `coefficients` is a vector."""
+
+    has_one_sum = True
+
+    @classmethod
+    def required_lines(cls, names: tuple[str, ...]) -> list[list[Line]]:
+        if len(names) % 2:
+            raise ValueError("the state has a velocity for each coordinate")
+        return [[Line("energy", "L")], [Line("force", name) for name in names[: len(names) // 2]]]
+
+    @property
+    def basis(self) -> Any:
+        """The basis that was searched."""
+        return self.method.basis or self.extras["basis"]
+
+    @property
+    def forces(self) -> Forces:
+        """The `terms`, `coefficients` and `standard_errors` of the forces, with a column for each coordinate."""
+        return Forces(self.tables[1].terms, self.arrays[1], self.errors[1])
+
+    @property
+    def degreesoffreedom(self) -> int:
+        """The number of coordinates."""
+        return len(self.names) // 2
+
+    @property
+    def conservative(self) -> bool:  # type: ignore[override]
+        """Whether no force was found."""
+        return not self.arrays[1].any()
+
+    @cached_property
+    def lagrangian(self) -> Expr:
+        """The SymPy Lagrangian, at full precision."""
+        return self.expressions("energy")["L"]
+
+    @property
+    def mass_matrix(self) -> ImmutableMatrix:
+        """M = ∂²L/∂q̇², in SymPy."""
+        return self.system.mass_matrix
+
+    @cached_property
+    def equations(self) -> dict[str, Expr]:
+        """The SymPy right-hand side for each coordinate and velocity, with the mass matrix inverted."""
+        return self.system.equations
+
+    @cached_property
+    def system(self) -> LagrangianSystem:
+        """The same model as a `LagrangianSystem`."""
+        constants = None
+        if self._symbols is None:
+            self._require_one_model()
+        else:
+            names = [*(symbol.name for own in self._symbols.values() for symbol in own), *self.constants]
+            constants = dict(zip(names, self._flat(self.arrays, self.constants).tolist(), strict=True))
+        return _InOwnNames(self.names, self.lagrangian, self.expressions("force"), constants, self.input_names)
+
+    def momenta(self, x: Any, **options: Any) -> Floats:
+        """The momenta ∂L/∂q̇ at the states `x`, to start the system of `to_hamiltonian` from. See `predict`."""
+        return self.system.momenta(x, **options)
+
+    def to_hamiltonian(self) -> HamiltonianSystem:
+        """The same motion in the coordinates and their momenta, for `HODEProblem` and the symplectic methods."""
+        return self.system.to_hamiltonian()
+
+    @property
+    def _energy(self) -> Expr:
+        return self.system._energy
+
+    @cached_property
+    def _field(self) -> VectorField:
+        return self.system._field
+
+
+class _InOwnNames(LagrangianSystem):
+    """The data may name a velocity as it likes."""
+
+    def __init__(self, names: tuple[str, ...], lagrangian: Expr, forces: Any, constants: Any, inputs: Any) -> None:
+        self.names = names
+        super().__init__(lagrangian, names[: len(names) // 2], forces, constants, inputs=inputs)
+
+    def _declare(self, names: tuple[str, ...], inputs: Any, constants: Any) -> None:
+        super()._declare(self.names, inputs, constants)
+
+
+@dataclass(frozen=True, init=False)
+class LagrangianSINDy(SparseMethod):
+    """Find a sparse Lagrangian L = Σ aₖ φₖ(q, q̇), from positions alone or from positions and their velocities.
+
+    Choose it for a mechanical system whose masses differ or depend on the position. The mass matrix that it finds is
+    positive definite on the data. The first coordinate's q̇² gets the coefficient ½, unless `fixed` sets the scale.
+
+    Parameters
+    ----------
+    basis
+        The candidate terms of L. By default it is ``LagrangianBasis(polyorder, angles)``, with the data's angles.
+        Total derivatives are left out, since they do not move anything.
+    polyorder
+        The highest degree of the default basis in the coordinates that are not angles.
+    forces
+        Candidate terms, such as friction and inputs, for the generalised force on each coordinate.
+    threshold, nloops
+        As in `SINDy`. A threshold applies to the coefficients on their final scale.
+    fixed
+        Known coefficients: by term for L, as in ``{"x_dot**2": 1.5}``, and by (coordinate, term) for the forces.
+    unknowns, outputs, starts
+        As in `SINDy`.
+    """
+
+    basis: AbstractBasis | None
+    polyorder: int
+    forces: AbstractBasis | None
+    threshold: float | None
+    nloops: int
+    fixed: Mapping[Any, float]
+    unknowns: Mapping[str, Unknown] = NOTHING
+    outputs: Mapping[str, Any] = NOTHING
+    starts: Mapping[str, Any] = NOTHING
+
+    result = LagrangianSINDyResult
+    name = "LagrangianSINDy"
+    description = "Sparse identification of a Lagrangian system"
+    reference = "The Euler–Lagrange equations, fitted by multiple shooting"
+    hamiltonian = isimplicit = True
+    isexplicit = False
+
+    def __init__(
+        self,
+        basis: AbstractBasis | None = None,
+        *,
+        polyorder: int = 2,
+        forces: AbstractBasis | None = None,
+        threshold: float | None = None,
+        nloops: int = 10,
+        fixed: Mapping[Any, float] | None = None,
+        unknowns: Any = None,
+        outputs: Mapping[str, Any] | None = None,
+        starts: Mapping[str, Any] | None = None,
+        λ: float | None = None,
+    ) -> None:
+        for each in (basis, forces):
+            if each is not None:
+                require_basis(each)
+        if (default := LagrangianBasis(polyorder)) != LagrangianBasis() and basis is not None:
+            raise TypeError(
+                "polyorder builds a basis, so it cannot be given with one. "
+                "Pass basis + LagrangianBasis(polyorder, angles) instead."
+            )
+        set_field(self, "basis", basis)
+        set_field(self, "polyorder", default.polyorder)
+        set_field(self, "forces", forces)
+        self._set_prior(unknowns, outputs, starts)
+        self._set_options(threshold, λ, nloops, fixed)
+
+    @property
+    def issymplectic(self) -> bool:
+        """Whether every model that it can find is symplectic, as it is without `forces`."""
+        return self.forces is None
+
+    @property
+    def isenergypreserving(self) -> bool:
+        """Whether every model that it can find keeps its energy, as it does without `forces` or a term in ``t``."""
+        return self.forces is None and not (self.basis and mentions(self.basis, "t"))
+
+    def variables(self, problem: Data) -> Variables:
+        if problem.dimension % 2:
+            raise ValueError(
+                f"The data has {problem.dimension} variables, but each coordinate needs a velocity. "
+                "If they are all positions, pass second_order=True to TrajectoryData."
+            )
+        variables, columns = super().variables(problem), problem.state_names(hamiltonian=True)
+        if problem.names is None and not variables.outputs:
+            variables = replace(variables, names=(*variables.positions, *map(_velocity, variables.positions)))
+        if not isinstance(problem, TrajectoryData):
+            return variables
+        positions = [name for name in variables.names if _velocity(name) in variables.names]
+        if (
+            sorted(names := (*positions, *map(_velocity, positions))) == sorted(variables.names)
+            and names != variables.names
+        ):
+            outputs = tuple(variables.measured.items())
+            variables = replace(variables, names=names, outputs=outputs)
+        turning = set().union(*(variables.measured.get(columns[j], Symbol("")).free_symbols for j in problem.angles))
+        return replace(variables, angles=tuple(name for name in variables.positions if Symbol(name) in turning))
+
+    def family(self, variables: Variables) -> ModelFamily:
+        return family_of(ScaleFreeStructure, variables, self._basis(variables), self.forces, self.fixed)
+
+    def _basis(self, variables: Variables) -> AbstractBasis:
+        return self.basis or LagrangianBasis(self.polyorder, variables.angles)
+
+    def _result(self, family: ModelFamily, fit: Fit, constants: Constants) -> Result:
+        from geomsindy.fitting.implicit.scale import as_written
+
+        structure = family.structure
+        assert isinstance(structure, ScaleFreeStructure)
+        extras = {} if self.basis else {"basis": self._basis(structure.variables)}
+        return self.result.of(self, structure.written, as_written(family, fit), constants, **extras)
+
+
+def _velocity(name: str) -> str:
+    return f"{name}_dot"
