@@ -45,6 +45,7 @@ nav:
       - Bases: bases.md
       - Methods: methods.md
       - Measured data: measured-data.md
+      - Unknown constants: constants.md
       - When identification fails: failures.md
       - Results: results.md
       - Judging a model: judging.md
@@ -62,4 +63,5 @@ nav:
   - Benchmarks:
       - Recovery: recovery.md
       - Performance: performance.md
+  - Architecture: architecture.md
   - API reference: api.md

@@ -74,6 +74,8 @@ from geomsindy.julia.readers import (
 )
 from geomsindy.julia.sparsify import sparsify
 from geomsindy.methods import (
+    Calibration,
+    CalibrationResult,
     HamiltonianSINDy,
     HamiltonianSINDyResult,
     LagrangianSINDy,
@@ -85,6 +87,7 @@ from geomsindy.methods import (
 )
 from geomsindy.models import (
     FixedPoints,
+    Forecast,
     HamiltonianSystem,
     HODEProblem,
     LagrangianSystem,
@@ -112,6 +115,8 @@ __all__ = [
     "BasisArguments",
     "BuSyNet",
     "BuSyNetResult",
+    "Calibration",
+    "CalibrationResult",
     "CompoundBasis",
     "CustomBasis",
     "Diagnostics",
@@ -121,6 +126,7 @@ __all__ = [
     "ExplicitMidpoint",
     "ExponentialBasis",
     "FixedPoints",
+    "Forecast",
     "Gauss",
     "HODEProblem",
     "HamiltonianFunctions",

@@ -40,3 +40,7 @@ def test_point_vortices():
 def test_damped_pendulum():
     expected = {("H", "cos(θ)"): -9.81, ("H", "θ_dot²"): 0.5, ("θ_dot", "θ_dot"): -0.2}
     assert coefficients(run("damped_pendulum.py")) == pytest.approx(expected, rel=0.02)
+
+
+def test_epidemic():
+    assert run("epidemic.py").constants == pytest.approx({"b": 2.2e-3, "g": 0.45}, rel=0.03)

@@ -77,10 +77,11 @@ class Case:
         free, start = [name not in self.known for name in self.equations], np.array(start, dtype=float)
 
         def residuals(numbers):
-            start[free] = numbers[len(guesses) :]
-            return ((self.readings(numbers[: len(guesses)], start, 1e-8) - readings) / self.exact.std(axis=0)).ravel()
+            start[free] = numbers[len(guesses) :] - shift
+            return ((self.readings(numbers[: len(guesses)], start) - readings) / self.exact.std(axis=0)).ravel()
 
-        numbers = np.append(guesses, start[free])
+        shift = 2 * np.abs(start).max()  # SciPy's differences are relative, and would vanish at a start of zero.
+        numbers = np.append(guesses, start[free] + shift)
         return least_squares(residuals, numbers, x_scale="jac", diff_step=1e-5, **options).x[: len(guesses)]
 
 

@@ -15,6 +15,7 @@ from geomsindy.symbolic.printing import latex_expression
 
 # Words with spaces between them, outside backquotes. They may be a name such as "x pos", which only the data can tell.
 _SPACED_WORDS = re.compile(r"`[^`]*`|(?<![\w.])([^\W\d]\w*(?: +\w+)+)|\w+")
+UNKNOWN_NAME = "If it is a constant to be fitted, list it in unknowns=."
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +39,7 @@ class CustomBasis(BuiltInBasis):
 
     def terms(self, state: Sequence[Symbol]) -> list[Expr]:
         names = list(variables(state))
-        terms = [parse_expression(term, names) for term in self.expressions]
+        terms = [parse_expression(term, names, UNKNOWN_NAME) for term in self.expressions]
         extras = [name for name in names[len(state) :] if name != "t"]
         require_input_delays(terms, extras, extras)
         return terms

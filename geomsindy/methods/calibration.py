@@ -12,7 +12,7 @@ from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.data.names import require_distinct
 from geomsindy.fitting.constants import Constants, Unknown
 from geomsindy.fitting.family import ModelFamily
-from geomsindy.methods.prior import parse_outputs
+from geomsindy.methods.prior import parse_outputs, starts_by_run
 from geomsindy.methods.results import CalibrationResult
 from geomsindy.methods.structured import Data, StructuredMethod, drive_names, family_of
 from geomsindy.models.known import KnownSystem
@@ -67,6 +67,7 @@ class Calibration(StructuredMethod):
         require_distinct((*system.names, *system.input_names, *self._constant_names))
         measured = parse_outputs(tuple(self.outputs), self.outputs, system.names, others)
         used = {symbol.name for _, output in measured for symbol in output.free_symbols}
+        starts_by_run(dict.fromkeys(self.starts, 0.0), system.names, 1)
         if stray := [name for name in self.unknowns if name not in system.constants and name not in used]:
             raise ValueError(
                 f"unknowns names {stray[0]!r}, but the system's constants are {list(system.constants)}, and no output "

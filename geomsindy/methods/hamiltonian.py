@@ -1,16 +1,18 @@
 """Sparse identification of a Hamiltonian."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sympy import Symbol
 
 from geomsindy.bases import AbstractBasis, hamiltonian_basis
 from geomsindy.bases.base import require_basis
 from geomsindy.bases.custom import mentions
 from geomsindy.checks import NOTHING, finite_number, set_field, whole_number
 from geomsindy.fitting.constants import Constants, Unknown
+from geomsindy.fitting.doubts import listed
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Settings
@@ -18,10 +20,11 @@ from geomsindy.integrators.methods import ImplicitMidpoint, IntegrationMethod
 from geomsindy.methods.result import Result
 from geomsindy.methods.results import HamiltonianSINDyResult
 from geomsindy.methods.sparse import SparseMethod
-from geomsindy.methods.structured import family_of
+from geomsindy.methods.structured import Data, family_of
 from geomsindy.regression.solvers import Solver
 from geomsindy.structures import HamiltonianStructure, Variables
 from geomsindy.symbolic.poisson import PoissonMatrix, read_poisson
+from geomsindy.symbolic.printing import format_term
 
 
 @dataclass(frozen=True, init=False)
@@ -148,6 +151,27 @@ class HamiltonianSINDy(SparseMethod):
     def isexplicit(self) -> bool:
         """The opposite of `isimplicit`."""
         return not self.isimplicit
+
+    def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> Any:
+        result = super().fit(problem, solver=solver, verbose=verbose)
+        if ignored := self._ignored_kinetic_terms(problem):
+            doubt = (
+                f"The kinetic terms {listed(ignored)} were left out: from positions alone, a Hamiltonian must have "
+                "unit masses. To fit masses or terms in the velocities, use LagrangianSINDy."
+            )
+            result.diagnostics = replace(result.diagnostics, warnings=(*result.diagnostics.warnings, doubt))
+        return result
+
+    def _ignored_kinetic_terms(self, problem: Data) -> list[str]:
+        """The terms in unmeasured velocities, if the basis names one. A general family holds them unasked."""
+        if not getattr(problem, "second_order", False):
+            return []
+        variables = self.variables(problem)
+        velocities = [Symbol(velocity) for _, velocity in variables.velocities]
+        if not any(velocity.name in repr(self.basis) for velocity in velocities):
+            return []
+        terms = (term for term in variables.terms_of(self.basis) if term.has(*velocities))
+        return [format_term(term) for term in terms if term.as_coeff_Mul()[1] not in [v**2 for v in velocities]]
 
     def family(self, variables: Variables) -> ModelFamily:
         return family_of(HamiltonianStructure, variables, self.basis, self.forces, self.fixed, self.poisson)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sympy import Expr, Symbol
 
+from geomsindy.bases.custom import UNKNOWN_NAME
 from geomsindy.checks import FrozenMap, finite_number, is_list
 from geomsindy.data.names import checked_name
 from geomsindy.fitting.constants import Unknown
@@ -77,7 +78,8 @@ def parse_outputs(
         )
     names = [*states, *others]
     return tuple(
-        (name, parse_expression(outputs[name], names) if name in outputs else Symbol(name)) for name in columns
+        (name, parse_expression(outputs[name], names, UNKNOWN_NAME) if name in outputs else Symbol(name))
+        for name in columns
     )
 
 

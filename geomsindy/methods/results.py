@@ -137,6 +137,14 @@ class HamiltonianSINDyResult(FlowResult):
         """The `terms`, `coefficients` and `standard_errors` of the non-conservative forces."""
         return Forces(self.tables[1].terms, self.arrays[1], self.errors[1])
 
+    def _remarks(self) -> list[str]:
+        unit_masses = (
+            self.symbolic_outputs and self.names[-1].endswith("_dot") and self.names[-1] not in self.symbolic_outputs
+        )
+        return ["The masses are taken to be 1, so no other term of H holds a velocity."] * bool(
+            unit_masses
+        ) + super()._remarks()
+
     @property
     def degreesoffreedom(self) -> int:
         """The number of positions."""

@@ -15,6 +15,7 @@ from geomsindy.symbolic.program import Operation, Program, operands
 from geomsindy.symbolic.sums import Summed
 
 _FUNCTIONS = {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "log", "abs", "sign"}
+_SWITCHES = ("min", "max", "mul_or_zero")
 # Up to this degree a power is a run of products, so that monomials share their prefixes; above it, squaring is shorter.
 _FLAT_DEGREE = 8
 # Beyond this exponent repeated squaring loses more digits than pow does.
@@ -44,8 +45,10 @@ class Graph:
         # Products and powers are differentiated whole, which finds the lower-degree nodes that exist already.
         self._factors: dict[int, tuple[int, ...]] = {}
         self._powers: dict[int, tuple[int, float]] = {}
-        # Nodes that hold a min, a max or a free exponent. Their chain rule can meet 0 × ∞, where the limit is 0.
+        # Nodes that hold a min, a max, a free exponent, or a division by what may overflow, as a sigmoid does.
+        # Their chain rule can meet 0 × ∞, where the limit is 0.
         self._guarded: set[int] = set()
+        self._overflowing: set[int] = set()
         self.zero = self.constant(0.0)
         self.one = self.constant(1.0)
 
@@ -180,7 +183,10 @@ class Graph:
             self._nodes[operation] = len(self.operations)
             self.operations.append(operation)
             free_exponent = name == "pow" and not isinstance(self._values.get(arguments[1]), float)
-            if free_exponent or name in ("min", "max", "mul_or_zero") or not self._guarded.isdisjoint(arguments):
+            if name in ("exp", "cosh", "sinh") or not self._overflowing.isdisjoint(arguments):
+                self._overflowing.add(self._nodes[operation])
+            vanishing = name == "reciprocal" and arguments[0] in self._overflowing
+            if free_exponent or vanishing or name in _SWITCHES or not self._guarded.isdisjoint(arguments):
                 self._guarded.add(self._nodes[operation])
         return self._nodes[operation]
 

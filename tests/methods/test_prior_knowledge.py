@@ -173,3 +173,12 @@ def test_everything_fixed():
     result = gs.identify(data, gs.SINDy(gs.PolynomialBasis(1), fixed={("x", "x"): -1 / 9}))
     assert result.coefficients.tolist() == [[-1 / 9]]
     assert result.error < 1e-9
+
+
+def test_kinetic_terms_that_positions_alone_cannot_give_are_named():
+    data = gs.TrajectoryData.from_series(np.cos(TIMES), TIMES, names=["x"], second_order=True)
+    assert "masses are taken to be 1" in str(
+        gs.identify(data, gs.HamiltonianSINDy(gs.CustomBasis(["x_dot**2", "x**2"])))
+    )
+    with pytest.warns(gs.IdentificationWarning, match="kinetic terms x x_dot² were left out.*LagrangianSINDy"):
+        gs.identify(data, gs.HamiltonianSINDy(gs.CustomBasis(["x*x_dot**2", "x**2"])))

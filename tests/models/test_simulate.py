@@ -189,3 +189,9 @@ def test_progress_bar(capsys):
 def test_bad_input(arguments, kind, message):
     with pytest.raises(kind, match=message):
         DECAY.simulate(**{"x0": 1, "t": T} | arguments)
+
+
+@pytest.mark.parametrize("wall", ["1/(1 + exp(-q/0.01))", "1/cosh(q/0.01)**2"])
+def test_a_wall_whose_formula_overflows_far_from_it(wall):
+    states = gs.HamiltonianSystem(f"p**2/2 + {wall}", "q", "p").simulate([-20, 1], np.linspace(0, 40, 8001))
+    np.testing.assert_allclose(states[-1], [-20, -1], atol=0.05)

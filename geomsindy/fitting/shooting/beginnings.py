@@ -14,6 +14,7 @@ from geomsindy.fitting.noise import root_mean_square
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models
+from geomsindy.symbolic.interpreter import Interpreter
 
 # A state that varies by less than this share of its size is at rest. Changes of that share measure responses.
 _NUDGE = 1e-6
@@ -61,6 +62,28 @@ def _with_hidden(shooting: Shooting, parameters: Parameters, smoothed: Floats, a
         return states
     sizes = _telling_changes(shooting, parameters, states, np.flatnonzero(moved.any(axis=0)))
     return _driven(shooting, parameters, smoothed, np.where(moved, sizes, np.nan_to_num(given)))
+
+
+def require_regular(shooting: Shooting, guess: FirstGuess) -> None:
+    """Raise if the guessed constants make an equation infinite or undefined at most of the data."""
+    family, constants, record = shooting.flow.family, shooting.constants, shooting.record
+    if family.size or np.isnan(constants.guess).any():
+        return
+    table, hidden = constants.by_run(constants.guess), np.isnan(guess.scale)
+    arguments = shooting.flow.arguments(record, np.where(hidden, 1.0, guess.states), table)
+    free = set(np.flatnonzero(hidden).tolist())
+    with np.errstate(all="ignore"):
+        values = Interpreter(family.graph, family.entries.node.tolist())(arguments[:, :: 1 + len(record.runs) // 100])
+    for row, node, value in zip(family.entries.row, family.entries.node.tolist(), values, strict=True):
+        if np.isfinite(value).mean() < 0.5 and not (used := family.graph.inputs_of([node])) & free:
+            first = len(arguments) - len(constants.names)
+            named = ", ".join(
+                f"{name} = {table[0, i]:g}" for i, name in enumerate(constants.names) if first + i in used
+            )
+            raise ValueError(
+                f"The system is singular at {named or 'the data'}: the rate of {family.names[row]} is infinite or "
+                "undefined there. Give another guess, and bounds that keep the fit away from it."
+            )
 
 
 def state_scale(shooting: Shooting, parameters: Parameters, states: Floats, known: Floats) -> Floats:
