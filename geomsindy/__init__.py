@@ -6,6 +6,7 @@ from geomsindy.bases import (
     BasisArguments,
     CompoundBasis,
     CustomBasis,
+    DerivativeBasis,
     Differences,
     Distances,
     ExponentialBasis,
@@ -26,7 +27,7 @@ from geomsindy.bases import (
     strip_constants,
 )
 from geomsindy.busynet import BuSyNet, BuSyNetResult
-from geomsindy.data import IdentificationProblem, TrainingData, TrajectoryData
+from geomsindy.data import GridData, IdentificationProblem, TrainingData, TrajectoryData
 from geomsindy.errors import IdentificationWarning, IntegrationError
 from geomsindy.fitting.constants import Unknown
 from geomsindy.fitting.outcome import Diagnostics
@@ -85,6 +86,7 @@ from geomsindy.methods import (
     SparsificationMethod,
     identify,
 )
+from geomsindy.methods.fields import FieldResult
 from geomsindy.models import (
     FixedPoints,
     Forecast,
@@ -119,15 +121,18 @@ __all__ = [
     "CalibrationResult",
     "CompoundBasis",
     "CustomBasis",
+    "DerivativeBasis",
     "Diagnostics",
     "Differences",
     "Distances",
     "ExplicitEuler",
     "ExplicitMidpoint",
     "ExponentialBasis",
+    "FieldResult",
     "FixedPoints",
     "Forecast",
     "Gauss",
+    "GridData",
     "HODEProblem",
     "HamiltonianFunctions",
     "HamiltonianSINDy",

@@ -4,6 +4,7 @@ from geomsindy.bases.arguments import BasisArguments, Differences, Distances, No
 from geomsindy.bases.base import AbstractBasis, basis_terms
 from geomsindy.bases.composition import CompoundBasis, ProductBasis, ReducedBasis, hamiltonian_basis
 from geomsindy.bases.custom import CustomBasis
+from geomsindy.bases.derivatives import DerivativeBasis
 from geomsindy.bases.evaluation import evaluate
 from geomsindy.bases.expansion import basis_functions, calculate_nparams, hamiltonian_poly, strip_constants
 from geomsindy.bases.families import ExponentialBasis, LogarithmicBasis, PowerBasis, RationalBasis, TrigonometricBasis
@@ -16,6 +17,7 @@ __all__ = [
     "BasisArguments",
     "CompoundBasis",
     "CustomBasis",
+    "DerivativeBasis",
     "Differences",
     "Distances",
     "ExponentialBasis",

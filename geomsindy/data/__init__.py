@@ -1,7 +1,8 @@
-"""Validated snapshots and trajectories."""
+"""Validated snapshots, trajectories and grids."""
 
+from geomsindy.data.grids import GridData
 from geomsindy.data.problem import IdentificationProblem
 from geomsindy.data.training import TrainingData
 from geomsindy.data.trajectory import TrajectoryData
 
-__all__ = ["IdentificationProblem", "TrainingData", "TrajectoryData"]
+__all__ = ["GridData", "IdentificationProblem", "TrainingData", "TrajectoryData"]

@@ -69,7 +69,7 @@ class ModelFamily:
         ]
         used = set().union(*(part.free_symbols for part in parts))
         self.drive_names = tuple(name for name in variables.drives if Symbol(name) in used)
-        self.unused_inputs = [name for name in variables.drives if name not in (*self.drive_names, "t")]
+        self.unused_inputs = [name for name in variables.inputs if name not in self.drive_names]
         self.unused_constants = [name for name in self.constant_names if Symbol(name) not in used]
         self.delayed = delays_in(parts)
         require_input_delays(self.delayed, variables.inputs, self.constant_names)

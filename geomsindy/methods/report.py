@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 # For each kind of line, its left-hand side as text and as LaTeX.
 SIDES = {
     "rate": ("%s'", r"\frac{d%s}{dt}"),
+    "field": ("%s_t", r"\frac{\partial %s}{\partial t}"),
+    "next": ("next %s", r"{%s}_{\mathrm{next}}"),
     "force": ("force on %s", "F_{%s}"),
     "energy": ("%s", "%s"),
     "output": ("%s", "%s"),

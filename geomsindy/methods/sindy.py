@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from geomsindy.bases import AbstractBasis
 from geomsindy.bases.base import require_basis
 from geomsindy.checks import NOTHING, FrozenMap, set_field
+from geomsindy.data import GridData
 from geomsindy.fitting.constants import Unknown
 from geomsindy.fitting.family import ModelFamily
+from geomsindy.methods.fields import fit_grid
+from geomsindy.methods.result import Result
 from geomsindy.methods.results import SINDyResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import family_of
@@ -45,6 +48,7 @@ class SINDy(SparseMethod):
     outputs: Mapping[str, Any] = NOTHING
     starts: Mapping[str, Any] = NOTHING
 
+    accepts: ClassVar[Any] = (*SparseMethod.accepts, GridData)
     result = SINDyResult
     name = "SINDy"
     description = "Sparse identification of nonlinear dynamics"
@@ -72,6 +76,11 @@ class SINDy(SparseMethod):
         for key in self.fixed:
             if not (isinstance(key, tuple) and len(key) == 2):
                 raise ValueError(f'fixed has the key {key!r}, but SINDy needs (equation, term), as in ("y", "sin(x)").')
+
+    def fit(self, problem: Any, *, solver: Any, verbose: bool | None) -> Result:
+        if isinstance(problem, GridData):
+            return fit_grid(self, problem, solver, verbose)
+        return super().fit(problem, solver=solver, verbose=verbose)
 
     def family(self, variables: Variables) -> ModelFamily:
         return family_of(GeneralStructure, variables, self.basis, self.fixed)

@@ -1,5 +1,7 @@
 """Choose columns without a threshold: minimise the misfit, in units of the noise, plus a cost for each column."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
@@ -14,6 +16,8 @@ _BULK_SHARE = 0.3
 _DECISIVE = 3.0
 # Of two terms that fit alike, the simpler wins: each operation in a term adds this much to its cost.
 _COST_PER_OPERATION = 1.0
+# A move that is predicted to lose less than this may gain when it is refitted.
+_LINEARISATION_ERROR = 3.0
 
 
 def column_costs(rows: int, operations: Floats) -> Floats:
@@ -49,6 +53,19 @@ def noise_gain(columns: int) -> float:
 def improve_support(regression: Regression, costs: Floats, start: Mask) -> Mask:
     """The support that local search reaches from `start`."""
     return _descend(regression, costs, start, set()).support if regression.size else start
+
+
+def proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator[Mask]:
+    """For a problem linearised at `support`: the best support, and then nearer ones, for which that is safer."""
+    best = select_support(regression, costs, support)
+    if (best != support).any():
+        yield best
+        yield improve_support(regression, costs, support)
+    if not regression.size:
+        return
+    here = Neighbourhood(regression, support, costs)
+    moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
+    yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
 
 
 def neighbouring_supports(regression: Regression, costs: Floats, support: Mask, reach: int) -> list[Mask]:

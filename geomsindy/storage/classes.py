@@ -21,6 +21,7 @@ METHODS: tuple[Any, ...] = (
 _PARTS = (
     bases.CompoundBasis,
     bases.CustomBasis,
+    bases.DerivativeBasis,
     bases.Differences,
     bases.Distances,
     bases.ExponentialBasis,

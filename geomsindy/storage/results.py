@@ -10,6 +10,7 @@ from geomsindy.data.names import checked_names
 from geomsindy.entries import Entry, plain
 from geomsindy.fitting.outcome import Diagnostics
 from geomsindy.integrators.drives import Hold
+from geomsindy.methods.fields import FieldResult
 from geomsindy.methods.report import SIDES
 from geomsindy.methods.result import Result
 from geomsindy.storage.coefficients import (
@@ -64,7 +65,7 @@ def result_record(result: Result, correlated: int) -> dict[str, Any]:
         "extras": {name: recipe_record(value, variables) for name, value in result.extras.items()},
         "fit": chosen,
         **{key: own for (key, _), own in zip(TABLE_KEYS[: len(texts)], texts, strict=True)},
-        "method": recipe_record(result.method, variables),
+        "method": recipe_record(result.method, getattr(result, "variables", variables)),
         "alternatives": others,
     }
 
@@ -82,7 +83,8 @@ def read_result(entry: Entry, method_class: Any) -> Result:
     entries = [fields["fit"], *fields["alternatives"].each()]
     if (size := len(entries) * sum(len(a) * len(b) for a, b in zip(texts, lines, strict=True))) > MAX_COEFFICIENTS:
         raise entry.fault(f"has {size:,} coefficients, zeros included, over the limit of {MAX_COEFFICIENTS:,}")
-    required = fields["names"].build(method_class.result.required_lines, names)
+    kind = FieldResult if "space" in fields["extras"].members() else method_class.result
+    required = fields["names"].build(kind.required_lines, names)
     if required is not None and required != list(map(list, lines)):
         raise fields["lines"].wrong(f"those of a {method_class.__name__} result in {list(names)}")
     labels = {
@@ -109,8 +111,8 @@ def read_result(entry: Entry, method_class: Any) -> Result:
             Table(tuple(map(parse, fields[key].each())), own) for (key, _), own in zip(keys, lines, strict=True)
         ),
     }
-    nearby = [entry.build(method_class.result, **shared, **other) for other in alternatives]
-    return entry.build(method_class.result, **shared, **chosen, lazy_alternatives=nearby)
+    nearby = [entry.build(kind, **shared, **other) for other in alternatives]
+    return entry.build(kind, **shared, **chosen, lazy_alternatives=nearby)
 
 
 def _read_fit(

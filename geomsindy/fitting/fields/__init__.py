@@ -1,0 +1,1 @@
+"""Fit partial differential equations to grids, in weak form."""

@@ -1,0 +1,139 @@
+"""The weak form on one box of a grid: the integral of every term against every test function, and its noise."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.fields.axes import Axis, along_axes, operators
+from geomsindy.fitting.fields.boxes import Box
+from geomsindy.fitting.fields.columns import Columns
+from geomsindy.fitting.fields.resolution import resolve
+from geomsindy.structures.field import Derivative
+
+_MOST_TESTS = 96
+# The rows of a box, and the terms on one slab of its nodes, hold about so many numbers.
+_ROWS_SIZE, _SLAB_SIZE, _TRACED_AT_ONCE = 1 << 20, 1 << 17, 1 << 22
+# A box with few rows needs several draws of noise to tell their variance.
+_WANTED_NOISE_ROWS, _MOST_DRAWS = 4000, 4
+# Even exact data is weighed as if it had this much noise, as a share of its spread.
+_LEAST_NOISE = 1e-9
+# The band at either end of an axis holds at least this many test functions.
+_BAND_WIDTH = 3
+_BANDS_IN_TIME = 64
+
+
+class WeakForm:
+    """The fields of a `box`, smoothed as far as their noise calls for."""
+
+    def __init__(self, columns: Columns, box: Box) -> None:
+        values, coordinates, periodic, probe = box
+        self.columns, self._origins, self._spans = columns, [x[0] for x in coordinates], list(map(np.ptp, coordinates))
+        self.resolution = found = resolve(values, list(map(Axis.of, coordinates)), periodic)
+        counts = np.minimum(found.tests, float(_MOST_TESTS))
+        counts *= min(_ROWS_SIZE / columns.width / counts.prod(), 1) ** (1 / len(counts))
+        self._axes = [
+            operators(axis, size, order, max(min(round(count), size - order - 3), 1))
+            for axis, size, order, count in zip(found.axes, found.sizes, columns.orders, counts, strict=True)
+        ]
+        self._coefficients = along_axes(values, [axis.project for axis in self._axes])
+        self.noise = self._noise = np.maximum(found.noise, _LEAST_NOISE * found.spread)
+        if probe is not None:
+            # Values that were interpolated hide noise from the differences, and add to that in the coefficients.
+            self.noise = self.noise / resolve(probe[None], found.axes, [False] * probe.ndim).noise
+            self._noise = self.noise * along_axes(probe, [axis.project for axis in self._axes]).std()
+        self.shape = tuple(len(axis.tests) for axis in self._axes)
+
+    def rows(self, seed: Sequence[int]) -> tuple[Floats, Floats]:
+        """The (width, rows) integrals, and (width, draws, rows) samples of their noise.
+
+        Each draw of noise is both added to the fields and taken from them. The odd part of the change in a term is
+        a sample of its noise. The even part is the bias that noise gives a term such as u², and is taken off.
+        """
+        draws = min(-(-_WANTED_NOISE_ROWS // math.prod(self.shape)), _MOST_DRAWS)
+        noise = np.random.default_rng(seed).standard_normal((draws, *self._coefficients.shape))
+        noise *= self._noise.reshape(-1, *[1] * len(self._axes))
+        stack, (time, *space) = np.concatenate([self._coefficients[None], noise]), self._axes
+        sums = np.empty((1 + draws, self.columns.width, len(time.nodes), *self.shape[1:]))
+        in_time = self._in_time(stack)
+        for part in self._slabs(_SLAB_SIZE):
+            arguments = self._arguments(in_time, part)
+            centre, *changes = arguments.reshape(*arguments.shape[:2], -1)
+            with np.errstate(all="ignore"):
+                unbiased = self.columns.evaluate(centre) * (4 * draws)
+                for draw, change in enumerate(changes, 1):
+                    above, below = self.columns.evaluate(centre + change), self.columns.evaluate(centre - change)
+                    unbiased -= above
+                    unbiased -= below
+                    above -= below
+                    sums[draw, :, part] = self._integrate(above, arguments.shape[2:]) / 2
+                sums[0, :, part] = self._integrate(unbiased, arguments.shape[2:]) / (2 * draws)
+        with np.errstate(all="ignore"):
+            rows = along_axes(sums, [time.tests, *[None] * len(space)]).reshape(1 + draws, self.columns.width, -1)
+        return rows[0], rows[1:].swapaxes(0, 1)
+
+    def bands(self, steps: Sequence[float]) -> Indices:
+        """A label for each row: the octaves of its frequency and of its wavenumber, per step of the whole grid."""
+        time, *space = (
+            axis.wavenumbers * step / span for axis, step, span in zip(self._axes, steps, self._spans, strict=True)
+        )
+        labels = []
+        for wavenumbers in (time, np.sqrt(reduce(np.add.outer, [own**2 for own in space])).ravel()):
+            ordered, width = np.sort(wavenumbers), min(_BAND_WIDTH, (len(wavenumbers) + 1) // 2)
+            labels.append(np.frexp(np.clip(wavenumbers, ordered[width - 1], ordered[-width]))[1])
+        return np.add.outer(labels[0], _BANDS_IN_TIME * labels[1]).ravel()
+
+    def covariance(self, weights: Floats, mixes: Floats) -> Floats:
+        """That of the sums ``mixes @ residual``, where the rows' residual is `weights` times the columns.
+
+        The noise is traced back exactly, so this allows for rows that share their noise or differ in its size.
+        """
+        in_time, columns = self._in_time(self._coefficients[None]), self.columns
+        sources = np.zeros((len(mixes), *self._coefficients.shape))
+        time, *space = self._axes
+        spread = along_axes(mixes.reshape(-1, *self.shape), [time.tests.T, *[None] * len(space)])
+        for part in self._slabs(_TRACED_AT_ONCE):
+            arguments = self._arguments(in_time, part)[0]
+            pulls = along_axes(spread[:, part], [axis.tests.T for axis in space])
+            for (field, orders), slope in columns.slopes(weights, arguments.reshape(len(arguments), -1)):
+                first, *others = (self._derivative(place, order).T for place, order in enumerate(orders))
+                traced = along_axes(pulls * slope.reshape(pulls.shape[1:]), [first[:, part], *others])
+                sources[:, columns.fields.index(field)] += self._noise[columns.fields.index(field)] * traced
+        return sources.reshape(len(mixes), -1) @ sources.reshape(len(mixes), -1).T
+
+    def _slabs(self, size: int) -> list[slice]:
+        """Ranges of the nodes in time, on each of which the columns hold about `size` numbers."""
+        time, *space = (len(axis.nodes) for axis in self._axes)
+        length = max(size // (self.columns.width * math.prod(space)), 1)
+        return [slice(start, start + length) for start in range(0, time, length)]
+
+    def _derivative(self, place: int, order: int) -> Floats:
+        return self._axes[place].derivatives[order] / self._spans[place] ** order
+
+    def _in_time(self, stack: Floats) -> dict[tuple[str, int], Floats]:
+        """By field and order in time, that derivative of the (copies, fields, *sizes) coefficients at the nodes."""
+        wanted = {(each.field, each.orders[0]) for each in self.columns.arguments if isinstance(each, Derivative)}
+        others = [None] * (len(self._axes) - 1)
+        return {
+            (field, order): along_axes(
+                stack[:, self.columns.fields.index(field)], [self._derivative(0, order), *others]
+            )
+            for field, order in wanted
+        }
+
+    def _arguments(self, in_time: dict[tuple[str, int], Floats], part: slice) -> Floats:
+        """The (copies, arguments, time, *space) values on some of the nodes. Only the first copy has coordinates."""
+        nodes = [self._axes[0].nodes[part], *(axis.nodes for axis in self._axes[1:])]
+        out = np.zeros((len(next(iter(in_time.values()))), len(self.columns.arguments), *map(len, nodes)))
+        for row, each in enumerate(self.columns.arguments):
+            if isinstance(each, Derivative):
+                matrices = [self._derivative(place, order) for place, order in enumerate(each.orders) if place]
+                out[:, row] = along_axes(in_time[each.field, each.orders[0]][:, part], matrices)
+            else:
+                out[0, row] = self._origins[each] + self._spans[each] * np.ix_(*nodes)[each]
+        return out
+
+    def _integrate(self, values: Floats, shape: tuple[int, ...]) -> Floats:
+        return along_axes(values.reshape(len(values), *shape), [axis.tests for axis in self._axes[1:]])
