@@ -3,6 +3,7 @@
 from geomsindy.methods.base import SparsificationMethod, identify
 from geomsindy.methods.calibration import Calibration
 from geomsindy.methods.hamiltonian import HamiltonianSINDy
+from geomsindy.methods.invariants import Invariants, InvariantsResult
 from geomsindy.methods.lagrangian import LagrangianSINDy, LagrangianSINDyResult
 from geomsindy.methods.results import CalibrationResult, HamiltonianSINDyResult, SINDyResult
 from geomsindy.methods.sindy import SINDy
@@ -12,6 +13,8 @@ __all__ = [
     "CalibrationResult",
     "HamiltonianSINDy",
     "HamiltonianSINDyResult",
+    "Invariants",
+    "InvariantsResult",
     "LagrangianSINDy",
     "LagrangianSINDyResult",
     "SINDy",

@@ -33,6 +33,7 @@ SIDES = {
     "next": ("next %s", r"{%s}_{\mathrm{next}}"),
     "force": ("force on %s", "F_{%s}"),
     "energy": ("%s", "%s"),
+    "invariant": ("%s", "%s"),
     "output": ("%s", "%s"),
 }
 _TEXT_WIDTH = 110

@@ -16,6 +16,7 @@ METHODS: tuple[Any, ...] = (
     methods.Calibration,
     methods.HamiltonianSINDy,
     methods.LagrangianSINDy,
+    methods.Invariants,
     methods.SINDy,
 )
 _PARTS = (

@@ -1,0 +1,1 @@
+"""Conserved quantities, straight from trajectories."""
