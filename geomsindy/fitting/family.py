@@ -61,7 +61,7 @@ class ModelFamily:
         self.names, self.dimension, self.constant_names = variables.names, len(variables.names), variables.constants
         self.candidates, self.size = (*structure.free, *structure.fixed), len(structure.free)
         self.fixed_values = np.array(list(structure.fixed.values()), dtype=float)
-        complexity = {term: _complexity(term) for term in {candidate.term for candidate in self.candidates}}
+        complexity = {term: term_complexity(term) for term in {candidate.term for candidate in self.candidates}}
         parts = [
             *complexity,
             *variables.measured.values(),
@@ -120,15 +120,15 @@ class ModelFamily:
             require_finite(values, [self.candidates[owners[node]].term for node in nodes.tolist()], first_sample)
 
 
-def _complexity(term: Expr) -> float:
+def term_complexity(term: Expr) -> float:
     """The degree of a monomial, and something like it for other terms."""
     if term.is_number:
         return 0.0
     if term.is_Symbol:
         return 1.0
     if term.is_Pow and term.exp.is_number:
-        return _complexity(term.base) + abs(float(term.exp) - 1)
-    parts = [_complexity(argument) for argument in term.args]
+        return term_complexity(term.base) + abs(float(term.exp) - 1)
+    parts = [term_complexity(argument) for argument in term.args]
     if term.is_Mul:
         return sum(parts) + 0.5 * (abs(term.as_coeff_Mul()[0]) != 1)
     return max(parts) + 1

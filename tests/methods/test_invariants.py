@@ -56,7 +56,7 @@ def test_a_toda_ring_has_three():
     )
     rate = gs.systems.toda(3).predict(z)
     assert result.nterms == 13 and np.linalg.svd(gradients)[1][2] > 0.1
-    np.testing.assert_allclose(gradients @ rate, np.zeros(3), atol=0.03)
+    assert (abs(gradients @ rate) < 0.01 * abs(gradients) @ abs(rate)).all()
 
 
 @pytest.mark.parametrize("count", [1, 8])

@@ -10,7 +10,7 @@ from geomsindy.arrays import Floats, Indices
 from geomsindy.bases.evaluation import require_finite
 from geomsindy.data import TrajectoryData
 from geomsindy.fitting.doubts import listed
-from geomsindy.fitting.family import _complexity as complexity
+from geomsindy.fitting.family import term_complexity
 from geomsindy.fitting.invariants.sparsest import Invariant, independent_invariants
 from geomsindy.fitting.invariants.variation import Samples, Variation
 from geomsindy.fitting.outcome import Diagnostics
@@ -44,7 +44,7 @@ def fit_invariants(
     """The invariants among the combinations of `terms`."""
     record = Record.of(data, (), len(names))
     rows = _usable_rows(record, len(terms))
-    samples, operations = _samples(record, rows, names, terms), np.array(list(map(complexity, terms)))
+    samples, operations = _samples(record, rows, names, terms), np.array(list(map(term_complexity, terms)))
     # A term that is constant, or that simpler ones add up to everywhere, says nothing of the motion.
     slopes = samples.noise_factor(np.ones(len(names)))
     kept = np.sort(Regression.of(slopes, slopes[:, 0]).design.independent(np.argsort(operations, kind="stable")))
