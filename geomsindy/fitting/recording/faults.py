@@ -184,6 +184,8 @@ def possible_faults(estimate: Estimate, inputs: list[int]) -> list[Fault]:
     )
     longest = _LONGEST_LAG * reach
     faults: list[Fault] = [InputLag(i, family.drive_names[i], -longest, longest, reach) for i in inputs]
+    if shooting.record.seldom.any():  # Any fault could bend a model through so few readings.
+        return faults
     if len(columns) + len(family.drive_names) > 1:
         # Of two columns with no other clock, one is late if the other is early.
         earliest = 0.0 if len(columns) == 2 and not family.drive_names else -longest

@@ -15,6 +15,8 @@ _FEWEST = 5
 _JUMP, _LARGER, _AROUND = 4.0, 0.8, 12
 # A state that comes to rest leaves it gently. A stale reading ends with a step of at least this share of the usual one.
 _ABRUPT = 0.5
+# A state that settles gets there by steps under this share of the usual one.
+_SETTLING = 0.01
 # A resolution makes steps of one level about as common as repeats, if not more.
 _BEYOND_ROUNDING = 3.0
 _EVEN_GRID = 0.01
@@ -77,15 +79,19 @@ def stale_readings(column: Floats, runs: Indices) -> Indices:
         return np.empty(0, dtype=np.intp)
     levels = _Levels.of(column, runs)
     distinct, ranks = np.unique(levels.values, return_inverse=True)
-    # A sensor that saturates, or a state that meets a stop, repeats its extreme.
-    held = (levels.length > 1) & (ranks > 0) & (ranks < len(distinct) - 1) & ~np.isnan(levels.steps[1:])
+    # A state may rest at zero, at a stop or where it settles, and a sensor may saturate.
+    usual, inside = (
+        np.nanmedian(np.append(levels.steps, np.inf)),
+        (ranks > 0) & (ranks < len(distinct) - 1) & (levels.values != 0),
+    )
+    held = (levels.length > 1) & inside & (levels.steps[:-1] > _SETTLING * usual) & ~np.isnan(levels.steps[1:])
     if (repeats := (levels.length[held] - 1).sum()) < _FEWEST:
         return np.empty(0, dtype=np.intp)
     gaps, lower = np.diff(distinct), np.minimum(ranks[1:], ranks[:-1]).clip(max=len(distinct) - 2)
     beside = np.abs(np.diff(gaps, prepend=np.inf, append=np.inf))
     on_grid = np.minimum(beside[1:], beside[:-1]) < _EVEN_GRID * gaps
     single = (np.abs(np.diff(ranks)) == 1) & on_grid[lower]
-    abrupt = np.median(levels.steps[1:][held]) > _ABRUPT * np.nanmedian(levels.steps)
+    abrupt = np.median(levels.steps[1:][held]) > _ABRUPT * usual
     if not abrupt or single.mean() > 0.5 or repeats < _BEYOND_ROUNDING * single.sum():
         return np.empty(0, dtype=np.intp)
     return np.setdiff1d(levels.readings(levels.length > 1), levels.rows[levels.first])

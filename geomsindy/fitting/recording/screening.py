@@ -49,6 +49,8 @@ def probed(
 
 def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]) -> list[Proposal]:
     """The faults that promise to lower the criterion, best first. Those in `sizes` are undone and paid for already."""
+    if not faults:
+        return []
     head = excerpt(estimate, min(_MOST_SAMPLES, _MOST_VALUES // (len(faults) * estimate.shooting.record.measured)))
     point = probed(head, faults, ModelCurve(head))
     if point is None or len(point.factor) < point.factor.shape[1]:

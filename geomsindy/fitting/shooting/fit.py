@@ -14,6 +14,7 @@ from geomsindy.fitting.identifiability import check_constants
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
 from geomsindy.fitting.recording.comparison import best_reading
 from geomsindy.fitting.recording.repeats import measured_only
+from geomsindy.fitting.recording.sparse_columns import with_sparse_columns
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate, start_estimate
 from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
@@ -48,6 +49,8 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
     shooting, guess = _prepare(family, data, settings, prior)
     with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
         stages = search(shooting, guess, advance)
+        if not shooting.pinned:
+            stages = with_sparse_columns(stages, shooting, guess)
         if stages and not shooting.pinned:
             stages = best_reading(stages, partial(_search_again, shooting, guess), data.inputs, doubts)
         if not stages:

@@ -16,6 +16,8 @@ from geomsindy.integrators.drives import Hold, drive_pieces, hold_of
 # A step this many times the median of its neighbours is a gap, which no trajectory is followed across.
 _GAP_RATIO = 8
 _GAP_NEIGHBOURS = 7
+# Fewer readings than this show neither the size of a variable nor how fast it moves.
+_FEW_READINGS = 8
 
 
 class Segments(NamedTuple):
@@ -131,7 +133,17 @@ class Record:
     @cached_property
     def spread(self) -> Floats:
         """The size of each measured variable."""
-        return spread(np.where(self.spikes, np.nan, self.values))
+        values = np.where(self.spikes, np.nan, self.values)
+        # A few readings may all lie close together, wherever the variable goes between them.
+        return np.where(
+            self.seldom, np.maximum(spread(values), np.abs(np.nan_to_num(values)).max(axis=0)), spread(values)
+        )
+
+    @cached_property
+    def seldom(self) -> Mask:
+        """The variables that were read only a few times, and much less often than another."""
+        counts = self.observed.sum(axis=0)
+        return counts < min(_FEW_READINGS, counts.max() / _FEW_READINGS)
 
     @cached_property
     def spikes(self) -> Mask:
@@ -166,7 +178,7 @@ class Record:
     @cached_property
     def shortest(self) -> int:
         """The fewest samples that hold more measurements than a start has components."""
-        return int(self.dimension / self.observed.sum(axis=1)[self.observed.any(axis=1)].mean()) + 1
+        return int(self.dimension / self.observed.sum(axis=1)[self.observed.any(axis=1)].mean() + 0.5) + 1
 
     def informative(self, segments: Segments) -> Segments:
         """Those of `segments` that hold more measurements than their start has unknown components."""

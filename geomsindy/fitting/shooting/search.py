@@ -41,7 +41,7 @@ _LESS_PRECISE = 3.0
 def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], object]) -> list[Estimate]:
     """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
     family = shooting.flow.family
-    if family.structure.variables.hidden or (family.constant_names and not family.size):
+    if np.isnan(guess.scale).any() or (family.constant_names and not family.size):
         return fit_from_guesses(shooting, guess, _review_terms if family.size else lambda estimate: estimate)
     first = _first_stage(replace(shooting, segments=_cut(shooting, 1)), guess)
     advance(1)

@@ -64,7 +64,7 @@ def smooth(record: Record, variables: Variables) -> FirstGuess:
         states[:, [variables.names.index(name) for name in names]] = curves[:, : len(names)]
         readings[:, column] = curves[:, 0]
         changes = root_mean_square(curves[moving, 1:] * record.steps[moving, None]) / spread(curves[:, :-1])
-        fastest = max(fastest, changes.max())
+        fastest = fastest if record.seldom[column] else max(fastest, changes.max())
     return FirstGuess(states, np.where(np.isnan(states[0]), np.nan, spread(states)), 1 / fastest, readings)
 
 
