@@ -56,6 +56,16 @@ def test_hidden_states_of_a_chaotic_system_are_found_at_every_restart():
     assert np.nanmax(np.abs(forecast.states - truth)) < 3
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1e12])
+def test_a_hidden_state_may_have_any_unit(unit):
+    model, t = (
+        gs.ODESystem({"x": f"-y - z/{unit}", "y": "x + 0.2*y", "z": f"0.2*{unit} + z*(x - 5.7)"}),
+        0.1 * np.arange(600),
+    )
+    readings = model.simulate([1, 1, unit], t)[:, 0] + noise(600, 0.05)
+    assert model.forecast(series(readings, t, names=["x"]), horizon=3, lead=6).rms["x"] < 0.08
+
+
 def test_outputs_and_a_hidden_state_far_from_the_measured_one():
     sir = gs.ODESystem({"S": "-0.002*S*I", "I": "0.002*S*I - 0.45*I"})
     sir.outputs = {"cases": sympy.Symbol("I") / 2 + 7}

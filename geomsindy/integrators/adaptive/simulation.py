@@ -165,14 +165,18 @@ class Ensemble:
             for block, lane in np.argwhere(work_left & (self.controls[:, STIFFNESS] > self.patience)):
                 self._cross_stiff_stretch(block, lane, report)
             steps += budget
-            if steps >= _CRAWL_STEPS and field.built(can_jump):
-                crawling = elapsed < checkpoint + _CRAWL_SHARE * steps / _CRAWL_STEPS * span
+            if steps >= _CRAWL_STEPS and (most := self.most_steps()) < np.inf:
+                crawling = elapsed < checkpoint + steps / most * span
                 self.counters[:, STALLED][crawling] = MOST_STALLED
                 checkpoint, steps = elapsed.copy(), 0
             if (stalled := (self.counters[:, STALLED] >= MOST_STALLED) & (elapsed < end)).any():
                 failed = int(np.where(stalled, elapsed, np.inf).argmin())
                 self.stop_at(stalled)
             self._show(report)
+
+    def most_steps(self) -> float:
+        """A member that would take more steps than this is stopped."""
+        return _CRAWL_STEPS / _CRAWL_SHARE if self.field.built(can_jump) else np.inf
 
     def stop_at(self, stalled: Mask) -> None:
         """End the run of every member where the first of the `stalled` lanes is."""

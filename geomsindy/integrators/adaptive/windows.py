@@ -4,7 +4,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from geomsindy.arrays import Floats, Indices, Mask
-from geomsindy.integrators.adaptive.kernel import ELAPSED, END
+from geomsindy.integrators.adaptive.kernel import ELAPSED, END, SAVED, STOP
 from geomsindy.integrators.adaptive.schedule import DEGREE, Schedule
 from geomsindy.integrators.adaptive.simulation import Ensemble
 from geomsindy.integrators.adaptive.sliding import sliding_field
@@ -12,6 +12,7 @@ from geomsindy.integrators.field import VectorField
 
 # Accurate enough to take derivatives by differences.
 RTOL = 1e-10
+_STEPS_PER_SAMPLE = 3000
 # Row k is ((x + 1) / 2)ᵏ in powers of x.
 _TO_CENTRED = np.array([np.pad((Polynomial([0.5, 0.5]) ** k).coef, (0, DEGREE - k)) for k in range(4)])
 
@@ -39,6 +40,10 @@ def follow_windows(
 class _Windows(Ensemble):
     # A window is followed many times over, so the stiff solver pays sooner.
     stiff_operations = Ensemble.stiff_operations / 50
+
+    def most_steps(self) -> float:
+        """A wild trial start can set off a motion far faster than any that the samples could show."""
+        return _STEPS_PER_SAMPLE * max(int((self.counters[:, STOP] - self.counters[:, SAVED]).max()), _STEPS_PER_SAMPLE)
 
     def stop_at(self, stalled: Mask) -> None:
         """A failure ends only its own window."""

@@ -94,6 +94,12 @@ class Comparison:
             readings[own] = field.evaluate(states[own].T, [*drives[:, own], 0.0], outputs).T
         return readings
 
+    def rates(self, states: Floats, sample: int) -> Floats:
+        """The field at the (n, d) `states`, under the drives of one `sample`."""
+        piece = self._schedule.breaks.searchsorted(self.clock[sample], "right") - 1
+        field = self._followed[self.runs[sample] % len(self._followed)].field
+        return field.evaluate(states.T, [*self._cubics[piece, :, 0], 0.0]).T
+
     def readings(self, first: Indices, length: Indices, starts: Floats) -> Floats:
         """What the data's columns would show along the paths of `follow`."""
         return self.read(self.follow(first, length, starts), self.clock[ranges(first, length)])

@@ -7,17 +7,17 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.models.forecasting.comparison import Comparison
+from geomsindy.models.forecasting.guesses import FIRST_SAMPLES, Guesses
 from geomsindy.models.forecasting.leads import Leads, deviation, minimise, quantile
 
-# The fit begins on so few samples that it cannot slip by a period, and is extended by this factor at a time.
-FIRST_SAMPLES, _GROWTH = 6, 3
+# A fit is extended by this factor at a time.
+_GROWTH = 3
 # Until the residual shows the noise, it is taken to be at least this share of the motion, and always the second.
 _ASSUMED_NOISE, _LEAST_NOISE = 0.03, 1e-4
 # A residual this many times its own scatter from sample to sample is a misfit.
 _SYSTEMATIC = 2.0
 # A misfit of this share of the motion means that the path has lost the data.
 _LOST = 0.3
-_HIDDEN_GUESSES = 8
 # The paths of one batch of windows hold about this many numbers.
 _BATCH_SIZE = 1 << 20
 
@@ -40,8 +40,8 @@ def fit_starts(comparison: Comparison, first: Indices, last: Indices) -> Starts:
     count, dimension = len(first), len(comparison.model.names)
     states, sizes = np.zeros((2, count, dimension))
     found = Starts(first.copy(), states, sizes, np.zeros((count, len(comparison.columns))))
-    pending, guesses = np.arange(count), _Guesses(comparison, first[0], last[0])
     with np.errstate(all="ignore"):
+        pending, guesses = np.arange(count), Guesses(comparison, first[0], last[0])
         while len(pending):
             lost, length = np.zeros(count, dtype=bool), last + 1 - found.first
             for batch in _batches(pending, length, dimension):
@@ -63,11 +63,6 @@ def redraw_starts(comparison: Comparison, starts: Starts, last: Indices, random:
     return states
 
 
-def samples_needed(comparison: Comparison) -> int:
-    """The fewest complete samples that can determine a start."""
-    return -(-len(comparison.model.names) // len(comparison.columns))
-
-
 def _batches(windows: Indices, length: Indices, dimension: int) -> Iterator[Indices]:
     """Windows of similar length, few enough to hold their paths."""
     windows = windows[np.argsort(-length[windows], kind="stable")]
@@ -77,7 +72,7 @@ def _batches(windows: Indices, length: Indices, dimension: int) -> Iterator[Indi
         windows = windows[count:]
 
 
-def _fit_batch(comparison: Comparison, batch: Indices, length: Indices, guesses: "_Guesses", found: Starts) -> Mask:
+def _fit_batch(comparison: Comparison, batch: Indices, length: Indices, guesses: Guesses, found: Starts) -> Mask:
     """Try the guesses in turn until one leaves only noise, and keep the best. Returns the windows that are lost."""
     least, lost, unsettled = np.full(len(batch), np.inf), np.ones(len(batch), dtype=bool), np.arange(len(batch))
     for number in range(guesses.count):
@@ -114,53 +109,3 @@ def _fit(leads: Leads, states: Floats, sizes: Floats, needed: int) -> tuple[Floa
 def _weighing_noise(leads: Leads, noise: Floats) -> Floats:
     """A short lead can fit one column far closer than its noise, which must not take the weight from the others."""
     return np.maximum(np.maximum(noise, leads.white), _LEAST_NOISE * leads.spread)
-
-
-class _Guesses:
-    """Where fits begin: at the first readings, and for hidden states at places that a free run of the model visits."""
-
-    def __init__(self, comparison: Comparison, first: int, last: int) -> None:
-        self.needed, columns, dimension = samples_needed(comparison), comparison.columns, len(comparison.model.names)
-        self._direct = np.flatnonzero(columns >= 0)
-        self._states = columns[self._direct]
-        self._velocities = comparison.data.second_order and (columns == np.arange(len(columns))).all()
-        self.count = 1 if len(set(self._states)) * (1 + self._velocities) >= dimension else _HIDDEN_GUESSES
-        self._path, self._sizes = np.zeros((1, dimension)), np.ones(dimension)
-        if self.count > 1:
-            self._run_freely(comparison, Leads(comparison, np.array([first]), np.array([last + 1 - first])))
-
-    def of(self, leads: Leads, number: int) -> tuple[Floats, Floats]:
-        """The guess with this `number` for each window, and the size of its components."""
-        count, rows = len(leads.first), len(self._path)
-        # Early and late states in turn, since a transient passes quickly.
-        row = int((rows - 1) * (number / self.count) ** (1 + 2 * (number % 2)))
-        states = self._path[np.minimum(leads.first, rows - 1) if number == 0 else np.full(count, row)]
-        sizes = np.tile(self._sizes, (count, 1))
-        # A first reading that is far from all the others is an outlier.
-        reach = 5 * leads.spread[:, None]
-        values = np.clip(leads.values, leads.centre[:, None] - reach, leads.centre[:, None] + reach)
-        seen = np.argsort(np.isnan(values), axis=1, kind="stable")[:, :2]
-        readings = np.take_along_axis(values, seen, axis=1)
-        known = np.where(np.isnan(readings[:, 0, self._direct]), states[:, self._states], readings[:, 0, self._direct])
-        states[:, self._states], sizes[:, self._states] = known, leads.spread[:, self._direct]
-        if self._velocities and self.count == 1:
-            clock, columns = leads.comparison.clock, slice(len(self._states), None)
-            times = clock[np.minimum(leads.first[:, None, None] + seen, len(clock) - 1)]
-            slopes = np.nan_to_num(np.diff(readings, axis=1) / np.diff(times, axis=1))[:, 0]
-            duration = clock[leads.first + np.minimum(leads.length, FIRST_SAMPLES) - 1] - clock[leads.first]
-            states[:, columns], sizes[:, columns] = slopes, leads.spread / np.where(duration, duration, 1.0)[:, None]
-        return states, sizes
-
-    def _run_freely(self, comparison: Comparison, opening: Leads) -> None:
-        model, bounds = comparison.model, comparison.bounds
-        size = (abs(opening.centre) + opening.spread).max()
-        if not model.starts:
-            self._path += size
-            seeds = np.repeat(self.of(opening, 0)[0], len(bounds) - 1, axis=0)
-        else:
-            fitted = np.nan_to_num(np.column_stack([model.starts[name] for name in model.names]))
-            seeds = fitted[comparison.runs[bounds[:-1]] % len(fitted)]
-        path = comparison.follow(bounds[:-1], np.diff(bounds), seeds)
-        self._path = np.where(np.isfinite(path).all(axis=1, keepdims=True), path, np.repeat(seeds, np.diff(bounds), 0))
-        sizes = np.maximum(np.quantile(abs(self._path), 0.75, axis=0), abs(seeds).max(axis=0))
-        self._sizes = np.where(sizes > 0, sizes, size)

@@ -9,7 +9,7 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices
 from geomsindy.checks import finite_number
 from geomsindy.models.forecasting.comparison import Comparison
-from geomsindy.models.forecasting.starts import FIRST_SAMPLES, samples_needed
+from geomsindy.models.forecasting.guesses import FIRST_SAMPLES, samples_needed
 
 # The default lead, as a share of the run and of the horizon, leaves most of the data to be predicted.
 _RUN_SHARE, _HORIZON_SHARE = 0.1, 0.25
