@@ -8,6 +8,7 @@ from sympy import Abs, Expr, Rational
 from geomsindy.symbolic.functions import MAX_EXACT_EXPONENT
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import expression_text, format_term
+from geomsindy.symbolic.sums import Summed
 
 # Floats that are multiples of a sixteenth, such as 2.0 and 1.5, are the same number as the fraction.
 _EXACT_DENOMINATOR = 16
@@ -52,7 +53,7 @@ def _canonical(expr: Expr) -> Expr:
         scaled = float(expr) * _EXACT_DENOMINATOR
         exact = abs(expr) <= MAX_EXACT_EXPONENT and scaled.is_integer()
         return Rational(int(scaled), _EXACT_DENOMINATOR) if exact else expr
-    if not expr.args:
+    if not expr.args or isinstance(expr, Summed):  # Respelling thousands of summands would take seconds.
         return expr
     args = [_canonical(argument) for argument in expr.args]
     if expr.is_Pow and args[1].is_Integer and args[1].p % 2 == 0:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
-from scipy.special import ellipk
+from scipy.special import beta, ellipk
 
 import geomsindy as gs
 from geomsindy.jit.machine import CompiledKernel
@@ -71,6 +71,14 @@ def test_sections_with_kinks_drives_and_jumping_surfaces():
     np.testing.assert_allclose(times, 1 - np.pi / 4 + 2 * np.pi * (COUNT[:5] - 1))
     times, _ = gs.poincare_section(OSCILLATOR, [0, 1], "atan2(q, p) - 1", 5, direction=0)
     np.testing.assert_allclose(times, 1 + 2 * np.pi * (COUNT[:5] - 1))
+
+
+def test_a_root_that_turns_is_not_followed_through_zero():
+    times = [
+        gs.poincare_section(gs.ODESystem({"x": "v", "v": f"-x*{size}"}), [1, 0], "v", 3).times
+        for size in ("sqrt(x**2)", "abs(x)")
+    ]
+    np.testing.assert_allclose(times, [np.sqrt(1.5) * beta(1 / 3, 1 / 2) / 3 * np.array([2, 6, 10])] * 2, rtol=1e-9)
 
 
 def test_a_sweep_of_sections_compiles_once(monkeypatch):

@@ -65,7 +65,7 @@ def fit_invariants(
     noise = dict(zip(names, (variation.noise * record.spread).tolist(), strict=True))
     residuals = dict(zip(names, (error * record.spread).tolist(), strict=True))
     diagnostics = Diagnostics(True, error, residuals, noise, len(rows), int(record.spikes.sum()), (), tuple(doubts))
-    return [each._replace(coefficients=np.bincount(kept, each.coefficients, len(terms))) for each in found], diagnostics
+    return [each._replace(coefficients=np.eye(len(terms))[:, kept] @ each.coefficients) for each in found], diagnostics
 
 
 def _usable_rows(record: Record, size: int) -> Indices:

@@ -3,7 +3,7 @@
 Near round-off its steps are several times longer than those of a Runge–Kutta method, and its polynomial comes free.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 
 import numpy as np
@@ -56,6 +56,11 @@ def _build(field: VectorField, surface: Expr) -> CompiledKernel | None:
         return None
     kernel, dimension = Kernel(INT, FLOAT, FLOATS, FLOATS, FLOATS, FLOATS), field.dimension
     budget, rtol, memory, tally, out, kernel.deferred = kernel.arguments
+    roots = [position for position, (name, _) in enumerate(program.operations) if name in ("sqrt", "pow")]
+
+    def filled(row: Iterable[Value | None]) -> list[Value]:
+        return [kernel.value(0.0) if coefficient is None else coefficient for coefficient in row]
+
     with kernel.loop(0, budget):
         *state, time, lost, step = (memory[i] for i in range(dimension + 3))
         with kernel.when(~is_searching(tally) | (time > _ENDLESS)):
@@ -67,7 +72,7 @@ def _build(field: VectorField, surface: Expr) -> CompiledKernel | None:
             [*(series.variable(i, k) for i in range(dimension)), series.at(program.outputs[-1], k)]
             for k in range(_ORDER + 1)
         ]
-        rows = [[kernel.value(0.0) if c is None else c for c in row] for row in zip(*orders, strict=True)]
+        rows = list(map(filled, zip(*orders, strict=True)))
         share = _share(rows, rtol)
         memory[dimension + 2] = step * share.maximum(_LEAST_SHARE**4)
         with kernel.when(share >= _LEAST_SHARE):
@@ -81,6 +86,11 @@ def _build(field: VectorField, surface: Expr) -> CompiledKernel | None:
             powers = [share]
             for k in range(2, _ORDER + 1):
                 powers.append(powers[k // 2 - 1] * powers[k - k // 2 - 1])
+            for position in roots:
+                # The series of sqrt(x**2) goes on as x through 0, where the function turns.
+                root = filled([series.at(position, k) for k in range(_ORDER)])
+                with kernel.when(root[0] * _value(root, powers[:-1]) < 0.0):
+                    kernel.finish(_FAILED)
             for i in range(dimension):
                 memory[i] = _value(rows[i], powers)
             duration = lost + share * step

@@ -107,7 +107,7 @@ class _Box:
         for _ in range(_ITERATIONS):
             rates, roundoff, jacobians = self.evaluate(states)
             matrices, sizes = self._balanced(jacobians)
-            inverses = np.linalg.pinv(matrices)
+            inverses = _inverses(matrices)
             steps = np.nan_to_num(np.einsum("nij,nj->ni", inverses, rates / sizes))
             # The second part is what a move far below the resolution does to the rates.
             slack = roundoff + 1e-3 * _RESOLUTION * sizes * abs(matrices).sum(axis=2)
@@ -135,6 +135,15 @@ class _Box:
         matrices = np.nan_to_num(jacobians * self._width, posinf=0.0, neginf=0.0)
         sizes = np.maximum(abs(matrices).max(axis=2), TINY)
         return matrices / sizes[..., None], sizes
+
+
+def _inverses(matrices: Floats) -> Floats:
+    """The pseudo-inverses. Plain inversion is ten times faster where it is safe."""
+    inverses, regular = np.full_like(matrices, np.inf), np.linalg.slogdet(matrices).sign != 0
+    inverses[regular] = np.linalg.inv(matrices[regular])
+    singular = ~(abs(inverses).max(axis=(1, 2)) < 1 / _SINGULAR)
+    inverses[singular] = np.linalg.pinv(matrices[singular])
+    return inverses
 
 
 def _evaluator(field: VectorField) -> Callable[..., Floats]:
