@@ -58,6 +58,17 @@ def test_printing(text, shown, latex):
     assert parse_expression(expression_text(expr)) == expr
 
 
+def test_a_fit_with_switches_is_saved_and_simulates(tmp_path):
+    points = np.linspace(-2, 2, 41) + 0.01
+    data = gs.TrainingData(points, (points > 1) - np.maximum(points, 0), names=["x"])
+    gs.save(
+        gs.identify(data, gs.SINDy(gs.CustomBasis(["max(x, 0)", "min(x, 1)", "Heaviside(x - 1)"]))), tmp_path / "m.json"
+    )
+    loaded = gs.load(tmp_path / "m.json")
+    assert "−1.000 max(x, 0) + 1.000 Heaviside(x − 1)" in str(loaded)
+    np.testing.assert_allclose(loaded.simulate([3], [0, 1])[-1], 1 + 2 / np.e)
+
+
 def test_delayed_inputs_become_symbols():
     terms = basis_terms(gs.CustomBasis(["x*u(t - tau)", "u(t - 2) + u(t)"]), ("x",), ("u", "tau", "t"))
     plain, (fixed, free) = replace_delays(terms)

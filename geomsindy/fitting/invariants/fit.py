@@ -20,7 +20,7 @@ from geomsindy.regression.problem import Regression
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.printing import format_sum
 
-# The search takes about a minute at this size.
+# The search grows as the cube of the number of terms.
 MOST_TERMS = 1000
 # With fewer samples for each term, some combination is steady by chance.
 _SAMPLES_PER_TERM = 5
