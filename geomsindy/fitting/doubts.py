@@ -11,6 +11,8 @@ from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import INDEPENDENT, Regression
 from geomsindy.symbolic.interpreter import Interpreter
 
+# A result with no warning has rates within this share of the true ones.
+TOLERANCE = 0.01
 # How near the criterion of a simpler and of a more complex rival must be for a close call. Chance alone often brings
 # some further term near its price, while a true term is seldom only just above it.
 _SIMPLER_MARGIN, _FULLER_MARGIN = 5.0, 1.5
@@ -25,6 +27,11 @@ def listed(items: Sequence[str]) -> str:
     """Some of `items`, in a sentence."""
     rest = len(items) - _MOST_LISTED
     return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def percent(share: float) -> str:
+    """A share as a percentage, to two digits."""
+    return f"{float(f'{100 * share:.2g}'):g}%"
 
 
 def _margin(extra_price: float) -> float:
@@ -68,6 +75,7 @@ class Doubts:
         self._cancelling: list[str] = []
         self._removed: list[str] = []
         self._messages: list[str] = []
+        self.unconverged = False
 
     @property
     def unidentifiable(self) -> tuple[tuple[str, ...], ...]:
@@ -148,9 +156,7 @@ class Doubts:
 
     def add_unexplained(self, rows: Mask, shares: Floats, evidence: str, also: str) -> None:
         """Note that the equations `rows` miss the data by `shares` of its size."""
-        names = [
-            f"{self._family.output_names[row]} ({float(f'{100 * shares[row]:.2g}'):g}%)" for row in np.flatnonzero(rows)
-        ]
+        names = [f"{self._family.output_names[row]} ({percent(shares[row])})" for row in np.flatnonzero(rows)]
         unused = self._family.unused_inputs
         hint = f" No term uses the inputs {unused}, which a basis reaches by name: CustomBasis({unused})." * bool(
             unused
@@ -162,6 +168,7 @@ class Doubts:
 
     def add_unconverged(self, remedy: str) -> None:
         """Note that the fit stopped before it settled."""
+        self.unconverged = True
         self._messages.append(f"The fit did not converge, so its terms and coefficients may be wrong. {remedy}")
 
     def add_too_few(self, samples: int) -> None:

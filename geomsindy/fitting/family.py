@@ -1,6 +1,7 @@
 """A structure as tables of graph nodes: the one form that every fit takes, M ż = Σ aₖ Fₖ(z; c) and y = h(z; c)."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +86,18 @@ class ModelFamily:
         self.operations = np.array(
             [min(complexity[free.term], _MOST_OPERATIONS) + structure.extra_operations(free) for free in structure.free]
         )
+
+    @cached_property
+    def kinematic(self) -> Mask:
+        """The states whose rate is known to be another state."""
+        entries = self.entries
+        plain = entries.row[(entries.coefficient >= self.size) & (entries.node < self.dimension)]
+        return np.isin(np.arange(self.dimension), plain) & (np.bincount(entries.row, minlength=self.dimension) == 1)
+
+    @cached_property
+    def velocities(self) -> Mask:
+        """The states that are known to be the rate of another."""
+        return np.isin(np.arange(self.dimension), self.entries.node[self.kinematic[self.entries.row]])
 
     def _entries(self, parts: Callable[[Graph, Candidate], Iterable[tuple[int, int]]]) -> Entries:
         return Entries.of(

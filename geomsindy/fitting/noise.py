@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from geomsindy.arrays import Floats, Indices
+from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import column_lengths, column_norms
 
 MEDIAN_TO_DEVIATION = 1.4826
@@ -15,7 +15,9 @@ _MOST_DIFFERENCES = 20_000
 _CLEAN_QUANTILE = 0.8
 _TRIM_FACTOR = 3.5
 _FEWEST_LEVELS = 4
-_PROBES = 200
+_PROBES, _LAGS = 200, 8
+# The variance of a second difference grows by more than this with twice the lag only if something smooth is in it.
+_SMOOTH_GROWTH = 4.0
 _CLIP_DEVIATIONS = 3.0
 # Chance correlations stay below this many standard errors.
 _SIGNIFICANT = 4.5
@@ -97,6 +99,29 @@ def serial_correlation(residuals: Floats, longest: int) -> tuple[Floats, Floats]
         pairs = correlations[::2] + correlations[1::2]
         factors[correlated] = np.maximum(2 * (pairs * np.minimum.accumulate(pairs > 0)).sum(axis=0) - 1, 1.0)
     return first * correlated, factors
+
+
+def is_white(values: Floats) -> Mask:
+    """Whether the first autocorrelations of each column are within chance, by the test of Box and Pierce."""
+    values = values / column_norms(values)
+    squares = sum(np.einsum("ij,ij->j", values[lag:], values[:-lag]) ** 2 for lag in range(1, _LAGS + 1))
+    return np.asarray(len(values) * squares < _LAGS + 3 * np.sqrt(2 * _LAGS))
+
+
+def is_coloured(residuals: Floats, pieces: Indices) -> bool:
+    """Whether the second differences of `residuals` grow with their lag, but more slowly than those of a smooth curve.
+
+    From one lag to its double, their variance grows by 1 for white noise, 2 for a random walk and 16 for a curve.
+    `pieces` labels the samples that belong together, and NaN marks a gap.
+    """
+    variances = []
+    for lag in (1, 2, 4):
+        differences = residuals[2 * lag :] - 2 * residuals[lag:-lag] + residuals[: -2 * lag]
+        differences = differences[(pieces[2 * lag :] == pieces[: -2 * lag]) & ~np.isnan(differences)]
+        if len(differences) > _PROBES:
+            variances.append(root_mean_square(differences[:, None])[0])
+    growth = (np.array(variances[1:]) / np.array(variances[:-1])) ** 2
+    return bool(len(growth) and growth[0] > 1 + 4 / np.sqrt(len(residuals)) and growth.max() < _SMOOTH_GROWTH)
 
 
 def systematic_share(states: Floats, residuals: Floats, apart: int = 0) -> Floats:

@@ -7,11 +7,11 @@ import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.data import TrainingData
-from geomsindy.fitting.doubts import Doubts
+from geomsindy.fitting.doubts import TOLERANCE, Doubts
 from geomsindy.fitting.equation_error.outliers import without_outliers
 from geomsindy.fitting.equation_error.pruning import prune
 from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
-from geomsindy.fitting.equation_error.residual import TOLERANCE, Findings, ResidualCheck
+from geomsindy.fitting.equation_error.residual import Findings, ResidualCheck
 from geomsindy.fitting.equation_error.sample import examined
 from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.family import ModelFamily

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
-from geomsindy.fitting.doubts import listed
+from geomsindy.fitting.doubts import TOLERANCE, listed
 from geomsindy.fitting.equation_error.layout import field_values
 from geomsindy.fitting.equation_error.reduction import Snapshots, merge_reductions, reduce_snapshots
-from geomsindy.fitting.equation_error.residual import TOLERANCE, ResidualCheck
+from geomsindy.fitting.equation_error.residual import ResidualCheck
 from geomsindy.fitting.equation_error.sample import Sample
 from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats
-from geomsindy.fitting.doubts import Doubts
-from geomsindy.fitting.equation_error.residual import TOLERANCE, Findings, ResidualCheck
+from geomsindy.fitting.doubts import TOLERANCE, Doubts
+from geomsindy.fitting.equation_error.residual import Findings, ResidualCheck
 from geomsindy.regression.selection import improve_support
 
 # Uneven noise does not make a useless term look worth more than this many times its price.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
-from geomsindy.fitting.doubts import Doubts, listed
+from geomsindy.fitting.doubts import TOLERANCE, Doubts, listed
 from geomsindy.fitting.equation_error.lack_of_fit import smooth_shares
 from geomsindy.fitting.equation_error.layout import layout_of
 from geomsindy.fitting.equation_error.reduction import Snapshots
@@ -18,8 +18,6 @@ from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.equation_error.uneven import variance_factors
 from geomsindy.fitting.noise import systematic_share
 
-# A result with no warning has rates within this share of the true ones.
-TOLERANCE = 0.01
 # Comparing neighbours finds an error of half the residual. Smooth functions find one of 8 / √n of it.
 _NEIGHBOUR_REACH, _SMOOTH_REACH = 0.5, 8.0
 _THOROUGH_VALUES, _MOST_SMOOTH = 5_000_000, 20_000

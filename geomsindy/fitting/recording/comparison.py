@@ -16,58 +16,55 @@ from geomsindy.fitting.recording.repair import Repair, refined, tried, undone
 from geomsindy.fitting.recording.runs import check_runs
 from geomsindy.fitting.recording.screening import fault_price, proposals
 from geomsindy.fitting.shooting.estimate import Estimate
+from geomsindy.fitting.shooting.linking import link, on_long_segments
 from geomsindy.fitting.shooting.pricing import evidence
 from geomsindy.fitting.shooting.record import Record
-from geomsindy.fitting.shooting.search import best_stage, reselect
+from geomsindy.fitting.shooting.search import reselect
 
 _MOST_ROUNDS, _MOST_TRIED = 4, 3
 # A fault that leaves more than this share of a systematic residual is only soaking up the model's error.
 _EXPLAINED = 0.4
 
-Search = Callable[[Record], list[Estimate]]
+Search = Callable[[Record], Estimate | None]
 
 
-def best_reading(
-    stages: list[Estimate], search: Search, input_names: Collection[str], doubts: Doubts
-) -> list[Estimate]:
-    """`stages`, or those that `search` gives for the record with its faults undone, each of which adds a doubt."""
-    plain = best_stage(stages)
+def best_reading(chosen: Estimate, search: Search, input_names: Collection[str], doubts: Doubts) -> Estimate:
+    """`chosen`, or what `search` gives for the record with its faults undone, each of which adds a doubt."""
+    plain = chosen
     inputs = [i for i, name in enumerate(plain.shooting.flow.family.drive_names) if name in input_names]
     if inputs and (plain.noise.level > plain.noise.floor).any():
-        stages = _best_hold(stages, other_readings(plain, inputs), search, doubts)
-    repair = _best_repair(best_stage(stages), inputs, search)
+        chosen = _best_hold(chosen, other_readings(plain, inputs), search, doubts)
+    repair = _best_repair(chosen, inputs, search)
     if repair.sizes:
         for fault, size in repair.sizes.items():
             doubts.add(fault.message(size, repair.original))
         again = search(repair.estimate.shooting.record)
-        stages = (
-            again if again and _gain(best_stage(again), repair.estimate) > -fault_price(plain) else [repair.estimate]
-        )
-    check_runs(best_stage(stages), doubts)
-    check_coverage(best_stage(stages), doubts)
-    return stages
+        repaired = link(repair.estimate)
+        chosen = again if again and _gain(again, repaired) > -fault_price(plain) else repaired
+    check_runs(chosen, doubts)
+    check_coverage(chosen, doubts)
+    return chosen
 
 
-def _best_hold(stages: list[Estimate], readings: Iterable[Reading], search: Search, doubts: Doubts) -> list[Estimate]:
-    plain, best, message = best_stage(stages), 0.0, None
+def _best_hold(plain: Estimate, readings: Iterable[Reading], search: Search, doubts: Doubts) -> Estimate:
+    chosen, best, message = plain, 0.0, None
     family = plain.shooting.flow.family
     drives = [Symbol(name) for name in family.drive_names]
     for reading in readings:
-        if found := search(reading.record):
-            rival = best_stage(found)
+        if rival := search(reading.record):
             kept = np.flatnonzero(family.with_fixed(rival.point.coefficients))
             # Without its switches a short pulse leaves no trace, and a model with no drive would fit.
             driven = any(family.candidates[index].term.has(*drives) for index in kept) or family.delayed
             if driven and (gain := _gain(rival, plain) - reading.price) > best:
-                best, stages, message = gain, found, reading.message
+                best, chosen, message = gain, rival, reading.message
     if message:
         doubts.add(message)
-    return stages
+    return chosen
 
 
 def _best_repair(estimate: Estimate, inputs: list[int], search: Search) -> Repair:
     """Undo one fault after another for as long as that pays, and keep them if they account for what was wrong."""
-    estimate = replace(estimate, shooting=replace(estimate.shooting, forcing=None))
+    estimate = _independent(estimate)
     record, faults = estimate.shooting.record, possible_faults(estimate, inputs)
     plain = Repair(record, estimate, {})
     if sizes := certain_faults(record, estimate.shooting.flow.family.output_names):
@@ -89,11 +86,13 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search) -> Repai
 
 def _searched(repair: Repair, sizes: dict[Fault, float], search: Search) -> Repair | None:
     """The repair with other `sizes`, from a new search."""
-    stages = search(undone(repair.original, sizes, ModelCurve(repair.estimate)))
-    if not stages:
-        return None
-    estimate = best_stage(stages)
-    return refined(Repair(repair.original, replace(estimate, shooting=replace(estimate.shooting, forcing=None)), sizes))
+    found = search(undone(repair.original, sizes, ModelCurve(repair.estimate)))
+    return found and refined(Repair(repair.original, _independent(found), sizes))
+
+
+def _independent(estimate: Estimate) -> Estimate:
+    """The same terms on segments that are long enough to show a fault, and not linked."""
+    return on_long_segments(estimate) or replace(estimate, shooting=replace(estimate.shooting, forcing=None))
 
 
 def _gain(one: Estimate, other: Estimate) -> float:

@@ -4,25 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
+from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.pricing import evidence
 from geomsindy.fitting.shooting.problem import Shooting
-from geomsindy.fitting.shooting.search import best_stage, search
+from geomsindy.fitting.shooting.search import search
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 
 # A column is sparse if under this share of the samples lie between readings at most so many time scales apart.
 _COVERED, _TIME_SCALES = 0.35, 3
 
 
-def with_sparse_columns(stages: list[Estimate], shooting: Shooting, guess: FirstGuess) -> list[Estimate]:
-    """`stages`, or if they fit poorly and that is better, those of a search that takes sparse columns for hidden."""
+def with_sparse_columns(plain: Estimate | None, shooting: Shooting, guess: FirstGuess) -> Estimate | None:
+    """`plain`, or if it fits poorly and that is better, the result of a search that takes sparse columns for hidden."""
     if not (problem := _as_hidden(shooting, guess)):
-        return stages
-    plain = best_stage(stages) if stages else None
-    if plain and not plain.imperfect.any() and plain.shooting.covered[shooting.covered].all() and plain.support.any():
-        return stages
-    others = search(*problem, lambda amount: None)
-    return others if others and (not plain or evidence(best_stage(others), plain) > 0) else stages
+        return plain
+    explained = plain and not (plain.imperfect.any() or Account(plain).shares.any())
+    if plain and explained and plain.shooting.covered[shooting.covered].all() and plain.support.any():
+        return plain
+    other = search(*problem, lambda amount: None)
+    return other if other and (not plain or evidence(other, plain) > 0) else plain
 
 
 def _as_hidden(shooting: Shooting, guess: FirstGuess) -> tuple[Shooting, FirstGuess] | None:

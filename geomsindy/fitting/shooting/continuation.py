@@ -72,11 +72,13 @@ def _attempt(
         parameters, states, bounds = point.parameters, point.states, shooting.constants
     samples = _GROWTH * shooting.samples_per_time_scale
     shooting = replace(loose, constants=bounds, forcing=None, segments=record.cut(samples))
+    hidden = np.isnan(guess.scale) & ~shooting.flow.family.velocities
     estimate, stages = start_estimate(shooting, noise, level, parameters, states), []
     while estimate is not None:
         stages.append(review(estimate))
         samples *= _GROWTH
-        estimate = _lengthened(stages[-1], samples)
+        # Linking finishes a fit whose only hidden states are velocities.
+        estimate = _lengthened(stages[-1], samples) if hidden.any() else None
     return stages
 
 
@@ -89,7 +91,7 @@ def _lengthened(estimate: Estimate, samples: float) -> Estimate | None:
         if segments.length.mean() <= shooting.segments.length.mean():
             return None
         if follows(longer, point.parameters, point.states, _NEAR + estimate.shares.max()):
-            fitted = start_estimate(longer, estimate.noise, estimate.level, point.parameters, point.states)
+            fitted = start_estimate(longer, estimate.noise, estimate.integrator, point.parameters, point.states)
             if fitted and (_leaves_noise(fitted) or not _leaves_noise(estimate)):
                 return fitted
     return None

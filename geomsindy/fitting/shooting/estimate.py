@@ -1,27 +1,26 @@
-"""One set of terms fitted to the segments, together with the noise, the outliers and the integrator that it needs."""
+"""One set of terms fitted to the segments, together with the noise, the forcing and the integrator that it needs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from geomsindy.arrays import Floats, Mask
+from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.constants import Parameters
-from geomsindy.fitting.noise import difference_noise, systematic_share
+from geomsindy.fitting.noise import difference_noise
+from geomsindy.fitting.shooting.forcing import LEAST, Forcing
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.problem import Linearisation, Shooting
 from geomsindy.fitting.shooting.resolution import LOST, resolve, within_reach
 from geomsindy.fitting.shooting.weak_form import shortlist
+from geomsindy.regression.factor import merge_factors
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import column_costs
 
 # Derivatives change little in a fifth of the time scale, so samples closer than that are pooled for the selection.
 _ROWS_PER_TIME_SCALE = 5
-# Correlated noise is rougher than this.
-SMOOTH = 0.15
 # The cost of linearising grows with the cube of the candidates, so of more than this many a shortlist is taken.
 MOST_LINEARISED, _SHORTLIST = 800, 400
-_EXAMINED = 2000
 _NOISE_ROUNDS = 12
 # A change of the noise under the first share needs no new fit, and under the second no new weights.
 _NOISE_SETTLED, _SAME_WEIGHTS = 0.15, 0.04
@@ -30,18 +29,30 @@ _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
 
 @dataclass(frozen=True)
 class Estimate:
-    """A minimum of `shooting`, whose weights follow from `noise`. `level` numbers the integrator, unless given."""
+    """A minimum of `shooting`, whose weights follow from `noise`. `integrator` numbers one that was not given."""
 
     shooting: Shooting
     point: Linearisation
     noise: Noise
-    level: int | None
+    integrator: int | None
     converged: bool = False
 
     @property
     def support(self) -> Mask:
         """The free candidates that are in the model."""
         return self.point.parameters.support
+
+    @property
+    def forcing(self) -> Forcing | None:
+        """The likeliest random forcing of this model. None if no segments are linked."""
+        return self.point.forcing
+
+    @property
+    def deviance(self) -> float:
+        """−2 ln of the marginal likelihood, with these weights and the likeliest forcing, up to a constant."""
+        if self.forcing is None:
+            return self.point.misfit
+        return self.point.misfit - self.point.step(self.shooting.constants).misfit + self.forcing.deviance
 
     @cached_property
     def used(self) -> Mask:
@@ -54,10 +65,14 @@ class Estimate:
         return column_costs(int(self.used.sum()), self.shooting.flow.family.operations)
 
     @cached_property
+    def readings(self) -> Floats:
+        """(N, measured) the readings that the model's states give."""
+        return self.shooting.readings(self.point.parameters, self.point.states)
+
+    @cached_property
     def residuals(self) -> Floats:
         """(N, measured) data less model, NaN where they are not compared."""
-        readings = self.shooting.readings(self.point.parameters, self.point.states)
-        return np.where(self.shooting.covered[:, None], self.shooting.record.values - readings, np.nan)
+        return np.where(self.shooting.covered[:, None], self.shooting.record.values - self.readings, np.nan)
 
     @property
     def shares(self) -> Floats:
@@ -70,50 +85,32 @@ class Estimate:
         return (self.noise.correlation > 0) & (self.noise.level > self.noise.floor)
 
     @cached_property
-    def standard_errors(self) -> Floats:
-        """Of every free coefficient, with the noise no lower than its floor."""
-        errors, members = np.zeros(len(self.support)), self.point.members
-        errors[members] = self.point.regression.standard_errors(np.ones(len(members), dtype=bool))
-        return errors
-
-    @cached_property
-    def linear_model(self) -> Regression | None:
-        """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
-        shooting, point, family = self.shooting, self.point, self.shooting.flow.family
-        samples, members = min(shooting.samples_per_time_scale, shooting.segments.length.mean()), np.arange(family.size)
-        if family.size > MOST_LINEARISED + len(point.members) and not family.mass:
-            # The readings carry what the model misses, and its own states stand in where there are none.
-            states = shooting.with_readings(point.states, self.used)
-            members = shortlist(shooting, states, round(samples) or 1, point.parameters, _SHORTLIST)
-        full = shooting.linearise(point.parameters, point.states, members, max(int(samples / _ROWS_PER_TIME_SCALE), 1))
-        if full is None:
-            return None
-        change = full.regression
-        matrix = np.zeros((len(change.target), family.size))
-        matrix[:, members] = change.matrix * change.scale
-        return Regression.of(matrix, change.target).shifted(point.coefficients)
+    def segment_numbers(self) -> Indices:
+        """(N,) a label that the samples of one segment share."""
+        return np.searchsorted(self.shooting.segments.first, np.arange(len(self.used)), side="right")
 
     @cached_property
     def roughness(self) -> Floats:
         """The white part of each variable's residual, as a share of it."""
-        roughness, record = np.ones(len(self.noise.level)), self.shooting.record
-        labels = np.searchsorted(self.shooting.segments.first, np.arange(len(record.times)), side="right")
+        roughness, times = np.ones(len(self.noise.level)), self.shooting.record.times
         for column in np.flatnonzero(self.noise.correlation):
             residuals = np.where(self.used[:, column], self.residuals[:, column], np.nan)
-            roughness[column] = difference_noise(residuals, record.times, labels, order=4) / self.noise.level[column]
+            roughness[column] = difference_noise(residuals, times, self.segment_numbers, 4) / self.noise.level[column]
         return np.fmin(roughness, 1.0)
 
     @cached_property
-    def recurrence(self) -> Floats:
-        """The share of each variable's residual that comes back when the trajectory returns to the same state."""
-        if not self.imperfect.any():
-            return np.zeros(len(self.noise.level))
-        rows = np.flatnonzero(self.used.any(axis=1))
-        rows = rows[:: (stride := 1 + len(rows) // _EXAMINED)]
-        apart = min(2 * self.shooting.samples_per_time_scale / stride + 2, len(rows) // 4)
-        return systematic_share(
-            self.point.states[rows], np.where(self.used[rows], self.residuals[rows], 0.0), int(apart)
-        )
+    def linear_model(self) -> Regression | None:
+        """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
+        return self._candidates and self._for_coefficients(self._candidates)
+
+    @cached_property
+    def unforced_model(self) -> Regression | None:
+        """`linear_model` with the least forcing. None if that is the likeliest anyway."""
+        full = self._candidates
+        if full is None or full.links is None or self.forcing is None or not self.forcing.evidence:
+            return None
+        rows = np.roll(full.links.whiten(self.forcing.least.variance).rows, -1, axis=1)
+        return self._for_coefficients(replace(full, factor=merge_factors([full.unlinked_factor, rows])))
 
     def refit(self, coefficients: Floats, support: Mask, iterations: int = _SEARCH_ITERATIONS) -> "Estimate | None":
         """Other terms, fitted from `coefficients` with the same weights. None if they blow up."""
@@ -125,17 +122,44 @@ class Estimate:
 
     def measure_noise(self) -> Noise:
         """The noise that the residuals imply."""
-        lost = (
-            self.point.leverage
-            + (len(self.point.members) + self.shooting.constants.size) / self.shooting.record.measured
-        )
-        return self.noise.measured(self.shooting, self.residuals, lost)
+        shooting, by_starts = self.shooting, self.point.leverage
+        if self.forcing is not None:
+            tied = self.forcing.pulls.size - self.forcing.freedom.sum()
+            by_starts = by_starts * (1 - tied / (len(shooting.segments.first) * shooting.record.dimension))
+        by_unknowns = (len(self.point.members) + shooting.constants.size) / shooting.record.measured
+        return self.noise.measured(shooting, self.residuals, by_starts + by_unknowns)
+
+    def reweighted(self, noise: Noise) -> "Estimate | None":
+        """The same model under `noise` and its likeliest forcing. None if it blows up with the integrator for them."""
+        point, shooting, integrator = self.point, noise.weigh(self.shooting), self.integrator
+        if self.forcing is not None:
+            shooting = replace(shooting, forcing=self.forcing.variance * shooting.scale**2)
+        if np.log(noise.effective / self.noise.effective).min() < -_NOISE_SETTLED:
+            shooting, integrator = with_integrator(shooting, integrator, point.parameters, point.states)
+        reweighted = shooting.linearise(point.parameters, point.states)
+        return reweighted and Estimate(shooting, reweighted, noise, integrator, self.converged)
+
+    @cached_property
+    def _candidates(self) -> Linearisation | None:
+        shooting, point, family = self.shooting, self.point, self.shooting.flow.family
+        samples, members = min(shooting.samples_per_time_scale, shooting.segments.length.mean()), np.arange(family.size)
+        if family.size > MOST_LINEARISED + len(point.members) and not family.mass:
+            # The readings carry what the model misses, and its own states stand in where there are none.
+            states = shooting.with_readings(point.states, self.used)
+            members = shortlist(shooting, states, round(samples) or 1, point.parameters, _SHORTLIST)
+        return shooting.linearise(point.parameters, point.states, members, max(int(samples / _ROWS_PER_TIME_SCALE), 1))
+
+    def _for_coefficients(self, full: Linearisation) -> Regression:
+        change = full.regression
+        matrix = np.zeros((len(change.target), len(self.support)))
+        matrix[:, full.members] = change.matrix * change.scale
+        return Regression.of(matrix, change.target).shifted(self.point.coefficients)
 
 
 def start_estimate(
     shooting: Shooting,
     noise: Noise,
-    level: int | None,
+    integrator: int | None,
     parameters: Parameters,
     states: Floats,
     reach: float = LOST,
@@ -144,30 +168,43 @@ def start_estimate(
 
     Segments that start more than `reach` spreads off are cut shorter, and at worst left out.
     """
-    shooting, level = resolve(noise.weigh(shooting), level, parameters, states)
+    shooting, integrator = with_integrator(noise.weigh(shooting), integrator, parameters, states)
     if not shooting.pinned:
         shooting = within_reach(shooting, parameters, states, reach)
     point = shooting.linearise(parameters, states) if len(shooting.segments.first) else None
-    return None if point is None else settle(Estimate(shooting, point, noise, level))
+    return None if point is None else settle(Estimate(shooting, point, noise, integrator))
 
 
 def settle(estimate: Estimate) -> Estimate:
-    """Alternate between fitting and measuring the noise, refining the integrator as the noise falls."""
+    """Alternate between fitting and measuring the noise and the forcing."""
     for _ in range(_NOISE_ROUNDS):
         point, converged = estimate.shooting.minimise(estimate.point, _SEARCH_TOLERANCE, _SEARCH_ITERATIONS)
         estimate = replace(estimate, point=point, converged=converged)
         before, noise = estimate.noise, estimate.measure_noise()
         changes, moved = np.log(noise.effective / before.effective), (noise.outliers != before.outliers).sum()
         change = np.abs(changes).max() + np.abs(np.log(noise.profile / before.profile)).mean() / 2
+        if (forcing := estimate.forcing) is not None:
+            # A forcing with few degrees of freedom is known only roughly, and matters as little.
+            ratios = forcing.variance * estimate.shooting.scale**2 / estimate.shooting.forcing
+            known = np.sqrt(np.clip(forcing.freedom, 1, None)) * _SAME_WEIGHTS
+            change = max(change, (np.abs(np.log(ratios)) * np.minimum(known, 0.5)).max())
         if change < _SAME_WEIGHTS and not moved:
             return replace(estimate, noise=noise)
-        shooting, level = noise.weigh(estimate.shooting), estimate.level
-        if changes.min() < -_NOISE_SETTLED:
-            shooting, level = resolve(shooting, level, point.parameters, point.states)
-        reweighted = shooting.linearise(point.parameters, point.states)
-        if reweighted is None:
+        if (reweighted := estimate.reweighted(noise)) is None:
             break
-        estimate = Estimate(shooting, reweighted, noise, level, converged)
+        estimate = reweighted
         if change < _NOISE_SETTLED and moved <= 0.02 * noise.outliers.sum():
             break
     return estimate
+
+
+def with_integrator(
+    shooting: Shooting, integrator: int | None, parameters: Parameters, states: Floats
+) -> tuple[Shooting, int | None]:
+    """`shooting` with an integrator whose error does not show, even where it adds up along linked segments."""
+    if shooting.forcing is None:
+        return resolve(shooting, integrator, parameters, states)
+    chain = min(len(shooting.segments.first) / len(shooting.record.stretches.first), LEAST**-0.5)
+    stricter = shooting.reweighted(shooting.weights * max(chain / 2, 1))
+    stricter, integrator = resolve(stricter, integrator, parameters, states)
+    return stricter.reweighted(shooting.weights), integrator

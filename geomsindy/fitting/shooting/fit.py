@@ -11,20 +11,22 @@ from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.equation_error.reduction import Snapshots, require_finite_features
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.identifiability import check_constants
-from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
+from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.recording.comparison import best_reading
 from geomsindy.fitting.recording.repeats import measured_only
 from geomsindy.fitting.recording.sparse_columns import with_sparse_columns
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
-from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate, start_estimate
+from geomsindy.fitting.shooting.account import Account
+from geomsindy.fitting.shooting.description import describe
+from geomsindy.fitting.shooting.estimate import Estimate, start_estimate
 from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
-from geomsindy.fitting.shooting.free_run import free_run, mend
+from geomsindy.fitting.shooting.free_run import FreeRun, follower_without_a_term
 from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.fitting.shooting.resolution import stepping_of
-from geomsindy.fitting.shooting.review import check_orbit, check_residual, check_sampling, report_straying
-from geomsindy.fitting.shooting.search import SPANS, best_stage, reselect, search
+from geomsindy.fitting.shooting.review import check_orbit, check_sampling, report_replacement
+from geomsindy.fitting.shooting.search import search
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
 from geomsindy.progress import progress
 from geomsindy.regression.selection import neighbouring_supports
@@ -37,8 +39,6 @@ _FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
 # The reference's loss has one minimiser, which is found to rounding.
 _PINNED_TOLERANCE = 1e-12
 _MOST_SUBSTEPS = 10_000
-# A model that fits this well strays because the motion is unstable or stiff, and not because it is wrong.
-_NEARLY_EXACT = 1e-4
 
 
 def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prior: Prior) -> Fit:
@@ -47,26 +47,25 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
     if settings.tableau is None:
         data = measured_only(data, family.output_names, family.drive_names, doubts)
     shooting, guess = _prepare(family, data, settings, prior)
-    with progress("Fitting trajectories", len(SPANS) + 1, settings.verbose) as advance:
-        stages = search(shooting, guess, advance)
+    with progress("Fitting trajectories", 3, settings.verbose) as advance:
+        best = search(shooting, guess, advance)
         if not shooting.pinned:
-            stages = with_sparse_columns(stages, shooting, guess)
-        if stages and not shooting.pinned:
-            stages = best_reading(stages, partial(_search_again, shooting, guess), data.inputs, doubts)
-        if not stages:
+            best = with_sparse_columns(best, shooting, guess)
+        if best and not shooting.pinned:
+            best = best_reading(best, partial(_search_again, shooting, guess), data.inputs, doubts)
+        if best is None:
             raise ValueError(
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "
                 "times and any fixed coefficients, or remove terms that are nearly singular on the data."
             )
-        chosen = _choose(stages, settings, doubts)
+        chosen = _choose(best, settings, doubts)
         noise = float((chosen.noise.effective / chosen.shooting.record.spread).min())
         check_constants(family, prior.constants, chosen.point, noise, doubts)
         final = _polish(chosen, settings)
         if settings.threshold is not None:
             final = _threshold(final, settings, doubts)
-        if not (final.converged and chosen.converged):
-            doubts.add_unconverged("Try a smaller basis, finer sampling or shorter runs.")
-    return replace(_describe(final, doubts), alternatives=partial(_alternatives, final))
+        final = replace(final, converged=final.converged and chosen.converged)
+    return replace(describe(final, doubts), alternatives=partial(_alternatives, final))
 
 
 def _prepare(
@@ -131,29 +130,24 @@ def _prepare(
     return shooting, guess
 
 
-def _search_again(shooting: Shooting, guess: FirstGuess, record: Record) -> list[Estimate]:
+def _search_again(shooting: Shooting, guess: FirstGuess, record: Record) -> Estimate | None:
     if record.values is not shooting.record.values:
         guess = smooth(record, shooting.flow.family.structure.variables)._replace(model=guess.model)
     return search(replace(shooting, record=record), guess, lambda amount: None)
 
 
-def _choose(stages: list[Estimate], settings: Settings, doubts: Doubts) -> Estimate:
-    """The automatic choice of terms, with every doubt about it."""
-    fuller = best_stage(stages)
-    chosen = reselect(fuller, parsimonious_cost)
-    run, automatic = free_run(chosen), settings.threshold is None
-    check_sampling(chosen, doubts)
-    check_residual(chosen, stages, doubts)
-    mended = mend(chosen, fuller, stages[0]) if run.strays and automatic else None
-    if mended or (run.strays and (chosen.imperfect & (chosen.shares > _NEARLY_EXACT)).any()):
-        report_straying(chosen, mended, doubts)
-    if mended:
-        chosen, run = mended, free_run(mended)
-    check_orbit(chosen, run, doubts)
-    if not mended and automatic and chosen.linear_model is not None:
-        members = np.arange(len(chosen.support))
-        doubts.check_margin(members, chosen.linear_model, parsimonious_cost(chosen), chosen.support)
-    return chosen
+def _choose(best: Estimate, settings: Settings, doubts: Doubts) -> Estimate:
+    """The automatic choice of terms, with the doubts about it."""
+    run, automatic = FreeRun(best), settings.threshold is None
+    check_sampling(best, doubts)
+    if automatic and run.escapes and Account(best).shares.any() and (follower := follower_without_a_term(best)):
+        report_replacement(best, follower, doubts)
+        check_orbit(follower, FreeRun(follower), doubts)
+        return follower
+    check_orbit(best, run, doubts)
+    if automatic and best.linear_model is not None:
+        doubts.check_margin(np.arange(len(best.support)), best.linear_model, parsimonious_cost(best), best.support)
+    return best
 
 
 def _polish(estimate: Estimate, settings: Settings) -> Estimate:
@@ -165,7 +159,7 @@ def _polish(estimate: Estimate, settings: Settings) -> Estimate:
         estimate = replace(estimate, shooting=shooting, point=point or estimate.point)
     elif (estimate.noise.level < estimate.noise.floor).all():
         noise, point = replace(estimate.noise, floor=_POLISH * estimate.noise.floor), estimate.point
-        closer = start_estimate(estimate.shooting, noise, estimate.level, point.parameters, point.states)
+        closer = start_estimate(estimate.shooting, noise, estimate.integrator, point.parameters, point.states)
         estimate = closer or estimate
     return _converge(estimate, settings)
 
@@ -204,48 +198,6 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
     return latest
 
 
-def _describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
-    estimate = replace(estimate, noise=estimate.measure_noise())
-    record, noise = estimate.shooting.record, estimate.noise
-    names = estimate.shooting.flow.family.output_names
-    # The weights were set before the last steps, or for other terms.
-    scaled = np.maximum(noise.level, noise.floor) * noise.profile * estimate.shooting.weights * estimate.used
-    misfits = (scaled**2).sum(axis=0)
-    variances = misfits / np.maximum(estimate.used.sum(axis=0), 1) * noise.inflation
-    # A smooth error does not average out. As much of it may hide in the coefficients as is left in the residual.
-    smooth = misfits @ np.maximum(1 - estimate.roughness / SMOOTH, 0)
-    rescale = np.sqrt(variances.mean() + smooth / max(estimate.support.sum(), 1))
-    diagnostics = Diagnostics(
-        converged=estimate.converged,
-        error=float(np.sqrt(np.mean((noise.level / record.spread) ** 2))),
-        residuals=dict(zip(names, noise.level.tolist(), strict=True)),
-        noise=dict(zip(names, np.fmin(record.white_noise, noise.level).tolist(), strict=True)),
-        samples_used=int(estimate.used.any(axis=1).sum()),
-        outliers=int(noise.outliers.sum()),
-        unidentifiable=doubts.unidentifiable if doubts else (),
-        warnings=doubts.warnings if doubts else (),
-    )
-    point, drive_names = estimate.point, estimate.shooting.flow.family.drive_names
-    root = rescale * point.joint.covariance_root(np.ones(point.joint.size, dtype=bool))
-    constants, first = (
-        point.parameters.constants,
-        record.runs.searchsorted(np.arange(len(estimate.shooting.starts.known))),
-    )
-    members = np.append(len(estimate.support) + np.arange(len(constants)), point.members)
-    errors = np.zeros(len(estimate.support) + len(constants))
-    errors[members] = np.linalg.norm(root, axis=1)
-    return Fit(
-        point.coefficients,
-        errors[: len(estimate.support)],
-        diagnostics,
-        covariance=(CovarianceBlock(members, root),),
-        constants=constants,
-        constant_errors=errors[len(estimate.support) :],
-        starts=None if estimate.shooting.pinned else point.states[first],
-        holds=dict(zip(drive_names, record.holds, strict=True)),
-    )
-
-
 def _alternatives(estimate: Estimate) -> list[Fit]:
     regression = estimate.linear_model
     if regression is None:
@@ -257,5 +209,5 @@ def _alternatives(estimate: Estimate) -> list[Fit]:
         starts = [regression.solve(support), *further]
         rivals = list(filter(None, (estimate.refit(start, support) for start in starts)))
         if rivals:
-            found.append(_describe(min(rivals, key=lambda rival: rival.point.misfit)))
+            found.append(describe(min(rivals, key=lambda rival: rival.point.misfit)))
     return found

@@ -1,118 +1,152 @@
-"""Run a model over whole stretches with no restart, and mend one that does not stay with the data.
+"""Run a model over whole stretches with no restart, and replace one that leaves a motion which another follows.
 
-Short segments cannot see whether the motion attracts its neighbours. On data that hugs a slow manifold, the best fit
-may even have the manifold repel them.
+A forcing can hold a model on a motion that repels its neighbours. On data that hugs a slow manifold, the best fit may
+well be such a model.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
-from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate, start_estimate
-from geomsindy.fitting.shooting.noise_model import Noise
+from geomsindy.fitting.constants import Parameters
+from geomsindy.fitting.shooting.estimate import Estimate, settle
+from geomsindy.fitting.shooting.linking import on_long_segments
 from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.resolution import stepping_of
-from geomsindy.fitting.shooting.search import WORSE, reselect
 from geomsindy.regression.selection import improve_support
 
 _MOST_SAMPLES = 20_000
-# A run has strayed if it leaves the data's range by this many spreads, or shrinks to this share of its spread.
-_ESCAPE, _COLLAPSE = 1.0, 0.25
-# Distributions within the first distance are alike. Data whose last two quarters are within the second has settled.
-_ALIKE, _SETTLED = 0.25, 0.1
+# A run follows the data while it is within this many spreads, and escapes if it leaves the data's range by so many.
+FOLLOWS, _ESCAPES = 0.1, 1.0
+# The system's sensitivity is that to a start which is off by this many spreads, or by the noise.
+_NUDGE, _NUDGES = 0.005, 3
+# A rival is judged by so many forecasts, which must be within so many spreads. Unrelated motions differ by √2.
+_FORECASTS, _ALIKE = 4, 0.5
 _MOST_TERMS = 40
 _BANNED = 1e30
-# A mended model may miss by this share of the spread, if the best one was imperfect too.
-_TOLERATED_SHARE = 0.05
 
 
-class FreeRun(NamedTuple):
-    """The (n, d) states of a model's own orbits at the samples `rows`, and whether they left the data.
+class FreeRun:
+    """A model's own orbits, from the fitted start of each stretch, or of each of its `pieces`.
 
-    `distance` is the earth mover's distance between their second half and the data's, in spreads.
+    The model is that of `estimate`, unless `parameters` are given.
+
+    Attributes
+    ----------
+    rows
+        The samples that the orbits cover.
+    states
+        (N, d) the orbits, at those samples.
     """
 
-    states: Floats
-    rows: Mask
-    strays: bool
-    distance: float
+    def __init__(self, estimate: Estimate, parameters: Parameters | None = None, pieces: int = 1) -> None:
+        shooting, stretches = estimate.shooting, estimate.shooting.record.stretches
+        first, length = stretches.take(slice(None, None, 1 + 2 * len(stretches.first) // _MOST_SAMPLES))
+        length = np.minimum(length, _MOST_SAMPLES // len(first))
+        self._segments = Segments(first, length).divide(np.clip(length // 2, 1, pieces))
+        self._orbits = replace(shooting, segments=self._segments, pinned=False, forcing=None)
+        if estimate.integrator is not None and not shooting.stepping.tolerance:
+            self._orbits = replace(self._orbits, stepping=stepping_of(True))
+        self._estimate, self._parameters = estimate, parameters or estimate.point.parameters
+        self.rows: Mask = self._orbits.covered
+        self.states = self._orbits.trace(self._parameters, estimate.point.states)
+
+    @cached_property
+    def errors(self) -> Floats:
+        """(n, measured) how far the orbits are from the fitted motion, which is the data less its noise, in spreads."""
+        return np.nan_to_num(np.abs(self._readings - self._in_spreads(self._estimate.readings)), nan=np.inf)
+
+    @property
+    def escapes(self) -> bool:
+        """Whether an orbit leaves the range of the data."""
+        fitted, run = self._in_spreads(self._estimate.readings), self._readings
+        return not ((run >= fitted.min(axis=0) - _ESCAPES) & (run <= fitted.max(axis=0) + _ESCAPES)).all()
+
+    @property
+    def horizon(self) -> float:
+        """How long the orbits follow the data: until half of them have left it, or else for the longest."""
+        counts, (first, length) = self._counts_within(self.errors), self._segments
+        times = self._orbits.record.times
+        durations = times[first + np.minimum(counts, length - 1)] - times[first]
+        left = np.sort(durations[counts < length])
+        return float(left[(len(first) - 1) // 2] if 2 * len(left) >= len(first) else durations.max())
+
+    @cached_property
+    def predictable_error(self) -> float:
+        """The root-mean-square error in spreads, for as long as the model's own sensitivity lets it follow at all."""
+        estimate, (first, length), counts = self._estimate, self._segments, []
+        size = max(_NUDGE, float(np.median(estimate.shares)) / 2) * estimate.shooting.scale
+        for direction in np.random.default_rng(0).standard_normal((_NUDGES, len(size))):
+            starts = estimate.point.states.copy()
+            starts[first] += direction / np.linalg.norm(direction) * np.minimum(size, self._largest_nudge)
+            nudged = self._readings_of(self._orbits.trace(self._parameters, starts))
+            with np.errstate(all="ignore"):
+                counts.append(self._counts_within(np.abs(nudged - self._readings)))
+        predictable = self._places < np.repeat(np.maximum(np.median(counts, axis=0), 1), length)
+        return float(np.sqrt(np.mean(np.minimum(self.errors[predictable], 1e3) ** 2, axis=0)).max())
+
+    @property
+    def whole_error(self) -> float:
+        """The root-mean-square error in spreads."""
+        return float(np.sqrt(np.mean(np.minimum(self.errors, 1e3) ** 2, axis=0)).max())
+
+    @property
+    def _largest_nudge(self) -> Floats:
+        """The scale of a rotating angle grows with the record, but its spread does not."""
+        shooting, largest = self._estimate.shooting, np.full(self.states.shape[1], np.inf)
+        plain = shooting.flow.family.outputs < len(largest)
+        largest[shooting.flow.family.outputs[plain]] = FOLLOWS / 4 * shooting.record.spread[plain]
+        return largest
+
+    @cached_property
+    def _readings(self) -> Floats:
+        return self._readings_of(self.states)
+
+    def _readings_of(self, states: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return self._in_spreads(self._orbits.readings(self._parameters, states))
+
+    def _in_spreads(self, readings: Floats) -> Floats:
+        return readings[self.rows] / self._orbits.record.spread
+
+    @cached_property
+    def _places(self) -> Floats:
+        length = self._segments.length
+        return np.arange(length.sum()) - np.repeat(np.cumsum(length) - length, length)
+
+    def _counts_within(self, errors: Floats) -> Floats:
+        """For how many samples each orbit's (n, measured) `errors` stay small."""
+        length = self._segments.length
+        places = np.where((errors < FOLLOWS).all(axis=1), np.repeat(length, length), self._places)
+        return np.minimum.reduceat(places, np.cumsum(length) - length)
 
 
-def free_run(estimate: Estimate) -> FreeRun:
-    """Follow the model from the start of each stretch."""
-    shooting, record = estimate.shooting, estimate.shooting.record
-    first, length = record.stretches.take(slice(None, None, 1 + 2 * len(record.stretches.first) // _MOST_SAMPLES))
-    orbits = replace(shooting, segments=Segments(first, np.minimum(length, _MOST_SAMPLES // len(first))), pinned=False)
-    if estimate.level is not None and not shooting.stepping.tolerance:
-        orbits = replace(orbits, stepping=stepping_of(True))
-    rows = orbits.covered
-    # A fitted start can make up for a model's faults, so readings that are cleaner than the residual replace it.
-    clean = estimate.imperfect & (estimate.roughness < SMOOTH)
-    starts = shooting.with_readings(estimate.point.states, estimate.used & clean)
-    states = orbits.trace(parameters := estimate.point.parameters, starts)
-    with np.errstate(all="ignore"):
-        run, fitted = (
-            shooting.readings(parameters, own)[rows] / record.spread for own in (states, estimate.point.states)
-        )
-    states = states[rows]
-    inside = (run >= fitted.min(axis=0) - _ESCAPE) & (run <= fitted.max(axis=0) + _ESCAPE)
-    if not inside.all() or (run.std(axis=0) < _COLLAPSE * fitted.std(axis=0) - 1e-6).any():
-        return FreeRun(states, rows, True, np.inf)
-    lengths = orbits.segments.length
-    progress = (np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths) + 1) / np.repeat(
-        lengths, lengths
-    )
-    late = progress > 0.5
-    distance = _distance(run[late], fitted[late])
-    last = np.flatnonzero(progress > 0.75)
-    drift = _distance(fitted[last], fitted[last - len(last) // len(lengths)])
-    return FreeRun(states, rows, drift < _SETTLED and distance > _SETTLED + 2 * drift, distance)
+def follower_without_a_term(estimate: Estimate) -> Estimate | None:
+    """Of the best models that lack one of the terms, the one that follows the whole data best, if any does.
 
-
-def _distance(one: Floats, other: Floats) -> float:
-    return float(np.abs(np.sort(one, axis=0) - np.sort(other, axis=0)).mean(axis=0).max())
-
-
-def mend(estimate: Estimate, fuller: Estimate, short: Estimate) -> Estimate | None:
-    """Of the best models that lack one of the terms, the one whose free run is most like the data.
-
-    They are fitted on the segments of `short`. If none will do, the terms that `fuller` has besides are let back in.
+    None does on a chaotic record, so no term is lost because such a run leaves the data.
     """
-    members = np.flatnonzero(estimate.support).tolist()
-    if len(members) > _MOST_TERMS:
+    # Longer independent segments favour the models that forecast well.
+    unforced = on_long_segments(estimate) if estimate.support.sum() <= _MOST_TERMS else None
+    if unforced is None or (regression := unforced.linear_model) is None:
         return None
-    tolerated = np.maximum(WORSE * estimate.shares, _TOLERATED_SHARE * estimate.imperfect)
-    supports = [estimate.support, estimate.support | fuller.support]
-    for support in supports[: 1 + (supports[1] != supports[0]).any()]:
-        rivals = filter(None, (_best_without(member, support, short, tolerated) for member in members))
-        distances = [(free_run(rival).distance, rival) for rival in rivals]
-        distance, best = min(distances, key=lambda pair: pair[0], default=(np.inf, None))
-        if distance < _ALIKE:
-            return best
-    return None
-
-
-def _best_without(member: int, support: Mask, short: Estimate, tolerated: Floats) -> Estimate | None:
-    """None if its residual would be above the `tolerated` shares."""
-    regression, banned = short.linear_model, np.arange(len(support)) == member
-    if regression is None:
+    costs, rivals = parsimonious_cost(unforced), []
+    for member in np.flatnonzero(estimate.support):
+        banned = np.arange(len(costs)) == member
+        support = improve_support(regression, np.where(banned, _BANNED, costs), estimate.support & ~banned)
+        parameters = estimate.point.parameters.with_terms(regression.solve(support), support)
+        if not FreeRun(estimate, parameters).escapes:
+            rivals.append((FreeRun(estimate, parameters, _FORECASTS).whole_error, member, parameters))
+            print(member, np.flatnonzero(support), rivals[-1][0]) if __import__("os").environ.get("V") else 0
+    if not rivals:
         return None
-    kept = support & ~banned
-    allowed = short.used.sum(axis=0) @ (tolerated * short.shooting.record.spread / short.noise.effective) ** 2
-    begun = improve_support(regression, np.where(banned, _BANNED, short.costs), kept)
-    coefficients = regression.solve(begun)
-    if regression.residual_length(coefficients) ** 2 > allowed:
+    coefficients, support, _ = min(rivals)[2]
+    rival = unforced.refit(coefficients, support)
+    rival = rival and settle(rival)
+    if rival is None or FreeRun(rival).escapes:
         return None
-
-    def cost(estimate: Estimate) -> Floats:
-        return np.where(banned, _BANNED, np.where(kept, estimate.costs, parsimonious_cost(estimate)))
-
-    noise = Noise.initial(short.shooting.record, short.noise.outliers)
-    rival = start_estimate(
-        short.shooting, noise, short.level, short.point.parameters.with_terms(coefficients, begun), short.point.states
-    )
-    rival = rival and reselect(rival, cost)
-    return rival if rival and (rival.shares <= tolerated).all() else None
+    errors = [FreeRun(estimate, each.point.parameters, _FORECASTS).whole_error for each in (rival, estimate)]
+    return rival if errors[0] < min(_ALIKE, errors[1]) else None

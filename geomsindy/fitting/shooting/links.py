@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.arrays import Floats, Indices
+from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import lapack
 
 # Keeps the covariance definite through its rounding, when some starts are far less certain than others.
 _JITTER = 1e-13
+# One segment says little of a hidden state, but a chain of them says nearly as much as of the measured ones.
+_MOST_UNEVEN = 100.0
 
 
 class Whitened(NamedTuple):
@@ -42,11 +44,15 @@ class Links:
         change of the unknowns.
     covariances
         (segments, d, d) the uncertainty of that start.
+    forced
+        The states whose equations can be wrong. The others only say that one state is the rate of another.
     """
 
-    def __init__(self, before: Indices, duration: Floats, ends: Floats, changes: Floats, covariances: Floats) -> None:
+    def __init__(
+        self, before: Indices, duration: Floats, ends: Floats, changes: Floats, covariances: Floats, forced: Mask
+    ) -> None:
         dimension = ends.shape[1]
-        self.before, self.duration, self.gaps = before, duration, ends[:, :, 0]
+        self.before, self.duration, self.gaps, self.forced = before, duration, ends[:, :, 0], forced
         self._transition, self._changes, self._covariances = ends[:, :, 1 : 1 + dimension], changes, covariances
         self._jumps = changes[before + 1] - self._transition @ changes[before]
         self._jumps[:, :, 0] += self.gaps
@@ -66,13 +72,27 @@ class Links:
             raise np.linalg.LinAlgError("The covariance of the jumps is not positive definite.")
         return Whitened(lapack().dtbtrs(root, self._jumps.reshape(-1, self._jumps.shape[2]), "L")[0], root)
 
+    def whitened(self, whitened: Whitened, jumps: Floats) -> Floats:
+        """Further (L, d, k) `jumps`, as k columns of rows like those of `whitened`."""
+        return lapack().dtbtrs(whitened.root, jumps.reshape(self.gaps.size, -1), "L")[0]
+
+    def pulls(self, whitened: Whitened, rows: Floats) -> Floats:
+        """The (L, d, k) jumps over their covariance, for k columns of whitened `rows`."""
+        return lapack().dtbtrs(whitened.root, rows, "L", "T")[0].reshape(*self.gaps.shape, -1)
+
     def start_changes(self, whitened: Whitened) -> Floats:
         """The best changes of all starts together, laid out like `changes`."""
-        pulls = lapack().dtbtrs(whitened.root, whitened.rows, "L", "T")[0].reshape(self._jumps.shape)
+        pulls = self.pulls(whitened, whitened.rows)
         total = np.zeros_like(self._changes)
         total[self.before] = self._transition.transpose(0, 2, 1) @ pulls
         total[self.before + 1] -= pulls
         return self._changes + self._covariances @ total
+
+    @cached_property
+    def noise(self) -> Floats:
+        """(d,) the forcing that would add as much to a typical jump as the uncertainty of the starts does."""
+        own = np.median(self._bands[0].reshape(self.gaps.shape) / self.duration[:, None], axis=0)
+        return np.minimum(own, _MOST_UNEVEN * own.min())
 
     @cached_property
     def _bands(self) -> Floats:

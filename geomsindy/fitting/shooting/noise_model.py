@@ -35,6 +35,11 @@ class Noise:
         The residual's lag-1 correlation, and the factor by which correlation inflates variances.
     profile
         (N, measured) the local noise as a multiple of `level`; one row of ones if it is even.
+    ceiling
+        The most that the weights assume, so that a model's error cannot pass for noise.
+    leak
+        The square of the largest correlated residual, as shares of the spreads. An error in one variable moves the
+        others by about that much, and with greater weights on them the fit would give that variable up.
     """
 
     level: Floats
@@ -43,6 +48,8 @@ class Noise:
     inflation: Floats
     profile: Floats
     outliers: Mask
+    ceiling: Floats | float = np.inf
+    leak: Floats | float = 0.0
 
     @classmethod
     def initial(cls, record: Record, outliers: Mask) -> "Noise":
@@ -53,7 +60,8 @@ class Noise:
     @property
     def effective(self) -> Floats:
         """The white noise that would leave the coefficients as uncertain."""
-        return np.maximum(self.level * np.sqrt(self.inflation), self.floor)
+        own = np.minimum(np.maximum(self.level * np.sqrt(self.inflation), self.leak), self.ceiling)
+        return np.maximum(own, self.floor)
 
     def weigh(self, shooting: Shooting) -> Shooting:
         """`shooting` with the weights for this noise."""
@@ -75,7 +83,8 @@ class Noise:
                 profile = profile * np.ones((len(residuals), 1))
                 profile[:, column] = np.interp(np.arange(len(residuals)), np.flatnonzero(kept[:, column]), local)
         correlation, inflation = serial_correlation(residuals / profile, max(int(shooting.segments.length.max()), 2))
-        return Noise(level, self.floor, correlation, inflation, profile, outliers)
+        leak = (correlation * (level / record.spread) ** 2).max().clip(max=1) * record.spread
+        return Noise(level, self.floor, correlation, inflation, profile, outliers, self.ceiling, leak)
 
 
 def _local_noise(residuals: Floats) -> Floats | None:

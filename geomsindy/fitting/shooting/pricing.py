@@ -3,14 +3,13 @@
 import numpy as np
 
 from geomsindy.arrays import Floats
+from geomsindy.fitting.doubts import TOLERANCE
+from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
 
-# A residual whose white part is above this share of it is noise, if correlated.
-_ROUGH = 0.5
-# Errors of sensors, rigs and solvers commonly move a few variables by this share of their spread.
-_MINOR_EFFECT, _MOVED_VARIABLES = 0.0025, 3
-# Random forcing leaves a smooth residual too, which is no reason to doubt a term with more than this effect.
-_CLEAR_EFFECT = 0.01
+# Flaws of sensors, rigs and solvers commonly change a rate by this share, and look like small terms.
+_MINOR_EFFECT = TOLERANCE / 4
+# Such a term must be worth so many times its usual price, and so many times all the error that is left.
 _MINOR_SIGNIFICANCE, _MINOR_EXPLAINS = 6.0, 2.0
 
 
@@ -20,29 +19,38 @@ def significant_cost(estimate: Estimate) -> Floats:
 
 
 def parsimonious_cost(estimate: Estimate) -> Floats:
-    """The price of each term when the data may have errors that are not noise, which further terms would soak up.
+    """The price of each term when the model may have an error, which further terms would soak up.
 
-    A term must explain as much as the smooth part of the residual. One that hardly moves the trajectory must explain
-    more than all of the correlated part, and be significant several times over.
+    A term that changes a rate by the tolerance need only be significant. A smaller one must explain as much as the
+    error that is left.
     """
-    noise, counts = estimate.noise, estimate.used.sum(axis=0)
-    misfits = counts * (noise.level / noise.effective) ** 2
-    # What a term gains that moves a few variables by their whole spread.
-    precision = np.exp(np.log(estimate.shooting.record.spread / noise.effective).mean())
-    whole = counts.mean() * precision**2 * min(len(counts), _MOVED_VARIABLES)
-    smooth = misfits @ np.maximum(1 - estimate.roughness / _ROUGH, 0)
-    if smooth > _CLEAR_EFFECT**2 * whole and not estimate.recurrence.any():
-        smooth = _CLEAR_EFFECT**2 * whole
-    suspicion = np.maximum(_MINOR_SIGNIFICANCE * estimate.costs, _MINOR_EXPLAINS * (misfits @ noise.correlation))
-    extra = np.maximum(smooth, np.minimum(_MINOR_EFFECT**2 * whole, suspicion))
-    return estimate.costs + np.maximum(extra - estimate.costs.min(initial=np.inf), 0)
+    noise, counts, forcing = estimate.noise, estimate.used.sum(axis=0), estimate.forcing
+    correlated = counts * (noise.level / noise.effective) ** 2 @ noise.correlation
+    # `whole` is what a term would gain that changed the rates by their whole size.
+    if forcing is None:
+        whole = counts.mean() * np.exp(2 * np.log(estimate.shooting.record.spread / noise.effective).mean())
+        error = correlated * (1 - estimate.roughness.min())
+    else:
+        family = estimate.shooting.flow.family
+        entries = family.entries.take(family.entries.coefficient < family.size)
+        moved = np.zeros((family.size, family.dimension), dtype=bool)
+        moved[entries.coefficient, entries.row] = True
+        whole = moved @ (Account(estimate).rates ** 2 * forcing.expected * forcing.links.duration.mean())
+        error = moved @ (forcing.freedom * forcing.excess)
+    suspicion = np.maximum(_MINOR_SIGNIFICANCE * estimate.costs, _MINOR_EXPLAINS * (error + correlated))
+    least = np.maximum(np.minimum(error, TOLERANCE**2 * whole), np.minimum(suspicion, _MINOR_EFFECT**2 * whole))
+    return estimate.costs + np.maximum(least - estimate.costs.min(initial=np.inf), 0)
 
 
 def evidence(one: Estimate, other: Estimate) -> float:
-    """By how much the criterion favours `one`, when each has its own noise."""
+    """By how much the criterion favours `one`, when each has its own noise and forcing."""
     readings = np.minimum(one.used.sum(axis=0), other.used.sum(axis=0))
     rows = readings / np.minimum(one.noise.inflation, other.noise.inflation)
     levels = [np.maximum(estimate.noise.level, estimate.noise.floor) for estimate in (one, other)]
-    # Readings that a model has to leave out count against it, as if each had cost a term.
-    prices = [e.costs[e.support].sum() - e.used.sum() * e.costs.min(initial=10.0) for e in (one, other)]
-    return float(2 * rows @ np.log(levels[1] / levels[0]) + prices[1] - prices[0])
+    return float(2 * rows @ np.log(levels[1] / levels[0]) + _price(other) - _price(one))
+
+
+def _price(estimate: Estimate) -> float:
+    """Readings that a model has to leave out count against it, as if each had cost a term."""
+    terms = estimate.costs[estimate.support].sum() - estimate.used.sum() * estimate.costs.min(initial=10.0)
+    return float(terms) + (estimate.forcing.flexibility if estimate.forcing else 0.0)

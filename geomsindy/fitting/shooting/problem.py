@@ -13,6 +13,7 @@ from geomsindy.fitting.implicit.terms import Sampled
 from geomsindy.fitting.objective import Objective, Point
 from geomsindy.fitting.settings import Starts
 from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Stepping, Tangents
+from geomsindy.fitting.shooting.forcing import Forcing, likeliest_forcing
 from geomsindy.fitting.shooting.links import Links
 from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.regression.factor import merge_factors, reduce_rows
@@ -49,6 +50,11 @@ class Linearisation(Point):
     leverage: Floats
     links: Links | None
     unlinked_factor: Floats
+
+    @cached_property
+    def forcing(self) -> Forcing | None:
+        """The likeliest random forcing of the model, which need not be the one that was assumed. None with no links."""
+        return self.links and likeliest_forcing(self.links, self.unlinked_factor)
 
 
 class _Batch(NamedTuple):
@@ -242,11 +248,12 @@ class Shooting(Objective[Linearisation]):
         """`point` with the jumps between its segments in its misfit, its factor and its changes of the starts."""
         assert self.forcing is not None
         before, first, forcing = np.flatnonzero(self._linked), self.segments.first, self.forcing / self.scale**2
+        forced = ~self.flow.family.kinematic
         forcing = forcing if forcing.ndim == 1 else forcing[first[before]]
         with np.errstate(all="ignore"):
             ends[:, :, 0] = point.states[first[before + 1]] - ends[:, :, 0]
             duration = self.record.times[first[before + 1]] - self.record.times[first[before]]
-            links = Links(before, duration, ends / self.scale[:, None], point.start_changes, covariances)
+            links = Links(before, duration, ends / self.scale[:, None], point.start_changes, covariances, forced)
             jumps = links.whiten(forcing)
             factor = merge_factors([point.factor, np.roll(jumps.rows, -1, axis=1)])
             if not np.isfinite(misfit := point.misfit + links.misfit(forcing)) or not np.isfinite(factor).all():

@@ -61,6 +61,8 @@ class Record:
         What each drive did between its samples.
     known
         How many components of each run's start are known.
+    turns
+        One turn of each measured variable, which is infinite unless it is an angle.
     """
 
     values: Floats
@@ -71,6 +73,7 @@ class Record:
     dimension: int
     holds: tuple[Hold, ...] = ()
     known: int = 0
+    turns: Floats | float = np.inf
 
     @classmethod
     def of(cls, data: TrajectoryData, drive_names: tuple[str, ...], dimension: int) -> "Record":
@@ -93,7 +96,9 @@ class Record:
             gaps = within[steps > _GAP_RATIO * running_median(steps, _GAP_NEIGHBOURS)]
             begins[seen[gaps] + 1] = begins[seen[gaps + 1]] = True
         holds = tuple(hold_of(pieces) for pieces in drives.swapaxes(0, 1))
-        return cls(data.states, data.elapsed, np.cumsum(begins) - 1, runs, drives, dimension, holds)
+        turns = np.full(data.states.shape[1], np.inf)
+        turns[list(data.angles)] = data.periods
+        return cls(data.states, data.elapsed, np.cumsum(begins) - 1, runs, drives, dimension, holds, turns=turns)
 
     def pairs(self) -> "Record":
         """Each two consecutive complete samples as a stretch of their own."""
@@ -132,12 +137,11 @@ class Record:
 
     @cached_property
     def spread(self) -> Floats:
-        """The size of each measured variable."""
+        """The size of each measured variable. That of an angle is at most its spread over one turn."""
         values = np.where(self.spikes, np.nan, self.values)
         # A few readings may all lie close together, wherever the variable goes between them.
-        return np.where(
-            self.seldom, np.maximum(spread(values), np.abs(np.nan_to_num(values)).max(axis=0)), spread(values)
-        )
+        least = np.abs(np.nan_to_num(values)).max(axis=0) * self.seldom if self.seldom.any() else 0.0
+        return np.minimum(np.maximum(spread(values), least), self.turns / np.sqrt(12))
 
     @cached_property
     def seldom(self) -> Mask:

@@ -2,43 +2,44 @@
 
 import numpy as np
 
-from geomsindy.fitting.doubts import Doubts, listed
+from geomsindy.fitting.doubts import TOLERANCE, Doubts, listed, percent
 from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
 from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.implicit.review import check_equivalents
-from geomsindy.fitting.shooting.estimate import SMOOTH, Estimate
-from geomsindy.fitting.shooting.free_run import FreeRun
-from geomsindy.fitting.shooting.search import WORSE
+from geomsindy.fitting.shooting.account import Account
+from geomsindy.fitting.shooting.causes import likeliest_cause
+from geomsindy.fitting.shooting.estimate import Estimate
+from geomsindy.fitting.shooting.free_run import FOLLOWS, FreeRun
 
 _ORBIT_SAMPLES = 500
 _NEARLY_DEPENDENT = 3e-3
 _FEW_SPARE_READINGS = 12
-# A solver's error at default tolerances, and a good rig's, stay under the first share of the spread.
-_NOTABLE, _LARGE = 0.01, 0.03
-# Only a missing term recurs this faithfully whenever the state does.
-_PURELY_STATE = 0.97
-# Correlated noise is about as correlated in every variable.
-_UNEVEN_CORRELATION = 0.3
+# The error is known only roughly, so it draws a warning from this share of what is promised.
+_MARGIN = 0.85
+# Only a missing term recurs this faithfully whenever the state does. However small, it may be large on other orbits.
+_PURELY_STATE = 0.9
 # Changes between samples, in spreads: about nine samples to a period, and near the Nyquist limit.
 _COARSE_CHANGE, _ALIASED_CHANGE = 0.7, 1.8
 # On coarse samples a wrong model's residual looks like noise, so one this large is not to be trusted.
 _POOR = 0.12
 
 
-def check_residual(estimate: Estimate, stages: list[Estimate], doubts: Doubts) -> None:
-    """Look for a residual that is the model's error, and not noise."""
-    noise = estimate.noise
-    if not estimate.imperfect.any():
+def check_promise(account: Account, run: FreeRun, doubts: Doubts) -> None:
+    """Look for an error that puts the rates off by the tolerance, or that takes the free run away from the data."""
+    if not account.shares.any():
         return
-    systematic, recurs = estimate.shares * np.sqrt(noise.correlation), estimate.recurrence
-    grows = (stages[-1].noise.level > WORSE * np.maximum(stages[0].noise.level, noise.floor)).any()
-    unlike_noise = grows | (estimate.roughness < SMOOTH) | (np.ptp(noise.correlation) > _UNEVEN_CORRELATION)
-    rows = (recurs > _PURELY_STATE) | (systematic > _NOTABLE) & (recurs > 0) | (systematic > _LARGE) & unlike_noise
-    # The error of rounding to a resolution is a function of the state too.
-    rows &= estimate.imperfect & (noise.level > WORSE * estimate.shooting.record.rounding)
-    if rows.any():
-        also = "check the times, and any filter that the data went through"
-        doubts.add_unexplained(rows, estimate.shares, "is systematic, and not noise", also)
+    wrong = account.bounds > _MARGIN * TOLERANCE
+    strays = run.predictable_error > _MARGIN * FOLLOWS or run.escapes
+    if not (wrong.any() or strays or account.recurrence > _PURELY_STATE):
+        return
+    rows = np.flatnonzero(wrong) if wrong.any() else [account.shares.argmax()]
+    missed = listed([f"{percent(account.sizes[row])} of the rate of {account.names[row]}" for row in rows])
+    subject = "library" if account.estimate.shooting.flow.family.size else "model"
+    effect = f", and leaves the data after a time of {run.horizon:.3g} when it runs freely" * strays
+    doubts.add(
+        f"The {subject} cannot explain the data: beyond the noise, the fit misses {missed}{effect}. "
+        + likeliest_cause(account)
+    )
 
 
 def check_sampling(estimate: Estimate, doubts: Doubts) -> None:
@@ -63,14 +64,12 @@ def check_sampling(estimate: Estimate, doubts: Doubts) -> None:
         )
 
 
-def report_straying(estimate: Estimate, mended: Estimate | None, doubts: Doubts) -> None:
-    """Note that the free run of `estimate` leaves the data, and what was done about it."""
-    action = ""
-    if mended is not None:
-        dropped = map(estimate.shooting.flow.family.label, np.flatnonzero(estimate.support & ~mended.support).tolist())
-        action = f", so the best one without {listed(list(dropped))} is given instead"
+def report_replacement(best: Estimate, follower: Estimate, doubts: Doubts) -> None:
+    """Note that `follower` is given, since the free run of `best` leaves the data."""
+    dropped = map(best.shooting.flow.family.label, np.flatnonzero(best.support & ~follower.support).tolist())
     doubts.add(
-        f"The model that fits short pieces of the data best leaves it when it runs freely{action}. "
+        "The model that fits short pieces of the data best leaves it when it runs freely, so the best one without "
+        f"{listed(list(dropped))} is given instead, which follows it to the end. "
         "Add runs that start away from this motion, which show whether it attracts them."
     )
 
@@ -78,17 +77,18 @@ def report_straying(estimate: Estimate, mended: Estimate | None, doubts: Doubts)
 def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     """Look for terms that are dependent along the model's own orbits, since noise hides that in the data."""
     shooting, family = estimate.shooting, estimate.shooting.flow.family
-    some = slice(None, None, 1 + len(run.states) // max(_ORBIT_SAMPLES, 4 * family.size))
+    rows = np.flatnonzero(run.rows)
+    rows = rows[:: 1 + len(rows) // max(_ORBIT_SAMPLES, 4 * family.size)]
     if family.mass:
         parameters = estimate.point.parameters
         constants = shooting.constants.by_run(parameters.constants)
-        arguments = shooting.flow.arguments(shooting.record, estimate.point.states, constants)[:, run.rows][:, some]
-        if np.isfinite(run.states).all():
-            arguments[: family.dimension] = run.states[some].T
+        arguments = shooting.flow.arguments(shooting.record, estimate.point.states, constants)[:, rows]
+        if np.isfinite(run.states[rows]).all():
+            arguments[: family.dimension] = run.states[rows].T
         check_equivalents(family, parameters, arguments, doubts)
     if family.mass or family.constant_names or family.delayed:
         return
-    states, drives = run.states[some].T, shooting.record.drives[run.rows][some, :, 0].T
+    states, drives = run.states[rows].T, shooting.record.drives[rows, :, 0].T
     try:
         factors = reduce_snapshots(family, Snapshots(states, np.zeros_like(states), list(drives)))
     except ValueError:  # The orbit blew up or met a singularity, so it says nothing about the data's.
@@ -101,6 +101,6 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
         if not system.is_well_conditioned(group):
             doubts.check_dependence(group.members, regression, system.costs(group), coefficients)
         if (estimate.noise.level > estimate.noise.floor).any():
-            if family.drive_names:
+            if family.drive_names or not system.is_well_conditioned(group):
                 doubts.check_rivals(group.members, regression, system.costs(group), coefficients, resolution)
             doubts.check_cancellation(group.members, regression.standard_errors(coefficients != 0) * regression.scale)

@@ -1,8 +1,7 @@
-"""Choose the terms on ever longer segments."""
+"""Choose the terms: first on short segments that are each fitted alone, and then on linked ones."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -10,88 +9,48 @@ from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.implicit.proposals import definite_proposals
 from geomsindy.fitting.shooting.continuation import fit_from_guesses
 from geomsindy.fitting.shooting.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
+from geomsindy.fitting.shooting.linking import link
 from geomsindy.fitting.shooting.noise_model import Noise
-from geomsindy.fitting.shooting.pricing import evidence, significant_cost
+from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost, significant_cost
 from geomsindy.fitting.shooting.problem import Shooting
-from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models
 from geomsindy.regression.moves import Neighbourhood
-from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import improve_support, select_support
 
-# Segments last these multiples of the data's time scale. Short ones are easy to fit; long ones are precise.
-SPANS = (1, 4, 16)
 # One segment's tangents in all terms hold at most about this many numbers.
 _SEGMENT_SIZE = 1 << 23
 _ROUNDS = 10
-# A lengthened segment that passes a saddle can end far off, and would then hold back the steps of all the others.
-_NEAR, _NOISE_REACH = 0.1, 2.0
 # A move that is predicted to lose less than this may gain when it is refitted.
 _LINEARISATION_ERROR = 3.0
-# A residual this much above another is a different kind of fit, and not chance.
-WORSE = 1.5
 # With fewer samples than this to a time scale, one start is not to be trusted.
 _COARSE = 4.0
-_SMALL_SHARE = 0.05
-# Long segments are the better judge of terms, and are worth standard errors up to this much larger.
-_LESS_PRECISE = 3.0
+# Terms that would make a forcing needless are sought at a price at which so many of them could share its evidence.
+_SHARERS = 10
 
 
-def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], object]) -> list[Estimate]:
-    """The best estimate on each length of segment that was tried, shortest first. Empty if every start blew up."""
-    family = shooting.flow.family
+def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], object]) -> Estimate | None:
+    """The best terms, fitted to the linked segments. None if every start blew up."""
+    family, record = shooting.flow.family, shooting.record
     if np.isnan(guess.scale).any() or (family.constant_names and not family.size):
-        return fit_from_guesses(shooting, guess, _review_terms if family.size else lambda estimate: estimate)
-    first = _first_stage(replace(shooting, segments=_cut(shooting, 1)), guess)
+        stages = fit_from_guesses(shooting, guess, _review_terms if family.size else lambda estimate: estimate)
+        first = stages[-1] if stages else None
+    else:
+        columns = 1 + record.dimension + min(family.size, MOST_LINEARISED)
+        segments = record.cut(min(shooting.samples_per_time_scale + 1, _SEGMENT_SIZE // (columns * record.measured)))
+        first = _first_stage(replace(shooting, segments=segments), guess)
     advance(1)
-    stages = [first] if first else []
-    for span in SPANS[1:] if first else ():
-        last, segments = stages[-1], _cut(shooting, span)
-        if len(segments.first) >= len(last.shooting.segments.first):
-            continue
-        if (longer := _lengthen(last, segments)) is None:
-            break
-        if len(longer.shooting.segments.first) > len(segments.first):
-            # Segments had to be cut short. If that was the fault of the terms, better ones may follow them whole.
-            better = reselect(longer)
-            longer = (_lengthen(better, segments) if (better.support != longer.support).any() else None) or better
-        stages.append(longer)
-        advance(1)
-        if not _follows(stages[-1], last):
-            break
-    return stages
-
-
-def _lengthen(estimate: Estimate, segments: Segments) -> Estimate | None:
-    point, shooting = estimate.point, replace(estimate.shooting, segments=segments)
-    reach = _NEAR + _NOISE_REACH * estimate.shares.max()
-    begun = start_estimate(shooting, estimate.noise, estimate.level, point.parameters, point.states, reach)
-    return begun and _review_terms(begun)
-
-
-def best_stage(stages: list[Estimate]) -> Estimate:
-    """The longest segments that the model follows, unless shorter ones fix its coefficients far better."""
-    best = stages[0]
-    for before, stage in pairwise(stages):
-        if not _follows(stage, before):
-            break
-        common = best.support & stage.support
-        loss = np.log(stage.standard_errors[common] / best.standard_errors[common]).sum()
-        # A white residual leaves no doubt that the longer segments hold more information.
-        if not stage.imperfect.any() or loss <= common.sum() * np.log(_LESS_PRECISE):
-            best = stage
-    return best
-
-
-def _follows(stage: Estimate, before: Estimate) -> bool:
-    """Whether the residual on the longer segments is either no larger than on the shorter ones, or still small."""
-    steady = stage.noise.level <= WORSE * np.maximum(before.noise.level, before.noise.floor)
-    return bool((steady | (stage.shares < _SMALL_SHARE) & stage.converged).all())
+    if first is None:
+        return None
+    # A forcing could move a hidden state wherever the readings want it, so there it only measures the error.
+    hidden = np.isnan(guess.scale) & ~family.velocities
+    chosen = reselect(first if shooting.pinned or hidden.any() else link(first), parsimonious_cost)
+    advance(1)
+    return chosen
 
 
 def _review_terms(estimate: Estimate) -> Estimate:
-    """The longest segments judge the terms, so a model that leaves only noise just loses its useless ones."""
+    """The linked segments judge the terms, so a model that leaves only noise just loses its useless ones."""
     if not (estimate.converged and estimate.shooting.samples_per_time_scale > _COARSE) or estimate.imperfect.any():
         return reselect(estimate)
     point, coefficients = estimate.point, np.zeros(len(estimate.support))
@@ -105,12 +64,6 @@ def _review_terms(estimate: Estimate) -> Estimate:
     return pruned if pruned and pruned.converged and not pruned.imperfect.any() else reselect(estimate)
 
 
-def _cut(shooting: Shooting, span: int) -> Segments:
-    record = shooting.record
-    columns = 1 + record.dimension + min(shooting.flow.family.size, MOST_LINEARISED)
-    return record.cut(min(span * shooting.samples_per_time_scale + 1, _SEGMENT_SIZE // (columns * record.measured)))
-
-
 def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significant_cost) -> Estimate:
     """Change the terms for as long as the linearised problem proposes a set that is better when refitted."""
     tried = {estimate.support.tobytes()}
@@ -118,15 +71,12 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
         regression, costs = estimate.linear_model, cost(estimate)
         if regression is None:
             return replace(estimate, converged=False)
-        for support in _proposals(regression, costs, estimate):
+        for support in _proposals(estimate, costs):
             if support.tobytes() in tried:
                 continue
             tried.add(support.tobytes())
             rival = estimate.refit(regression.solve(support), support)
-            if (
-                rival
-                and rival.point.misfit + costs[support].sum() < estimate.point.misfit + costs[estimate.support].sum()
-            ):
+            if rival and rival.deviance + costs[support].sum() < estimate.deviance + costs[estimate.support].sum():
                 estimate = settle(rival)
                 break
         else:
@@ -134,10 +84,12 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
     return replace(estimate, converged=False)
 
 
-def _proposals(regression: Regression, costs: Floats, estimate: Estimate) -> Iterator[Mask]:
+def _proposals(estimate: Estimate, costs: Floats) -> Iterator[Mask]:
     """The best support, and then nearer ones, for which the linearisation is safer."""
-    point, support = estimate.point, estimate.support
+    regression, support = estimate.linear_model, estimate.support
+    assert regression is not None
     if estimate.shooting.flow.family.mass:
+        point = estimate.point
         sampled = estimate.shooting.sampled(point.parameters, point.states)
         yield from (values != 0 for values in definite_proposals(regression, costs, point.coefficients, sampled))
         return
@@ -150,6 +102,12 @@ def _proposals(regression: Regression, costs: Floats, estimate: Estimate) -> Ite
     here = Neighbourhood(regression, support, costs)
     moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
     yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
+    if (unforced := estimate.unforced_model) is not None:
+        # The forcing stands in for a missing term, and so hides what that would gain.
+        assert estimate.forcing is not None
+        left = Neighbourhood(unforced, support, costs)
+        yield select_support(unforced, costs * max(estimate.forcing.evidence / costs.mean() / _SHARERS, 1), support)
+        yield left.add().support
 
 
 def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
@@ -157,13 +115,13 @@ def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
     record = shooting.record
     samples = min(shooting.samples_per_time_scale, float(record.stretches.length.max()))
     widths = [max(round(share * samples), least) for share, least in ((1.0, 1), (0.0, 1), (3.0, 4), (6.0, 8))]
-    best, seen, level = None, set(), None if shooting.pinned else 0
+    best, seen, integrator = None, set(), None if shooting.pinned else 0
     longest = int(record.stretches.length.max()) - 1
     for model in first_models(shooting, guess, dict.fromkeys(min(width, longest) for width in widths)):
         if model.support.tobytes() in seen:
             continue
         seen.add(model.support.tobytes())
-        begun = start_estimate(shooting, Noise.initial(record, record.spikes), level, model, guess.states)
+        begun = start_estimate(shooting, Noise.initial(record, record.spikes), integrator, model, guess.states)
         if begun is None:
             continue
         estimate = _review_terms(begun)

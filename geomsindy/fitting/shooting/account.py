@@ -1,0 +1,99 @@
+"""What a fit's forcing says about its model: how much of the rates it misses, and what that does to its errors."""
+
+from functools import cached_property
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.noise import is_white, root_mean_square, systematic_share
+from geomsindy.fitting.shooting.estimate import Estimate
+
+# Chance alone seldom gives a forcing more evidence than the first number, plus the second for each state that has one.
+_EVIDENT, _EVIDENT_BY_STATE = 10.0, 2.0
+_EXAMINED = 2000
+_TINY = np.finfo(float).tiny
+
+
+class Account:
+    """The error of `estimate`'s model, apart from the noise.
+
+    Attributes
+    ----------
+    names
+        The variables that `shares` and `bounds` refer to.
+    shares
+        The share of each one's rate that the model misses, as far as the noise shows it; zero if no error is evident.
+    bounds
+        The same, with what the noise is expected to hide.
+    """
+
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate, forcing, family = estimate, estimate.forcing, estimate.shooting.flow.family
+        self.names = family.output_names if forcing is None else family.names
+        self.shares = self.bounds = np.zeros(len(self.names))
+        if forcing is None:
+            self.shares = self.bounds = self._recurring_shares()
+        elif forcing.evidence > _EVIDENT + _EVIDENT_BY_STATE * forcing.excess.sum():
+            duration = forcing.links.duration
+            seen = np.sqrt(duration @ forcing.rates**2 / duration.sum())
+            bound = np.sqrt(forcing.variance * forcing.excess / duration.mean())
+            true_rates = np.maximum(np.hypot(self.rates, seen), _TINY)
+            self.shares, self.bounds = seen / true_rates, np.maximum(seen, bound) / true_rates
+
+    @property
+    def sizes(self) -> Floats:
+        """The best guess between `shares` and `bounds`."""
+        return np.sqrt(self.shares * np.minimum(self.bounds, 1))
+
+    @cached_property
+    def rates(self) -> Floats:
+        """(d,) the root-mean-square rate of each of the model's states, in units of its scale."""
+        shooting, states = self.estimate.shooting, self.estimate.point.states
+        inner = shooting.covered & (shooting.record.steps > 0)
+        inner[shooting.segments.first + shooting.segments.length - 1] = False
+        rows = _some(np.flatnonzero(inner))
+        return root_mean_square((states[rows + 1] - states[rows]) / shooting.record.steps[rows, None]) / shooting.scale
+
+    @cached_property
+    def link_rows(self) -> Indices:
+        """The sample at each link."""
+        assert self.estimate.forcing is not None
+        return self.estimate.shooting.segments.first[self.estimate.forcing.links.before + 1]
+
+    @cached_property
+    def recurrence(self) -> float:
+        """The share of the error that comes back when the motion returns to the same state."""
+        forcing, shooting = self.estimate.forcing, self.estimate.shooting
+        if forcing is None or not self.shares.any():
+            return float(self.shares.any())
+        some = _some(np.arange(len(self.link_rows)))
+        rows = self.link_rows[some]
+        apart = min(2 * shooting.samples_per_time_scale * len(rows) / len(shooting.record.times) + 1, len(rows) // 4)
+        states = self.estimate.point.states[rows]
+        return float(systematic_share(states, forcing.rates[some], int(apart))[self.shares.argmax()])
+
+    @cached_property
+    def hidden_misfit(self) -> float:
+        """The misfit of an error that is not random. As much of it may hide in the coefficients as is left to see."""
+        forcing = self.estimate.forcing
+        if forcing is None or not self.shares.any():
+            return 0.0
+        # The whitened jumps of a random forcing are white.
+        jumps = forcing.residual[: forcing.pulls.size].reshape(forcing.pulls.shape)
+        return float(forcing.freedom * forcing.excess @ ~is_white(jumps))
+
+    def _recurring_shares(self) -> Floats:
+        """With no links, as between separate pairs of states, an error shows only as a function of the state."""
+        estimate, (first, length) = self.estimate, self.estimate.shooting.segments
+        some = _some(np.arange(len(first)))
+        first, last = first[some], (first + length - 1)[some]
+        residuals = np.where(estimate.used, estimate.residuals, 0.0)
+        missed, states = residuals[last] - residuals[first], estimate.point.states[first]
+        if len(first) < 2 or (estimate.noise.level <= estimate.noise.floor).all():
+            return np.zeros(missed.shape[1])
+        sizes, moves = root_mean_square(missed), root_mean_square(estimate.readings[last] - estimate.readings[first])
+        return np.sqrt(systematic_share(states, missed)) * sizes / np.maximum(np.hypot(moves, sizes), _TINY)
+
+
+def _some(rows: Indices) -> Indices:
+    return rows[:: 1 + len(rows) // _EXAMINED]

@@ -1,0 +1,130 @@
+"""A model's error, as the random forcing of each state that makes the jumps between its segments most likely.
+
+The coefficients and constants are integrated out, so that their own uncertainty is not blamed on the model.
+States are in units of their scale.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from geomsindy.arrays import Floats
+from geomsindy.fitting.shooting.links import Links
+from geomsindy.regression.dense import column_norms, orthonormal_factors
+from geomsindy.regression.solvers import RANK_TOLERANCE
+
+# Forcings are first tried at these shares of the jumps' own noise. The least is assumed in every fit: it lets a state
+# be forgotten after some fifty segments, over which the integrator's error would add up.
+LEAST, _FIRST_TRIALS = 3e-4, (1e-2, 0.3)
+# So many simulated sets of residuals tell how large the jumps would be if the forcing were right.
+_SIMULATIONS = 16
+_ROUNDS = 20
+# Deviances that differ by less than this are the same.
+SAME_DEVIANCE = 1.0
+
+
+class Forcing:
+    """A random forcing, and how well it accounts for the jumps at `links`.
+
+    Parameters
+    ----------
+    factor
+        That of the readings, with each segment by itself.
+    variance
+        (d,) what the forcing adds to each state's variance in unit time.
+    least
+        The least forcing on the same links, unless this is it.
+
+    Attributes
+    ----------
+    residual
+        What the best unknowns leave of the whitened jumps, and after them of the readings.
+    flexibility
+        The price of the freedom that the forcing gives the states, beyond that of the least.
+    deviance
+        The best misfit, plus the flexibility: −2 ln of the marginal likelihood, up to a constant.
+    pulls
+        (links, d) the derivative of half the misfit by each jump.
+    expected
+        (d,) the mean of ``duration @ pulls**2``, if the forcing is right.
+    """
+
+    def __init__(self, links: Links, factor: Floats, variance: Floats, least: "Forcing | None" = None) -> None:
+        self.links, self.variance, self._least = links, variance, least
+        self._whitened = jumps = links.whiten(variance)
+        columns = np.vstack([jumps.rows[:, 1:], factor[:, :-1]])
+        ridge = RANK_TOLERANCE * np.eye(columns.shape[1])
+        self._span = orthonormal_factors(np.vstack([columns / column_norms(columns), ridge]))[0][: len(columns)]
+        residuals = np.random.default_rng(0).integers(0, 2, (1 + _SIMULATIONS, len(columns)), bool).T * 2.0 - 1
+        residuals[:, 0] = np.append(jumps.rows[:, 0], factor[:, -1])
+        residuals = self._unexplained(residuals)
+        pulls = links.pulls(jumps, residuals[: len(jumps.rows)])
+        self.residual, self.pulls = residuals[:, 0].copy(), pulls[:, :, 0].copy()
+        self.expected: Floats = links.duration @ np.einsum("lds,lds->ld", pulls[..., 1:], pulls[..., 1:]) / _SIMULATIONS
+        self.flexibility: float = jumps.log_determinant - self.least._whitened.log_determinant
+        self.deviance = float(self.residual @ self.residual) + self.flexibility
+
+    @property
+    def least(self) -> "Forcing":
+        """The least forcing on the same links."""
+        return self._least or self
+
+    @property
+    def evidence(self) -> float:
+        """How much lower the deviance is than with the least forcing."""
+        return self.least.deviance - self.deviance
+
+    @property
+    def freedom(self) -> Floats:
+        """The degrees of freedom that the forcing of each state takes from the readings."""
+        return self.variance * self.expected
+
+    @property
+    def excess(self) -> Floats:
+        """The share of each state's forcing that is beyond the least."""
+        return 1 - self.least.variance / self.variance
+
+    @property
+    def rates(self) -> Floats:
+        """(links, d) the likeliest rate of the forcing at each link, which noise shrinks towards zero."""
+        return self.pulls * self.variance * self.excess
+
+    @cached_property
+    def growth(self) -> Floats:
+        """The factor on each state's variance that leads towards the greatest likelihood, after MacKay."""
+        found = self.links.duration @ self.pulls**2
+        return np.where(self.links.forced, found / np.maximum(self.expected, np.finfo(float).tiny), 0.0)
+
+    def explained_by(self, rates: Floats) -> tuple[float, Floats]:
+        """How far the misfit falls if (links, d, k) further `rates` may act on the states, and their coefficients."""
+        columns = np.zeros((len(self.residual), rates.shape[2]))
+        columns[: self.pulls.size] = self.links.whitened(self._whitened, rates * self.links.duration[:, None, None])
+        sizes = column_norms(columns)
+        columns = self._unexplained(columns / sizes)
+        coefficients = np.linalg.lstsq(columns, self.residual, rcond=np.sqrt(RANK_TOLERANCE))[0]
+        return float(np.sum((columns @ coefficients) ** 2)), coefficients / sizes
+
+    def _unexplained(self, columns: Floats) -> Floats:
+        return columns - self._span @ (self._span.T @ columns)
+
+
+def likeliest_forcing(links: Links, factor: Floats) -> Forcing:
+    """The forcing with the greatest marginal likelihood. `factor` is that of the readings, without the links."""
+    least = Forcing(links, factor, LEAST * links.noise)
+
+    def trial(variance: Floats) -> Forcing:
+        return Forcing(links, factor, np.maximum(variance * links.forced, least.variance), least)
+
+    def hope(forcing: Forcing) -> float:
+        """The evidence, if one state's variance were e times as large and the deviance kept its slope."""
+        return forcing.evidence + float(((forcing.growth - 1) * forcing.freedom).max(initial=0.0))
+
+    best = latest = max([least, *(trial(share * links.noise) for share in _FIRST_TRIALS)], key=hope)
+    if hope(best) < SAME_DEVIANCE:
+        return least
+    for _ in range(_ROUNDS):
+        before, latest = latest, trial(latest.variance * latest.growth)
+        best = min(best, latest, key=lambda forcing: forcing.deviance)
+        if abs(before.deviance - latest.deviance) < SAME_DEVIANCE / 4:
+            break
+    return best if best.evidence > SAME_DEVIANCE else least
