@@ -24,6 +24,8 @@ MOST_LINEARISED, _SHORTLIST = 800, 400
 _NOISE_ROUNDS = 12
 # A change of the noise under the first share needs no new fit, and under the second no new weights.
 _NOISE_SETTLED, _SAME_WEIGHTS = 0.15, 0.04
+# About this share of the readings may be outliers in one round and not in the next, without end.
+_BORDERLINE = 1e-3
 _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
 
 
@@ -193,7 +195,7 @@ def settle(estimate: Estimate) -> Estimate:
         if (reweighted := estimate.reweighted(noise)) is None:
             break
         estimate = reweighted
-        if change < _NOISE_SETTLED and moved <= 0.02 * noise.outliers.sum():
+        if change < _NOISE_SETTLED and moved <= 0.02 * noise.outliers.sum() + _BORDERLINE * noise.outliers.size:
             break
     return estimate
 
