@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from geomsindy.bases import AbstractBasis
 from geomsindy.bases.base import require_basis
+from geomsindy.bases.open import OpenBasis
 from geomsindy.checks import NOTHING, FrozenMap, set_field
 from geomsindy.data import GridData
 from geomsindy.fitting.constants import Unknown
@@ -26,7 +27,7 @@ class SINDy(SparseMethod):
     ----------
     basis
         The candidate terms, or a dict with a basis for each variable's equation. A key with no column is a
-        hidden state.
+        hidden state. Left out, it is ``OpenBasis()``: a search for the form itself.
     threshold
         Left out, terms are chosen by their significance, which does not depend on the units. A number gives
         sequentially thresholded least squares: coefficients below it are set to zero. Also spelled ``λ``.
@@ -58,7 +59,7 @@ class SINDy(SparseMethod):
 
     def __init__(
         self,
-        basis: AbstractBasis | Mapping[Any, AbstractBasis],
+        basis: AbstractBasis | Mapping[Any, AbstractBasis] | None = None,
         *,
         threshold: float | None = None,
         nloops: int = 10,
@@ -68,6 +69,7 @@ class SINDy(SparseMethod):
         starts: Mapping[str, Any] | None = None,
         λ: float | None = None,
     ) -> None:
+        basis = OpenBasis() if basis is None else basis
         for each in basis.values() if isinstance(basis, Mapping) else [basis]:
             require_basis(each)
         set_field(self, "basis", FrozenMap(basis) if isinstance(basis, Mapping) else basis)

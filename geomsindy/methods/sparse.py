@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from geomsindy.checks import FrozenMap, finite_number, set_field, whole_number
+import numpy as np
+
+from geomsindy.bases.open import is_open
+from geomsindy.checks import NOTHING, FrozenMap, finite_number, set_field, whole_number
 from geomsindy.data import TrajectoryData
 from geomsindy.data.names import require_distinct
-from geomsindy.fitting.constants import Constants
+from geomsindy.fitting.constants import Constants, Parameters
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.settings import Settings
 from geomsindy.methods.prior import parse_outputs
+from geomsindy.methods.result import Result
 from geomsindy.methods.structured import Data, StructuredMethod, drive_names
 from geomsindy.regression.solvers import Solver
-from geomsindy.structures import Variables
+from geomsindy.structures import Candidate, Variables
 from geomsindy.symbolic.parsing import parse_expression
 
 
@@ -24,6 +28,16 @@ class SparseMethod(StructuredMethod):
     threshold: float | None
     nloops: int
     fixed: Mapping[Any, float]
+
+    # The coefficients that a search over forms found, from which the fit begins.
+    _first_terms: Mapping[Candidate, float] = NOTHING
+
+    def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> Result:
+        if not is_open(self.basis):
+            return super().fit(problem, solver=solver, verbose=verbose)
+        from geomsindy.methods.open_fit import fit_open
+
+        return fit_open(self, problem, solver, verbose)
 
     def variables(self, problem: Data) -> Variables:
         second_order = isinstance(problem, TrajectoryData) and problem.second_order
@@ -63,6 +77,12 @@ class SparseMethod(StructuredMethod):
         if unused := family.unused_constants:
             raise ValueError(f"unknowns names {unused[0]!r}, which no term or output holds. Use it, or leave it out.")
         return super()._constants(family, runs)
+
+    def _first_model(self, family: ModelFamily, constants: Constants) -> Parameters | None:
+        if not self._first_terms:
+            return None
+        coefficients = np.array([self._first_terms.get(own, 0.0) for own in family.candidates[: family.size]])
+        return Parameters(coefficients, coefficients != 0, constants.guess)
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         return Settings(self.threshold, self.nloops, solver, verbose=verbose)

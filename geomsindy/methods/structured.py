@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from geomsindy.checks import set_field
 from geomsindy.data import TrainingData, TrajectoryData
-from geomsindy.fitting.constants import Constants, Unknown
+from geomsindy.fitting.constants import Constants, Parameters, Unknown
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Prior, Settings
@@ -38,6 +38,7 @@ class StructuredMethod(SparsificationMethod):
         family, settings = self.family(variables), self._settings(solver or LeastSquares(), verbose)
         runs = len(problem.run_starts) - 1 if isinstance(problem, TrajectoryData) else 1
         prior = Prior(self._constants(family, runs), starts_by_run(self.starts, variables.names, runs))
+        prior = prior._replace(model=self._first_model(family, prior.constants))
         with serial_blas():
             if isinstance(problem, TrainingData):
                 from geomsindy.fitting.equation_error.fit import fit_derivatives
@@ -74,6 +75,9 @@ class StructuredMethod(SparsificationMethod):
 
     def _constants(self, family: ModelFamily, runs: int) -> Constants:
         return Constants(family.constant_names, self.unknowns, {}, runs)
+
+    def _first_model(self, family: ModelFamily, constants: Constants) -> Parameters | None:
+        return None
 
     def _set_prior(self, unknowns: Any, outputs: Any, starts: Any) -> None:
         set_field(self, "unknowns", read_unknowns(unknowns))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,12 +10,10 @@ from geomsindy.arrays import Floats
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.equation_error.reduction import Snapshots
 from geomsindy.fitting.equation_error.residual import ResidualCheck
-from geomsindy.fitting.equation_error.sample import examined
 from geomsindy.fitting.equation_error.uneven import sandwich_factors
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.forms.named import NamedSearch
-from geomsindy.fitting.forms.projection import Form
-from geomsindy.fitting.forms.rates import SEARCHED, RateRows
+from geomsindy.fitting.forms.rates import SEARCHED, RateRows, first_rate_values, with_constants
 from geomsindy.fitting.outcome import CovarianceBlock, Fit
 from geomsindy.fitting.settings import Prior
 from geomsindy.regression.problem import Regression
@@ -32,16 +31,12 @@ def fit_constants(
     """Search a sample for the constants. Then, on all the data, choose the terms and refine the constants in turn."""
     constants = prior.constants
 
-    def held_at(values: Floats) -> Snapshots:
-        columns = (np.broadcast_to(value, snapshots.size) for value in constants.by_run(values)[0])
-        return snapshots._replace(drives=[*snapshots.drives, *columns])
-
+    held_at = partial(with_constants, snapshots, constants)
     if not constants.size:
         return fit_terms(held_at(constants.guess))[0]
-    sample = RateRows(examined(held_at(constants.guess), SEARCHED))
+    search, first = first_rate_values(family, snapshots, constants, prior.model)
+    values = first.constants
     with np.errstate(all="ignore"):
-        search = NamedSearch(family, constants, sample.arguments, sample.scale, sample.rates.shape[1] // 2, np.nan)
-        values = (prior.model or search.parameters(_search_twice(search, sample))).constants
         most = max(_MOST_VALUES // (family.dimension * (constants.size + family.dimension)), SEARCHED)
         for _ in range(_ROUNDS):
             frozen, check = fit_terms(held_at(values))
@@ -57,13 +52,6 @@ def fit_constants(
             return [_refined(search, other, values, rows) for other in frozen.alternatives()]
 
     return replace(fit, diagnostics=diagnostics, alternatives=alternatives)
-
-
-def _search_twice(search: NamedSearch, sample: RateRows) -> list[Form | None]:
-    """Search again if the first models show that the equations' noise differs, or that there are outliers."""
-    forms = search.search(sample.rows)
-    changed = [sample.reweigh(block.equations, form) for block, form in zip(search.blocks, forms, strict=True) if form]
-    return search.search(sample.rows) if any(changed) else forms
 
 
 def _refined(search: NamedSearch, frozen: Fit, values: Floats, rows: RateRows) -> Fit:

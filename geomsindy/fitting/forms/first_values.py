@@ -47,7 +47,7 @@ def _shared_values(family: ModelFamily, record: Record, guess: FirstGuess, const
     delay = _delayed_inputs(family, record, series.samples) if family.delayed else None
     duration = float(np.median(record.stretches.length)) * record.typical_step
     with np.errstate(all="ignore"):
-        search = NamedSearch(family, constants, weak.arguments, weak.rate_scale, len(weak.durations), duration)
+        search = NamedSearch(family, constants, weak.arguments, weak.rate_scale, weak.windows, duration)
         return search.parameters(search.search(lambda equations: replace(weak.rows(equations), delay=delay)))
 
 

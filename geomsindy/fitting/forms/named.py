@@ -21,7 +21,7 @@ from geomsindy.fitting.forms.search import Effort, Search
 from geomsindy.fitting.forms.terms import KNOWN, TermGroup
 from geomsindy.regression.selection import column_costs
 
-_EFFORT = Effort(beam=2, width=6, evaluations=1500)
+_EFFORT = Effort(beam=2, width=6, wide=12, evaluations=1500)
 # The grid of a group's constants, times its terms, has at most this many points.
 _MOST_STARTS = 4000
 _FINAL_TOLERANCE = 1e-6

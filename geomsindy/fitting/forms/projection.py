@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,8 @@ DEPENDENT = 1e-7
 _ITERATIONS = 30
 # A step that is predicted to lower the criterion by less than this is not taken.
 _SETTLED = 0.05
+# A model is refined as long as so many more steps like its last could make it good enough.
+_PATIENCE = 3
 _DAMPINGS = (1e-12, 1e-5, 1e-3, 0.03, 1.0, 30.0)
 
 
@@ -46,7 +48,8 @@ class Problem:
         else:
             self.columns = np.zeros((len(plain.fields), len(rows.target)))
             self.columns[list(needed)] = plain.columns(rows, tuple(needed), np.zeros(0))
-        self.evaluations = 0
+        # The first so many plain terms are simple ones, such as monomials, which have a quota of their own.
+        self.simple, self.evaluations = len(self.prices), 0
 
     def price(self, plain: Sequence[int], parts: Sequence[Part]) -> float:
         """What a model with these terms adds to the criterion."""
@@ -71,11 +74,13 @@ class Problem:
             return None
         return Form(self, tuple(plain), tuple(parts), matrix, factor, count)
 
-    def refine(self, form: "Form", bar: float = math.inf, tolerance: float = _SETTLED) -> "Form":
+    def refine(
+        self, form: "Form", bar: float = math.inf, tolerance: float = _SETTLED, steps: int | None = None
+    ) -> "Form":
         """Levenberg–Marquardt on the constants. It gives up once the criterion is not on its way below `bar`."""
-        level = 0
-        for iteration in range(_ITERATIONS if form.constants.size else 0):
-            if form.criterion - form.promise < tolerance or (iteration and form.promise > bar):
+        level, gain = 0, 0.0
+        for _ in range((steps or _ITERATIONS) if form.constants.size else 0):
+            if form.criterion - form.promise < tolerance or form.promise - _PATIENCE * (gain or form.criterion - form.promise) > bar:
                 break
             for level in range(max(level - 1, 0), len(_DAMPINGS)):  # noqa: B020
                 moved = self.form(form.plain, form.parts_at(form.step(_DAMPINGS[level])[0]))
@@ -148,6 +153,17 @@ class Form:
         if KNOWN in part.members:
             target = target + part.group.columns(self.problem.rows, (KNOWN,), part.constants, False)[0]
         return self.jacobian[:, [owner is not part for owner in owners]], target
+
+    def field(self, arguments: list[Any]) -> Floats:
+        """The model's (equations, n) rates at other `arguments`."""
+        count, equations = len(arguments[0]), len(self.problem.rows.whiteners)
+        rows = Rows(arguments, None, [np.ones(count)] * equations, np.zeros(equations * count), 0.0, 1.0)
+        parts, weights = [Part(self.problem.plain, self.plain, np.zeros(0)), *self.parts], iter(self.coefficients)
+        total = rows.target
+        for group, members, constants in parts:
+            factors = np.array([1.0 if member == KNOWN else next(weights) for member in members])
+            total = total + factors @ group.columns(rows, members, constants, slopes=False)
+        return total.reshape(equations, count)
 
     def parts_at(self, constants: Floats) -> list[Part]:
         """The parts, with other values for all their `constants`."""

@@ -1,12 +1,13 @@
 """Search for the terms with the least criterion, by keeping and improving the best few models of each size."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.fitting.forms.dictionary import Dictionary, Proposal, removals
+from geomsindy.fitting.forms.dictionary import Dictionary
+from geomsindy.fitting.forms.moves import Moves, Proposal
 from geomsindy.fitting.forms.projection import Form, Part
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import select_support
@@ -15,17 +16,25 @@ from geomsindy.regression.selection import select_support
 RIVAL_MARGIN = 6.0
 # Once the residual is noise, further terms are not expected to take more than this off the deviance.
 _HIDDEN_GAIN = 30.0
+# A model within this of the best one's criterion may be one change away from a better one.
+_NEARBY = 25.0
 # Two ways to write one function have misfits that agree to this share.
 _SAME_MISFIT = 1e-5
+# A model with so few parameters, and a residual of this share of the least noise, leaves little to search for.
+_SMALL, _PLAINLY_NOISE = 3, 2.0
 # From full polynomials, at most this many parts are added before terms are dropped again.
 _MOST_ADDED = 3
+# So many of the models with each further part are pruned.
+_PRUNED = 3
+_FIRST_STEPS = 2
 
 
 class Effort(NamedTuple):
-    """How many models of a size are kept, how many new parts are tried on each, and how many fits there may be."""
+    """How many models of a size are kept, how many new parts are tried on each and on the best, and the most fits."""
 
     beam: int
     width: int
+    wide: int
     evaluations: int
 
 
@@ -36,7 +45,7 @@ class Search:
         self.dictionary, self.problem, self.effort = dictionary, dictionary.problem, effort
         self._beams: dict[tuple[int, int], list[Form]] = {}
         self._tried: set[Hashable] = set()
-        self._expanded: dict[Hashable, tuple[float, bool]] = {}
+        self._expanded: dict[Hashable, tuple[float, int]] = {}
         self._numbers = {group: number for number, group in enumerate(dictionary.groups)}
 
     @property
@@ -48,6 +57,12 @@ class Search:
     def best(self) -> Form:
         """The model with the least criterion."""
         return min((beam[0] for beam in self._beams.values()), key=lambda form: form.criterion)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the best model leaves only noise, and is so small that few could be cheaper."""
+        best = self.best
+        return best.misfit < _PLAINLY_NOISE * len(best.target) * self.problem.rows.floor and best.size <= _SMALL
 
     def start(self, plain: Sequence[int], parts: Sequence[Part] = ()) -> Form | None:
         """Fit and keep one model."""
@@ -70,37 +85,58 @@ class Search:
             self.start([term for term, chosen in zip(terms, support, strict=False) if chosen], base.parts)
 
     def start_full(self, terms: Sequence[int], base: Form) -> None:
-        """Add parts to all of the plain `terms`, and then drop terms one by one.
+        """Add shapes to all of the plain `terms`, and then drop terms one by one.
 
-        This finds terms that only fit together, and a part that the plain terms hide until all of them are in.
+        This finds terms that only fit together, and a shape that the plain terms hide until all of them are in.
         """
-        form = self.problem.form(terms, base.parts)
-        for _ in range(_MOST_ADDED):
-            if form is None or self.problem.rows.is_noise(form.misfit):
+        form, wide = self.problem.form(terms, base.parts), self.effort.wide
+        for added in range(_MOST_ADDED):
+            if form is None or self._is_explained(form) or self._is_spent:
                 break
-            offers = self.dictionary.neighbours(form, self.effort.width, math.inf, False)
-            fuller = self._best_of(offer for offer in offers if offer.parts != () and _terms(offer) > form.count)
-            if fuller is None or fuller.criterion >= form.criterion:
+            offers = Moves(self.dictionary, form).additions(wide)
+            winners = self._race([offer for offer in offers if not self._level(offer)[1]])
+            if not winners or winners[0].criterion >= form.criterion:
                 break
-            form = fuller
-            self.prune(form)
+            form = winners[0]
+            # The first shapes were chosen while they stood in for the later ones too.
+            for _ in range(added * (not self._is_explained(form))):
+                offers = Moves(self.dictionary, form).swaps(wide, 0)
+                winners = self._race([offer for offer in offers if set(terms) <= set(offer.plain)])
+                if not winners or winners[0].criterion > form.criterion - RIVAL_MARGIN:
+                    break
+                form = winners[0]
+            for each in [form, *winners[1:_PRUNED]]:
+                self.prune(each)
 
-    def explore(self) -> None:
-        """Try the neighbours of every model that is kept, smallest first, until none is left or the effort is spent."""
-        while self.problem.evaluations < self.effort.evaluations:
+    def explore(self, nearby: bool = False) -> None:
+        """Try the neighbours of every model that is kept, smallest first, until none is left or the effort is spent.
+
+        With `nearby`, only those are tried whose criterion is near the best.
+        """
+        while not self._is_spent:
             best = self.best
             # A part takes a few parameters at once, and the way to it may lead over a larger model.
             largest = best.size + (0 if self.problem.rows.is_noise(best.misfit) else 1)
-            waiting = [form for form in self.forms if form.size <= largest and self._is_waiting(form, best)]
+            waiting = [form for form in self.forms if form.size <= largest and self._is_waiting(form)]
+            if nearby or self.is_settled:
+                small = 0 if nearby else best.size - 2
+                waiting = [f for f in waiting if f.criterion < best.criterion + _NEARBY or f.size < small]
             if not waiting:
                 return
             # The best model goes first whenever it has changed, which ends an easy search early.
-            form = best if best in waiting else min(waiting, key=lambda form: form.size)
-            self._expand(form, best)
+            self._expand(best if best in waiting else min(waiting, key=lambda form: form.size), best)
+
+    def prune(self, form: Form | None) -> None:
+        """Drop the least useful term of `form`, again and again."""
+        while form is not None and self.keep(form).count:
+            _, plain, parts, _ = min(Moves(self.dictionary, form).drops(), key=lambda offer: offer.criterion)
+            fewer = self.problem.form(plain, parts)
+            fewer = fewer and self.problem.refine(fewer)
+            form = fewer if fewer and fewer.criterion < form.criterion + _HIDDEN_GAIN else None
 
     def keep(self, form: Form) -> Form:
         """Put `form` among the best of its size, if it is one."""
-        beam, key = self._beams.setdefault(_level(form), []), self._key(form)
+        beam, key = self._beams.setdefault(self._level(form), []), self._key(form)
         twins = [o for o in beam if self._key(o) == key or abs(o.misfit - form.misfit) < _SAME_MISFIT * form.misfit]
         if all(form.criterion < twin.criterion for twin in twins):
             beam[:] = sorted([*(o for o in beam if o not in twins), form], key=lambda o: o.criterion)[
@@ -108,48 +144,59 @@ class Search:
             ]
         return form
 
-    def _is_waiting(self, form: Form, best: Form) -> bool:
-        criterion, swapped = self._expanded.get(self._key(form), (math.inf, False))
-        return form.criterion < criterion - RIVAL_MARGIN or (form is best and not swapped)
+    @property
+    def _is_spent(self) -> bool:
+        return self.problem.evaluations >= self.effort.evaluations
+
+    def _is_explained(self, form: Form) -> bool:
+        """Whether a further shape could not pay its price."""
+        rows = self.problem.rows
+        return rows.is_noise(form.misfit) and rows.deviance(form.misfit) < len(rows.target) + _HIDDEN_GAIN
+
+    def _is_waiting(self, form: Form) -> bool:
+        criterion, rank = self._expanded.get(self._key(form), (math.inf, -1))
+        return form.criterion < criterion - RIVAL_MARGIN or self._rank(form) > rank
+
+    def _rank(self, form: Form) -> int:
+        """2 for the best model, 1 for the best of its size, and 0 for the others."""
+        return (form is self.best) + (form is self._beams[self._level(form)][0])
 
     def _expand(self, form: Form, best: Form) -> None:
-        rows, swaps = self.problem.rows, form is self._beams[_level(form)][0]
-        self._expanded[self._key(form)] = (form.criterion, swaps)
-        gain = min(best.criterion - best.price, _HIDDEN_GAIN) if rows.is_noise(best.misfit) else math.inf
-        width = self.effort.width * (2 if form is best else 1)
-        offers = self.dictionary.neighbours(form, width, best.price + gain + RIVAL_MARGIN, swaps)
-        probes = []
+        rank, (_, width, wide, _) = self._rank(form), self.effort
+        self._expanded[self._key(form)] = (form.criterion, rank)
+        gain = min(best.criterion - best.price, _HIDDEN_GAIN) if self.problem.rows.is_noise(best.misfit) else math.inf
+        moves = Moves(self.dictionary, form, best.price + gain + RIVAL_MARGIN)
+        offers = moves.drops() + moves.additions(wide if rank else width)
+        if rank:
+            offers += moves.swaps(wide if rank == 2 else width, width // 4)
+        if rank and form.size + 2 <= best.size + (not self.problem.rows.is_noise(best.misfit)):
+            offers += moves.pairs(width)
+        fresh = {}
         for offer in sorted(offers, key=lambda offer: offer.criterion):
             key = (self._key(offer), *(float(f"{value:.1e}") for part in offer.parts for value in part.constants))
-            # Only the constants of a new part are not yet allowed for in the prediction.
-            hopeful = len(offer.parts) and not any(offer.parts[-1].constants is own.constants for own in form.parts)
-            if key not in self._tried and (hopeful or offer.criterion < self._bar(offer)):
+            if key not in self._tried and (offer.is_new or offer.criterion < self._bar(offer)):
+                fresh[key] = offer
                 self._tried.add(key)
-                probes.append(self.problem.form(offer.plain, offer.parts))
-        for probe in sorted(filter(None, probes), key=lambda probe: probe.promise):
-            if probe.promise < (bar := self._bar(probe)):
-                self.keep(self.problem.refine(probe, bar))
+        for level in dict.fromkeys(map(self._level, fresh.values())):
+            self._race([offer for offer in fresh.values() if self._level(offer) == level])
 
-    def _best_of(self, offers: Iterable[Proposal]) -> Form | None:
-        best = None
-        probes = filter(None, (self.problem.form(offer.plain, offer.parts) for offer in offers))
-        for probe in sorted(probes, key=lambda probe: probe.promise):
-            bar = best.criterion if best else math.inf
-            if probe.promise < bar and (refined := self.problem.refine(probe, bar)).criterion < bar:
-                best = refined
-        return best
-
-    def prune(self, form: Form | None) -> None:
-        """Drop the least useful term of `form`, again and again."""
-        while form is not None and self.keep(form).count:
-            offers = sorted(removals(form), key=lambda offer: offer.criterion)
-            fewer = self._best_of(offers[:1])
-            form = fewer if fewer and fewer.criterion < form.criterion + _HIDDEN_GAIN else None
+    def _race(self, offers: Sequence[Proposal]) -> list[Form]:
+        """Refine all of the `offers` a little and the best of them fully. Keeps those, and returns them, best first."""
+        forms = list(filter(None, (self.problem.form(offer.plain, offer.parts) for offer in offers)))
+        for count, steps in ((max(len(forms) // 3, self.effort.beam), _FIRST_STEPS), (self.effort.beam, None)):
+            forms = sorted(forms, key=lambda form: form.promise)[:count]
+            forms = [self.problem.refine(form, self._bar(form), steps=steps) for form in forms]
+        return sorted(map(self.keep, forms), key=lambda form: form.criterion)
 
     def _bar(self, model: Form | Proposal) -> float:
         """The criterion that a model of this size must beat to be kept."""
-        beam = self._beams.get(_level(model), [])
+        beam = self._beams.get(self._level(model), [])
         return beam[-1].criterion if len(beam) == self.effort.beam else math.inf
+
+    def _level(self, model: Form | Proposal) -> tuple[int, bool]:
+        """The number of parameters, and whether all terms are simple. Such models have beams of their own."""
+        simple = max(model.plain, default=0) < self.problem.simple and not any(part.sought for part in model.parts)
+        return _terms(model) + sum(len(part.constants) for part in model.parts), simple
 
     def _key(self, model: Form | Proposal) -> Hashable:
         return model.plain, tuple(sorted((self._numbers.get(group, -1), members) for group, members, _ in model.parts))
@@ -157,8 +204,3 @@ class Search:
 
 def _terms(model: Form | Proposal) -> int:
     return len(model.plain) + sum(len(part.sought) for part in model.parts)
-
-
-def _level(model: Form | Proposal) -> tuple[int, int]:
-    """The number of parameters, and whether there are parts. Plain models have beams of their own."""
-    return _terms(model) + sum(len(part.constants) for part in model.parts), bool(model.parts)

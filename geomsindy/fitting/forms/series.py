@@ -20,8 +20,14 @@ _MOST_PIECES, _FEWEST_PIECES = 150, 4
 _POINTS = 10
 # A deviation of more than this many times the noise is signal.
 _SIGNAL = 3.0
+# The error of a rule is not white, and a term would soak it up if it were weighed as if it were.
+_TRUNCATION_MARGIN = 10.0
+# The first and last step of a piece may be off by this share of the second difference there.
+_END_SHARE = 0.3
 # The shares of the noise's variance that may be in proportion to the reading, and the evidence that one needs.
 _RELATIVE_SHARES, _RELATIVE_PRICE = (0.0, 0.7, 0.95, 0.995, 0.9999), 20.0
+# What passes for noise under this share of the spread is the signal's own roughness, or a solver's.
+EXACT = 1e-5
 # The noise of runs that are too short to measure it, as a share of the spread.
 _ASSUMED_NOISE = 1e-3
 
@@ -80,12 +86,13 @@ def series_of(record: Record, guess: FirstGuess, variables: Variables, unbroken:
             error = error @ slopes + sparse.diags_array(inner * 1.0) @ steps @ (slopes - rougher)
             found[velocities[name]] = (column, slopes @ readings, slopes @ level, _beyond_noise(error, readings, level))
     columns, raw, noise, truncation = zip(*(found[name] for name in variables.names), strict=True)
+    errors = np.hypot(truncation, _end_errors(np.array(raw), labels))
     reach = _SIGNAL * np.sqrt([own.power(2).sum(axis=1) for own in noise])
     states = np.clip(guess.states[samples].T, raw - reach, raw + reach)
     scales = len(samples) * stride / guess.samples_per_time_scale
     drives = _drives(record, samples)
     return Series(
-        samples, times, labels, np.array(raw), states, drives, columns, noise, integrals, np.array(truncation), scales
+        samples, times, labels, np.array(raw), states, drives, columns, noise, integrals, errors, scales
     )
 
 
@@ -124,8 +131,19 @@ def _noise_level(readings: Floats, smoothed: Floats, differences: Any, assumed: 
 
 def _beyond_noise(operator: Any, readings: Floats, noise: Any) -> Floats:
     """The size of ``operator @ readings`` near each sample, as far as it is not `noise`."""
-    excess = (operator @ readings) ** 2 - _SIGNAL**2 * (operator @ noise).power(2).sum(axis=1)
-    return np.sqrt(maximum_filter1d(np.maximum(excess, 0.0), 3))
+    excess = (operator @ readings) ** 2
+    if noise.diagonal().mean() > EXACT * readings.std():
+        excess -= _SIGNAL**2 * (operator @ noise).power(2).sum(axis=1)
+    return _TRUNCATION_MARGIN * np.sqrt(maximum_filter1d(np.maximum(excess, 0.0), 3))
+
+
+def _end_errors(states: Floats, labels: Indices) -> Floats:
+    """The polynomials are least sure at the ends of a piece, where a run often begins with a change too fast to see."""
+    errors, inner = np.zeros(states.shape), np.flatnonzero(labels[2:] == labels[:-2])
+    bends = _END_SHARE * np.abs(np.diff(states, 2))
+    first, last = inner[~np.isin(inner - 1, inner)], inner[~np.isin(inner + 1, inner)]
+    errors[:, first], errors[:, last + 1] = bends[:, first], bends[:, last]
+    return errors
 
 
 def _drives(record: Record, samples: Indices) -> Floats:

@@ -9,8 +9,9 @@ from scipy.interpolate import BSpline
 from scipy.linalg import cholesky
 
 from geomsindy.arrays import Floats
+from geomsindy.fitting.forms.projection import Form
 from geomsindy.fitting.forms.rows import Rows
-from geomsindy.fitting.forms.series import Series
+from geomsindy.fitting.forms.series import EXACT, Series
 from geomsindy.fitting.noise import spread
 from geomsindy.regression.dense import triangular_inverse
 
@@ -26,6 +27,8 @@ _INDEPENDENT_ERRORS = 30
 _NOISE_UNCERTAINTY = 0.3
 # The slopes of a first model are taken to be off by this share of a typical one.
 _SLOPE_ERROR = 0.2
+# Slopes are differences over this share of a state's spread.
+_SHIFT = 1e-3
 # Up to this many entries, a dense product is faster than a sparse one.
 _DENSE_ENTRIES = 50_000
 
@@ -37,6 +40,7 @@ class WeakForm:
         self.series, self.arguments = series, [*series.states, *series.drives, *others]
         self._scale = spread(series.states.T)
         self._windows = _windows(series, self._scale, fewest)
+        self.windows, self.readings = self._windows.shape[0], len(series.times) * len(set(series.columns))
         count = len(series.times)
         self._changes = self._windows @ sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(count, count))
         self._sums = self._windows @ series.integrals
@@ -63,6 +67,17 @@ class WeakForm:
         target = np.concatenate(targets)
         independent = min(_INDEPENDENT_ERRORS * len(equations), len(target))
         return Rows(self.arguments, self._operator, whiteners, target, independent, 1 - _NOISE_UNCERTAINTY)
+
+    def better_rows(self, equations: Sequence[int], form: Form) -> Rows | None:
+        """The rows for the slopes of a first model. None if the data has too little noise for those to matter."""
+        states = self.series.states
+        if (np.abs(self.series.raw - states).mean(axis=1) < EXACT * self._scale).all():
+            return None
+        field, slopes = form.field(self.arguments), []
+        for state, shift in enumerate(_SHIFT * self._scale):
+            moved = [own + shift if place == state else own for place, own in enumerate(self.arguments)]
+            slopes.append((form.field(moved) - field) / shift)
+        return self.rows(equations, np.nan_to_num(np.stack(slopes, axis=1), posinf=0.0, neginf=0.0))
 
     def _one(self, equation: int, slopes: Floats | None) -> tuple[Floats, Floats]:
         series, size = self.series, self.rate_scale[equation]
