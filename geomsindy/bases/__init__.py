@@ -10,10 +10,13 @@ from geomsindy.bases.expansion import basis_functions, calculate_nparams, hamilt
 from geomsindy.bases.families import ExponentialBasis, LogarithmicBasis, PowerBasis, RationalBasis, TrigonometricBasis
 from geomsindy.bases.matching import find_term
 from geomsindy.bases.mechanical import LagrangianBasis
+from geomsindy.bases.open import OpenBasis
 from geomsindy.bases.polynomial import PolynomialBasis
+from geomsindy.bases.shapes import Argument, Shape, ShapeFamily
 
 __all__ = [
     "AbstractBasis",
+    "Argument",
     "BasisArguments",
     "CompoundBasis",
     "CustomBasis",
@@ -24,11 +27,14 @@ __all__ = [
     "LagrangianBasis",
     "LogarithmicBasis",
     "Norms",
+    "OpenBasis",
     "PolynomialBasis",
     "PowerBasis",
     "ProductBasis",
     "RationalBasis",
     "ReducedBasis",
+    "Shape",
+    "ShapeFamily",
     "StateComponents",
     "Sum",
     "TrigonometricBasis",

@@ -153,6 +153,7 @@ class Waves(ShapeFamily):
     def of_one(self, u: Argument) -> Iterator[Shape]:
         x = u.expr
         if self._may_be_angle(u):
+            yield Shape([sin(x), cos(x)], degree=0, rarity=-3)
             yield Shape([sin(x), cos(x)], degree=2)
             yield Shape([sin(2 * x), cos(2 * x)], rarity=2)
             yield Shape([sin(3 * x), cos(3 * x), *self._tangents(u)], degree=0, rarity=5)

@@ -23,8 +23,8 @@ _DEGREES = (5, 5, 5, 4, 4, 3, 3, 2, 2)
 _FEW_VARIABLES = 4
 # With one or two variables, the grids of the constants are so much denser.
 _FINENESS = {1: 3.0, 2: 1.5}
-# In units of χ²: what a shape costs beside a plain term, and each degree of the monomial that multiplies it.
-_SHAPE_PRICE, _MULTIPLIER_PRICE = 2.0, 1.5
+# In units of χ²: what a shape costs beside a plain term, since there are many more shapes that may fit by chance.
+_SHAPE_PRICE = 7.0
 # A degree above the third costs this much, and not 1.
 _HIGH_DEGREE_PRICE = 2.5
 # A constant may leave its grid by these factors.
@@ -66,7 +66,9 @@ def shapes_of(
     fineness = _FINENESS.get(len(variables.names) + len(variables.inputs), 1.0)
     for group in groups:
         samples = Interpreter(graph, list(map(graph.node, group)))(list(values.values()))
-        arguments = [Argument(u, own, windows, fineness) for u, own in zip(group, samples, strict=True) if np.ptp(own) > 0]
+        arguments = [
+            Argument(u, own, windows, fineness) for u, own in zip(group, samples, strict=True) if np.ptp(own) > 0
+        ]
         times = [u for u in arguments if u.expr == time and "t" not in variables.names]
         arguments = [u for u in arguments if u not in times]
         for family in basis.default_families if basis.families is None else basis.families:
@@ -142,7 +144,7 @@ class Catalogue:
             for place, term in enumerate(shape.terms):
                 # A monomial would only change such a power. Of two ways to write one function, the first is preferred.
                 absorbs = term.is_Pow and term.base.is_Symbol and not (term.exp.is_Rational and term.exp > 0)
-                price = self.term_price + extra + _MULTIPLIER_PRICE * degree + 0.01 * place
+                price = self.term_price + extra + degree + 2 * math.log(len(monomials)) + 0.01 * place
                 yield from ((Term(own, term), price) for own in monomials if not (absorbs and own.has(term.base)))
 
     def _distinct(

@@ -9,13 +9,12 @@ import numpy as np
 from geomsindy.arrays import Floats
 from geomsindy.fitting.forms.dictionary import Dictionary, unit_rows
 from geomsindy.fitting.forms.projection import DEPENDENT, Form, Part
-from geomsindy.fitting.forms.terms import KNOWN
+from geomsindy.fitting.forms.terms import KNOWN, TermGroup
 from geomsindy.regression.dense import column_norms, orthonormal_factors, triangular_inverse
 
 # Of the plain terms of each kind, and of further members of a model's parts, so many are proposed.
 _FEW = 3
-# So many members of one group are enough, so that the other groups have their turn.
-_PER_GROUP = 3
+_LIMITS = 6
 
 
 class Proposal(NamedTuple):
@@ -45,7 +44,7 @@ class Moves:
 
     Terms are ranked after the model's columns and its slopes by its own constants are projected out. Simple terms,
     other plain ones, further members of the model's parts and new parts have a quota each, since the flexible ones
-    would otherwise crowd out the rest. The quota of new parts is a method's `width`.
+    would otherwise crowd out the rest. New parts come from `width` groups.
     """
 
     def __init__(self, dictionary: Dictionary, form: Form, dearest: float = np.inf) -> None:
@@ -84,6 +83,22 @@ class Moves:
             found += self._best_for(base, simple_width if simple else width, 1 if simple else _FEW)
         return found
 
+    def limits(self) -> list[Proposal]:
+        """With each part replaced by the cheaper terms that look most like it, as its limits do."""
+        dictionary, form, found, first = self._dictionary, self._form, [], len(self._form.plain)
+        for number, part in enumerate(form.parts if dictionary.choices else ()):
+            own, first = slice(first, first + len(part.sought)), first + len(part.sought)
+            if not part.group.repeats:
+                continue
+            likeness = np.abs(dictionary.units @ (form.jacobian[:, own] @ form.coefficients[own]))
+            cheaper = dictionary.choice_prices < self._problem.price((), [part]) - 0.1
+            others = form.parts[:number] + form.parts[number + 1 :]
+            for index in np.argsort(-np.maximum.reduceat(likeness, dictionary.bounds[:-1]) * cheaper)[:_LIMITS]:
+                group, member = dictionary.choices[index]
+                start = group.starts[likeness[dictionary.bounds[index] : dictionary.bounds[index + 1]].argmax()]
+                found.append(Proposal(form.criterion, form.plain, (*others, Part(group, (member,), start)), True))
+        return found
+
     def pairs(self, width: int) -> list[Proposal]:
         """With two further terms, which may be of no use one at a time."""
         (terms, gram), (plain, parts, misfit, inner, free) = self._dictionary.leading, self._base
@@ -101,14 +116,19 @@ class Moves:
             criteria = self._problem.rows.deviances(left) + self._problem.prices[terms]
             for row in np.argsort(criteria, kind="stable")[: _FEW if columns.size else 0].tolist():
                 fuller = tuple(sorted((*plain, int(terms[row]))))
-                found += self._best_for(_Base(fuller, parts, misfit - gains[row] ** 2, inners[row], frees[row]), quota, 1)
+                found += self._best_for(
+                    _Base(fuller, parts, misfit - gains[row] ** 2, inners[row], frees[row]), quota, 1
+                )
         return found
 
     @cached_property
     def _products(self) -> Floats:
         """Of the span, and last of the residual, with each column: the dictionary's, then the parts' absent members."""
         basis, rows = np.vstack([self._span.T, self._residual]), self._problem.rows
-        own = (g.columns(rows, absent, at, False) for (g, _, at), absent in zip(self._form.parts, self._absent, strict=True))
+        own = (
+            g.columns(rows, absent, at, False)
+            for (g, _, at), absent in zip(self._form.parts, self._absent, strict=True)
+        )
         return np.hstack([basis @ self._dictionary.units.T, *(basis @ unit_rows(columns).T for columns in own)])
 
     @cached_property
@@ -127,8 +147,10 @@ class Moves:
         left = np.maximum(misfit - inner * inner / np.maximum(free, DEPENDENT**2), 0.0)
         left[free < DEPENDENT**2] = np.inf
 
-        def best(misfits: Floats, prices: Floats, most: int) -> list[tuple[int, float]]:
-            criteria = np.where(price + prices < self._dearest, problem.rows.deviances(misfits) + price + prices, np.inf)
+        def best(misfits: Floats, prices: Floats, most: int | None) -> list[tuple[int, float]]:
+            criteria = np.where(
+                price + prices < self._dearest, problem.rows.deviances(misfits) + price + prices, np.inf
+            )
             order = np.argsort(criteria, kind="stable")[:most]
             return [pair for pair in zip(order.tolist(), criteria[order].tolist(), strict=True) if pair[1] < np.inf]
 
@@ -145,12 +167,15 @@ class Moves:
                 found.append(Proposal(criterion, plain, (*parts[:number], fuller, *parts[number + 1 :])))
         if not (dictionary.choices and width):
             return found
-        taken, bounds = {part.group: 0 if part.group.repeats else _PER_GROUP for part in parts}, dictionary.bounds
-        least, most = np.minimum.reduceat(left[:total], bounds[:-1]), len(found) + width
-        for index, criterion in best(least, dictionary.choice_prices, 8 * width):
+        bounds, barred = dictionary.bounds, {part.group for part in parts if not part.group.repeats}
+        chosen: dict[TermGroup, list[int]] = {}
+        for index, criterion in best(np.minimum.reduceat(left[:total], bounds[:-1]), dictionary.choice_prices, None):
             group, member = dictionary.choices[index]
-            if taken.get(group, 0) < _PER_GROUP and len(found) < most:
-                taken[group] = taken.get(group, 0) + 1
+            if group in barred or (group not in chosen and len(chosen) == width):
+                continue
+            # The grid may misjudge the members of a group, so its first and plainest is tried in any case.
+            if len(own := chosen.setdefault(group, [])) < 1 + (few > 1) or member == 0:
+                own.append(member)
                 start = group.starts[left[bounds[index] : bounds[index + 1]].argmin()]
                 found.append(Proposal(criterion, plain, (*parts, Part(group, (member,), start)), True))
         return found
@@ -168,5 +193,9 @@ def _removals(form: Form) -> Iterator[tuple[tuple[int, ...], tuple[Part, ...], l
             fewer = part._replace(members=tuple(other for other in part.members if other != member))
             yield plain, (*before, fewer, *after), [place]
         if KNOWN not in part.members:
-            yield plain, before + after, [*range(term, term + len(sought)), *range(constant, constant + len(part.constants))]
+            yield (
+                plain,
+                before + after,
+                [*range(term, term + len(sought)), *range(constant, constant + len(part.constants))],
+            )
         term, constant = term + len(sought), constant + len(part.constants)

@@ -18,7 +18,7 @@ from geomsindy.fitting.forms.terms import KNOWN, TermGroup
 from geomsindy.structures import Candidate, Line, Structure
 from geomsindy.symbolic.graph import Graph
 
-_FIRST, _SECOND = Effort(beam=3, width=8, wide=50, evaluations=8000), Effort(beam=4, width=8, wide=24, evaluations=1500)
+_FIRST, _SECOND = Effort(beam=3, width=4, wide=50, evaluations=8000), Effort(beam=4, width=4, wide=16, evaluations=1500)
 # The second search begins from so many of the first one's models.
 _CARRIED = 12
 # All monomials up to a degree are tried together if there are at most this many, and this share of the rows.
@@ -80,12 +80,14 @@ class OpenSum:
         ]
         self.plain: list[Candidate | Term] = [*free, *(term for entries in more for term, _, _ in entries)]
         own_prices = [
-            prices.get(own.term, catalogue.term_price + min(term_complexity(own.term), 3)) + structure.extra_operations(own)
+            prices.get(own.term, catalogue.term_price + min(term_complexity(own.term), 3))
+            + structure.extra_operations(own)
             for own in free
         ]
         self._simple, self._given = len(free) + len(more[0]), len(free)
         self._degrees = [
-            term_complexity(own.term if isinstance(own, Candidate) else own.monomial) for own in self.plain[: self._simple]
+            term_complexity(own.term if isinstance(own, Candidate) else own.monomial)
+            for own in self.plain[: self._simple]
         ]
         self._group = TermGroup(
             graph,

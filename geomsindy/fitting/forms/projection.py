@@ -80,7 +80,10 @@ class Problem:
         """Levenberg–Marquardt on the constants. It gives up once the criterion is not on its way below `bar`."""
         level, gain = 0, 0.0
         for _ in range((steps or _ITERATIONS) if form.constants.size else 0):
-            if form.criterion - form.promise < tolerance or form.promise - _PATIENCE * (gain or form.criterion - form.promise) > bar:
+            if (
+                form.criterion - form.promise < tolerance
+                or form.promise - _PATIENCE * (gain or form.criterion - form.promise) > bar
+            ):
                 break
             for level in range(max(level - 1, 0), len(_DAMPINGS)):  # noqa: B020
                 moved = self.form(form.plain, form.parts_at(form.step(_DAMPINGS[level])[0]))

@@ -166,9 +166,9 @@ class Search:
         self._expanded[self._key(form)] = (form.criterion, rank)
         gain = min(best.criterion - best.price, _HIDDEN_GAIN) if self.problem.rows.is_noise(best.misfit) else math.inf
         moves = Moves(self.dictionary, form, best.price + gain + RIVAL_MARGIN)
-        offers = moves.drops() + moves.additions(wide if rank else width)
+        offers = moves.drops() + moves.additions((width, 3 * width, wide)[rank])
         if rank:
-            offers += moves.swaps(wide if rank == 2 else width, width // 4)
+            offers += moves.swaps(wide if rank == 2 else width, width // 3) + moves.limits()
         if rank and form.size + 2 <= best.size + (not self.problem.rows.is_noise(best.misfit)):
             offers += moves.pairs(width)
         fresh = {}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.ndimage import maximum_filter1d
 
-from geomsindy.arrays import Floats, Indices
+from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.forms.stencils import local_polynomials
 from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION
 from geomsindy.fitting.shooting.record import Record, Segments
@@ -76,7 +76,9 @@ def series_of(record: Record, guess: FirstGuess, variables: Variables, unbroken:
         if name not in variables.names:
             continue
         smoothed = guess.states[:, variables.names.index(name)]
-        deviations = np.where(record.spikes[:, column], np.nan, record.values[:, column] - smoothed)
+        deviations = np.where(
+            _lone(record.spikes[:, column], record.labels), np.nan, record.values[:, column] - smoothed
+        )
         readings = smoothed[samples] + _block_means(deviations, samples, stride)
         level = _noise_level(readings, smoothed[samples], slopes - rougher, _ASSUMED_NOISE * record.spread[column])
         level = sparse.diags_array(np.maximum(level, record.rounding[column] / np.sqrt(stride)))
@@ -91,9 +93,7 @@ def series_of(record: Record, guess: FirstGuess, variables: Variables, unbroken:
     states = np.clip(guess.states[samples].T, raw - reach, raw + reach)
     scales = len(samples) * stride / guess.samples_per_time_scale
     drives = _drives(record, samples)
-    return Series(
-        samples, times, labels, np.array(raw), states, drives, columns, noise, integrals, errors, scales
-    )
+    return Series(samples, times, labels, np.array(raw), states, drives, columns, noise, integrals, errors, scales)
 
 
 def _choose_samples(stretches: Segments, stride: int, unbroken: bool) -> tuple[Indices, Indices]:
@@ -105,6 +105,13 @@ def _choose_samples(stretches: Segments, stride: int, unbroken: bool) -> tuple[I
     pieces = pieces.take(np.unique(np.linspace(0, len(pieces.first) - 1, count).round().astype(np.intp)))
     ranges = [np.arange(first, first + min(length, most), stride) for first, length in zip(*pieces, strict=True)]
     return np.concatenate(ranges), np.repeat(np.arange(len(ranges)), list(map(len, ranges)))
+
+
+def _lone(spikes: Mask, labels: Indices) -> Mask:
+    """The `spikes` between two sound readings. Others may as well be a peak or a start that is sampled coarsely."""
+    lone = np.zeros_like(spikes)
+    lone[1:-1] = spikes[1:-1] & ~spikes[2:] & ~spikes[:-2] & (labels[2:] == labels[:-2])
+    return lone
 
 
 def _block_means(values: Floats, samples: Indices, width: int) -> Floats:
