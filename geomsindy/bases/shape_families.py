@@ -196,6 +196,7 @@ class Drives(ShapeFamily):
             yield Shape(exp(-k * t.expr), {k: t.between(1, 10, 4) / t.width}, degree=0, rarity=15)
 
 
-DEFAULT_FAMILIES = tuple(
-    family() for family in (Saturations, Rationals, Exponentials, Sigmoids, Powers, Logarithms, Kinks, Waves, Drives)
-)
+FAMILIES = {
+    family.__name__.lower(): family()
+    for family in (Saturations, Rationals, Exponentials, Sigmoids, Powers, Logarithms, Kinks, Waves, Drives)
+}

@@ -182,7 +182,8 @@ def _is_better(shaped: Result, plain: Result, search: OpenSearch, found: Found) 
 def _doubt(search: OpenSearch, others: list[Rival]) -> str:
     names = search.structure.variables.names
     start = ", ".join(f"{name} = {value:.3g}" for name, value in zip(names, others[0].state, strict=True))
+    forms = "; or ".join(describe(search, rival) for rival in others)
     return (
-        f"The form is uncertain: the data is fitted about as well by {'; or '.join(describe(search, r) for r in others)}. "
+        f"The form is uncertain: the data is fitted about as well by {forms}. "
         f"These are in result.alternatives. A run that starts at {start}, where they differ most, would decide."
     )

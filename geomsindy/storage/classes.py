@@ -29,6 +29,7 @@ _PARTS = (
     bases.LagrangianBasis,
     bases.LogarithmicBasis,
     bases.Norms,
+    bases.OpenBasis,
     bases.PolynomialBasis,
     bases.PowerBasis,
     bases.ProductBasis,

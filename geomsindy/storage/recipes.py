@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sympy import Expr
 
-from geomsindy.bases import AbstractBasis, BasisArguments, CompoundBasis, CustomBasis, basis_terms
+from geomsindy.bases import AbstractBasis, BasisArguments, CompoundBasis, CustomBasis, OpenBasis, basis_terms
 from geomsindy.checks import FrozenMap
 from geomsindy.entries import Entry, has_default
 from geomsindy.storage.classes import CLASSES, METHODS, SYSTEMS
@@ -35,6 +35,10 @@ def recipe_record(value: Any, variables: Variables) -> Any:
         return {"type": "array", "shape": value.shape, "values": value.astype(float).ravel().tolist()}
     if isinstance(value, Mapping):
         return {"type": "dict", "items": recipe_record(tuple(value.items()), variables)}
+    if isinstance(value, OpenBasis):
+        # The terms that were found are in the file in any case.
+        names = value.families and [name for name in value.families if isinstance(name, str)]
+        value = OpenBasis(value.args if _is_built_in(value) else None, families=names)
     if isinstance(value, AbstractBasis) and not _is_built_in(value):
         terms = basis_terms(value, variables.names, variables.extra_names)
         value = CustomBasis(terms) if terms else CustomBasis(["1"]).without("1")

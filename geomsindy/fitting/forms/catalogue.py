@@ -71,7 +71,7 @@ def shapes_of(
         ]
         times = [u for u in arguments if u.expr == time and "t" not in variables.names]
         arguments = [u for u in arguments if u not in times]
-        for family in basis.default_families if basis.families is None else basis.families:
+        for family in basis.searched:
             shapes += [shape for u in arguments + times * bool(basis.args) for shape in family.of_one(u)]
             shapes += [shape for pair in itertools.combinations(arguments, 2) for shape in family.of_two(*pair)]
             shapes += [shape for t in times for shape in family.of_time(t)]

@@ -129,7 +129,7 @@ class OpenSum:
         return plain[0].criterion - self.forms[0].criterion if plain else np.inf
 
     def borrow(self, parts: Sequence[Part]) -> dict[TermGroup, Part]:
-        """Try the `parts` of other sums here, with their constants. Returns the part that each such group stands for."""
+        """Try the `parts` of other sums here, with their constants. Returns the part that each new group stands for."""
         lent = {}
         for part in parts:
             values = part.constants
