@@ -12,11 +12,10 @@ from geomsindy.bases.matching import find_term
 from geomsindy.bases.mechanical import LagrangianBasis
 from geomsindy.bases.open import OpenBasis
 from geomsindy.bases.polynomial import PolynomialBasis
-from geomsindy.bases.shapes import Argument, Shape, ShapeFamily
+from geomsindy.bases.shapes import Shape, ShapeFamily
 
 __all__ = [
     "AbstractBasis",
-    "Argument",
     "BasisArguments",
     "CompoundBasis",
     "CustomBasis",

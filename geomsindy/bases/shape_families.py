@@ -30,9 +30,9 @@ class Saturations(ShapeFamily):
         yield Shape([x**power / (K**2 + x**2) for power in (2, 1, 0)], {K: u.sizes(8)}, rarity=1)
         if u.is_amount:
             yield Shape([x / (K + x), 1 / (K + x)], {K: u.sizes(7)})
-            powers = [(x**power, K**power, {}) for power in range(3, 7)] + [(_amount(u) ** n, K**n, {n: [1.5, 3, 8]})]
-            for rising, half, free in powers:
-                terms = [rising / (half + rising), half / (half + rising)]
+            for power in (3, 4, 5, 6, n):
+                rising, free = (_amount(u) ** n, {n: [1.5, 3, 8]}) if power is n else (x**power, {})
+                terms = [top / (K**power + rising) for top in (rising, K**power)]
                 yield Shape(terms, {K: u.sizes(9), **free}, rarity=3)
 
 

@@ -109,8 +109,8 @@ class OpenSum:
             return
         lowest = 2 if self.line.kind == "energy" else 1
         levels = [[i for i, own in enumerate(self._degrees) if own <= degree] for degree in range(lowest, lowest + 3)]
-        for terms in (range(self._given), range(self._simple)):
-            search.start_sparse(terms, base)
+        for stop in (self._given, self._simple):
+            search.start_sparse(range(stop), base)
         for terms in levels:
             if len(terms) <= min(_MOST_FULL, _FULL_SHARE * count) and not search.is_settled:
                 search.start_full(terms, base)
