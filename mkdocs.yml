@@ -44,6 +44,7 @@ nav:
       - Data: data.md
       - Bases: bases.md
       - Methods: methods.md
+      - Constraints: constraints.md
       - Measured data: measured-data.md
       - Unknown constants: constants.md
       - When identification fails: failures.md

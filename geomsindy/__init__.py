@@ -111,6 +111,7 @@ from geomsindy.models import (
 )
 from geomsindy.regression.solvers import LeastSquares, OptimizerSolver, minimize
 from geomsindy.storage import load, save
+from geomsindy.structures.constraints import Constraint
 
 __version__ = "0.1.0"
 
@@ -125,6 +126,7 @@ __all__ = [
     "Calibration",
     "CalibrationResult",
     "CompoundBasis",
+    "Constraint",
     "CustomBasis",
     "DerivativeBasis",
     "Diagnostics",

@@ -7,8 +7,8 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.regression.dependence import relations
-from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import INDEPENDENT, Regression
+from geomsindy.regression.selection import neighbourhood
 from geomsindy.symbolic.interpreter import Interpreter
 
 # A result with no warning has rates within this share of the true ones.
@@ -130,7 +130,7 @@ class Doubts:
         """Look for a neighbouring model that is nearly as likely as the chosen one."""
         if not regression.size:
             return
-        here = Neighbourhood(regression, support, costs)
+        here = neighbourhood(regression, support, costs)
         moves = [here.add(), here.swap(), here.drop()]
         margins = [_margin(costs[move.support].sum() - costs[support].sum()) for move in moves]
         (change, rival), margin = min(zip(moves, margins, strict=True), key=lambda pair: pair[0].change - pair[1])

@@ -9,6 +9,7 @@ from sympy import Dummy, Expr, Symbol
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.bases.evaluation import require_finite
+from geomsindy.regression.bounds import Bounds
 from geomsindy.structures import Candidate, Structure
 from geomsindy.symbolic.delays import delays_in, require_input_delays
 from geomsindy.symbolic.graph import Graph
@@ -55,7 +56,11 @@ class ModelFamily:
         The columns of the data, and the node that each measures. That of a plain state is the state's number.
     operations
         The complexity of each free candidate.
+    bounds
+        On the free coefficients, if the method has constraints.
     """
+
+    bounds: Bounds | None = None
 
     def __init__(self, structure: Structure) -> None:
         self.structure, variables = structure, structure.variables

@@ -1,7 +1,7 @@
 """A least-squares problem in coefficients and constants, and the damped Gauss–Newton method that minimises it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.constants import Constants, Parameters
+from geomsindy.regression.bounds import Bounds
 from geomsindy.regression.dense import column_norms, triangular_factor, triangular_inverse
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.solvers import DIRECT, Solver
@@ -40,6 +41,7 @@ class Point:
     members: Indices
     misfit: float
     factor: Floats
+    bounds: Bounds | None = field(default=None, kw_only=True)  # On the coefficients of all free candidates.
 
     @property
     def coefficients(self) -> Floats:
@@ -51,12 +53,20 @@ class Point:
         """The problem for a change of the members' coefficients, with the best change of the constants allowed for."""
         count = len(self.parameters.constants)
         rest = _with_ridge(self.factor, np.zeros(count))[count:, count:]
-        return Regression.of(rest[:, :-1], rest[:, -1])
+        return Regression.of(rest[:, :-1], rest[:, -1], self._own_bounds(0))
 
     @cached_property
     def joint(self) -> Regression:
         """The problem for a change of the constants and the members' coefficients together, in that order."""
-        return Regression.of(self.factor[:, :-1], self.factor[:, -1])
+        return Regression.of(self.factor[:, :-1], self.factor[:, -1], self._own_bounds(len(self.parameters.constants)))
+
+    def _own_bounds(self, constants: int) -> Bounds | None:
+        """The bounds on a change of so many constants, which they leave free, and of the members."""
+        if self.bounds is None:
+            return None
+        ends = (constants, self.factor.shape[1] - 1 - len(self.parameters.constants) - len(self.members))
+        weights = np.pad(self.bounds.matrix[:, self.members], [(0, 0), ends])
+        return replace(self.bounds, matrix=weights, origin=np.pad(self.coefficients[self.members], ends))
 
     def step(self, bounds: Constants, damping: float = 0.0, solver: Solver = DIRECT) -> Step:
         """The Gauss–Newton step. `damping` is the root of what it costs to change a constant by its own size."""
@@ -75,7 +85,7 @@ class Point:
             factor = _with_ridge(factor, damping / self.sizes[free])
             change = np.zeros(0)
             if len(self.members):
-                rest = Regression.of(factor[count:, count:-1], factor[count:, -1])
+                rest = Regression.of(factor[count:, count:-1], factor[count:, -1], self._own_bounds(0))
                 change = rest.solve(everything, solver, _STEP_TOLERANCE)
             target = factor[:count, -1] - factor[:count, count:-1] @ change
             moves[free] = wanted = triangular_inverse(factor[:count, :count]) @ target
@@ -127,6 +137,11 @@ class Objective(ABC, Generic[Reached]):
         A step that fails is halved, and the constants are damped. Returns the best point, and whether it converged.
         """
         damping = 0.0
+        if here.bounds and here.bounds.excess(here.coefficients).any():
+            # The way into the bounds may well be uphill.
+            if (inside := self._try(here, here.step(self.constants, 0.0, solver), 1.0)) is None:
+                return replace(here, misfit=np.inf), False
+            here = inside
         for _ in range(iterations):
             step = here.step(self.constants, 0.0, solver)
             gain, variance = here.misfit - step.misfit, max(here.misfit / self.rows, 1.0)

@@ -1,6 +1,6 @@
 """Sparse identification of a Hamiltonian."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import Data, family_of
 from geomsindy.regression.solvers import Solver
 from geomsindy.structures import HamiltonianStructure, Variables
+from geomsindy.structures.constraints import Constraint
 from geomsindy.symbolic.poisson import PoissonMatrix, read_poisson
 from geomsindy.symbolic.printing import format_term
 
@@ -56,6 +57,8 @@ class HamiltonianSINDy(SparseMethod):
     poisson
         An antisymmetric matrix B of numbers or text, as a list of rows. The model is then ż = B(z) ∇H, in any
         dimension, and `forces` may act on every variable.
+    constraints, conserved
+        As in `SINDy`.
     """
 
     basis: AbstractBasis
@@ -70,6 +73,8 @@ class HamiltonianSINDy(SparseMethod):
     outputs: Mapping[str, Any] = NOTHING
     starts: Mapping[str, Any] = NOTHING
     poisson: PoissonMatrix | None = None
+    constraints: tuple[Constraint, ...] = ()
+    conserved: tuple[Any, ...] = ()
 
     result = HamiltonianSINDyResult
     name = "HamiltonianSINDy"
@@ -93,6 +98,8 @@ class HamiltonianSINDy(SparseMethod):
         outputs: Mapping[str, Any] | None = None,
         starts: Mapping[str, Any] | None = None,
         poisson: Any = None,
+        constraints: Sequence[Constraint] | None = None,
+        conserved: Sequence[Any] | None = None,
         λ: float | None = None,
     ) -> None:
         if basis is None:
@@ -125,6 +132,7 @@ class HamiltonianSINDy(SparseMethod):
         set_field(self, "picard_iterations", picard_iterations)
         set_field(self, "forces", forces)
         self._set_prior(unknowns, outputs, starts)
+        self._set_constraints(constraints, conserved)
         self._set_options(threshold, λ, nloops, fixed)
 
     @property

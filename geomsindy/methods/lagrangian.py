@@ -1,6 +1,6 @@
 """Sparse identification of a Lagrangian."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from geomsindy.data import TrajectoryData
 from geomsindy.fitting.constants import Constants, Unknown
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
+from geomsindy.fitting.within_bounds import within_bounds
 from geomsindy.integrators.field import VectorField
 from geomsindy.methods.result import Result
 from geomsindy.methods.results import FlowResult, Forces
@@ -23,6 +24,8 @@ from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import Data, family_of
 from geomsindy.models import HamiltonianSystem, LagrangianSystem
 from geomsindy.structures import Line, ScaleFreeStructure, Variables
+from geomsindy.structures.constraints import Constraint
+from geomsindy.structures.lagrangian import LagrangianStructure
 
 
 class LagrangianSINDyResult(FlowResult):
@@ -132,6 +135,10 @@ class LagrangianSINDy(SparseMethod):
         Known coefficients: by term for L, as in ``{"x_dot**2": 1.5}``, and by (coordinate, term) for the forces.
     unknowns, outputs, starts
         As in `SINDy`.
+    constraints
+        As in `SINDy`, on the final scale. They are imposed on the terms that were chosen.
+    conserved
+        Refused: with an unknown mass matrix, the rate of a quantity is not linear in the coefficients.
     """
 
     basis: AbstractBasis | None
@@ -143,6 +150,8 @@ class LagrangianSINDy(SparseMethod):
     unknowns: Mapping[str, Unknown] = NOTHING
     outputs: Mapping[str, Any] = NOTHING
     starts: Mapping[str, Any] = NOTHING
+    constraints: tuple[Constraint, ...] = ()
+    conserved: tuple[Any, ...] = ()
 
     result = LagrangianSINDyResult
     name = "LagrangianSINDy"
@@ -163,6 +172,8 @@ class LagrangianSINDy(SparseMethod):
         unknowns: Any = None,
         outputs: Mapping[str, Any] | None = None,
         starts: Mapping[str, Any] | None = None,
+        constraints: Sequence[Constraint] | None = None,
+        conserved: Sequence[Any] | None = None,
         λ: float | None = None,
     ) -> None:
         for each in (basis, forces):
@@ -177,6 +188,7 @@ class LagrangianSINDy(SparseMethod):
         set_field(self, "polyorder", default.polyorder)
         set_field(self, "forces", forces)
         self._set_prior(unknowns, outputs, starts)
+        self._set_constraints(constraints, conserved)
         self._set_options(threshold, λ, nloops, fixed)
 
     @property
@@ -216,13 +228,27 @@ class LagrangianSINDy(SparseMethod):
     def _basis(self, variables: Variables) -> AbstractBasis:
         return self.basis or LagrangianBasis(self.polyorder, variables.angles)
 
+    def _constrained(self, family: ModelFamily) -> ModelFamily:
+        """The fit leaves the scale free, so the constraints wait for its end. Here they are only checked."""
+        self._as_written(family)
+        return family
+
+    def _as_written(self, family: ModelFamily) -> ModelFamily:
+        if not (self.constraints or self.conserved):
+            return family
+        variables = family.structure.variables
+        return super()._constrained(
+            family_of(LagrangianStructure, variables, self._basis(variables), self.forces, self.fixed)
+        )
+
     def _result(self, family: ModelFamily, fit: Fit, constants: Constants) -> Result:
         from geomsindy.fitting.implicit.scale import as_written
 
         structure = family.structure
         assert isinstance(structure, ScaleFreeStructure)
         extras = {} if self.basis else {"basis": self._basis(structure.variables)}
-        return self.result.of(self, structure.written, as_written(family, fit), constants, **extras)
+        fit = within_bounds(self._as_written(family), as_written(family, fit))
+        return self.result.of(self, structure.written, fit, constants, **extras)
 
 
 def _velocity(name: str) -> str:

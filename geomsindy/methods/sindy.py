@@ -1,6 +1,6 @@
 """Sparse identification of a general vector field."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,6 +17,7 @@ from geomsindy.methods.results import SINDyResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import family_of
 from geomsindy.structures import GeneralStructure, Variables
+from geomsindy.structures.constraints import Constraint
 
 
 @dataclass(frozen=True, init=False)
@@ -39,6 +40,8 @@ class SINDy(SparseMethod):
         Constants inside the terms: their names, or a dict of `Unknown`.
     outputs, starts
         What the columns measure, and known or guessed starts, as in `Calibration`.
+    constraints, conserved
+        Each `Constraint` bounds a sum of coefficients, and each function of the state, as text, is kept constant.
     """
 
     basis: AbstractBasis | Mapping[Any, AbstractBasis]
@@ -48,6 +51,8 @@ class SINDy(SparseMethod):
     unknowns: Mapping[str, Unknown] = NOTHING
     outputs: Mapping[str, Any] = NOTHING
     starts: Mapping[str, Any] = NOTHING
+    constraints: tuple[Constraint, ...] = ()
+    conserved: tuple[Any, ...] = ()
 
     accepts: ClassVar[Any] = (*SparseMethod.accepts, GridData)
     result = SINDyResult
@@ -67,6 +72,8 @@ class SINDy(SparseMethod):
         unknowns: Any = None,
         outputs: Mapping[str, Any] | None = None,
         starts: Mapping[str, Any] | None = None,
+        constraints: Sequence[Constraint] | None = None,
+        conserved: Sequence[Any] | None = None,
         λ: float | None = None,
     ) -> None:
         basis = OpenBasis() if basis is None else basis
@@ -74,6 +81,7 @@ class SINDy(SparseMethod):
             require_basis(each)
         set_field(self, "basis", FrozenMap(basis) if isinstance(basis, Mapping) else basis)
         self._set_prior(unknowns, outputs, starts)
+        self._set_constraints(constraints, conserved)
         self._set_options(threshold, λ, nloops, fixed)
         for key in self.fixed:
             if not (isinstance(key, tuple) and len(key) == 2):

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from sympy import Expr
 
 from geomsindy.bases.open import is_open
-from geomsindy.checks import NOTHING, FrozenMap, finite_number, set_field, whole_number
+from geomsindy.checks import NOTHING, FrozenMap, finite_number, is_list, set_field, whole_number
 from geomsindy.data import TrajectoryData
 from geomsindy.data.names import require_distinct
 from geomsindy.fitting.constants import Constants, Parameters
+from geomsindy.fitting.constraints import constrained
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.settings import Settings
 from geomsindy.methods.prior import parse_outputs
@@ -17,6 +19,7 @@ from geomsindy.methods.result import Result
 from geomsindy.methods.structured import Data, StructuredMethod, drive_names
 from geomsindy.regression.solvers import Solver
 from geomsindy.structures import Candidate, Variables
+from geomsindy.structures.constraints import Constraint
 from geomsindy.symbolic.parsing import parse_expression
 
 
@@ -28,6 +31,8 @@ class SparseMethod(StructuredMethod):
     threshold: float | None
     nloops: int
     fixed: Mapping[Any, float]
+    constraints: tuple[Constraint, ...] = ()
+    conserved: tuple[str | Expr, ...] = ()
 
     # The coefficients that a search over forms found, from which the fit begins.
     _first_terms: Mapping[Candidate, float] = NOTHING
@@ -83,6 +88,20 @@ class SparseMethod(StructuredMethod):
             return None
         coefficients = np.array([self._first_terms.get(own, 0.0) for own in family.candidates[: family.size]])
         return Parameters(coefficients, coefficients != 0, constants.guess)
+
+    def _constrained(self, family: ModelFamily) -> ModelFamily:
+        return constrained(family, self.constraints, self.conserved) if self.constraints or self.conserved else family
+
+    def _set_constraints(self, constraints: Any, conserved: Any) -> None:
+        options = (
+            ("constraints", constraints, Constraint, "Constraint({...}, low=0)"),
+            ("conserved", conserved, str | Expr, '"x + y"'),
+        )
+        for name, given, kind, example in options:
+            items = () if given is None else tuple(given) if is_list(given) else (given,)
+            if not all(isinstance(item, kind) for item in items):
+                raise TypeError(f"{name} must be a list such as [{example}], not {given!r:.80}.")
+            set_field(self, name, items)
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         return Settings(self.threshold, self.nloops, solver, verbose=verbose)

@@ -12,6 +12,7 @@ from geomsindy.fitting.constants import Constants, Parameters, Unknown
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Prior, Settings
+from geomsindy.fitting.within_bounds import within_bounds
 from geomsindy.methods.base import SparsificationMethod
 from geomsindy.methods.prior import read_outputs, read_starts, read_unknowns, starts_by_run
 from geomsindy.methods.result import Result
@@ -35,7 +36,7 @@ class StructuredMethod(SparsificationMethod):
         if not isinstance(solver, Solver | None):
             raise TypeError(f"solver is {solver!r:.80}. Pass LeastSquares() or OptimizerSolver(), or leave it out.")
         variables = replace(self.variables(problem), turns=tuple(problem.turns.items()))
-        family, settings = self.family(variables), self._settings(solver or LeastSquares(), verbose)
+        family, settings = self._constrained(self.family(variables)), self._settings(solver or LeastSquares(), verbose)
         runs = len(problem.run_starts) - 1 if isinstance(problem, TrajectoryData) else 1
         prior = Prior(self._constants(family, runs), starts_by_run(self.starts, variables.names, runs))
         prior = prior._replace(model=self._first_model(family, prior.constants))
@@ -57,7 +58,7 @@ class StructuredMethod(SparsificationMethod):
 
                 fit = fit_flow(family, problem, settings, prior)
         units = {name: problem.units[name] for name in problem.turns if name in variables.all_names}
-        return self._result(family, _with_units(fit, units), prior.constants)
+        return self._result(family, _with_units(within_bounds(family, fit), units), prior.constants)
 
     @abstractmethod
     def variables(self, problem: Data) -> Variables:
@@ -69,6 +70,9 @@ class StructuredMethod(SparsificationMethod):
 
     def _result(self, family: ModelFamily, fit: Fit, constants: Constants) -> Result:
         return self.result.of(self, family.structure, fit, constants)
+
+    def _constrained(self, family: ModelFamily) -> ModelFamily:
+        return family
 
     def _settings(self, solver: Solver, verbose: bool | None) -> Settings:
         return Settings(solver=solver, verbose=verbose)

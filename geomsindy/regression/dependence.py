@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.regression.elimination import solutions
 from geomsindy.regression.problem import INDEPENDENT, Regression
 
 # A column takes part in a relation among unit columns if its share is above this.
@@ -24,6 +25,8 @@ def relations(
     regression: Regression, costs: Floats, coefficients: Floats, tolerance: float = INDEPENDENT
 ) -> list[Relation]:
     """Some linear relations among the columns, first those that offer the smallest rival to `coefficients`."""
+    if regression.bounds:
+        return _tied_relations(regression, costs, coefficients, tolerance)
     support, fitted = coefficients != 0, coefficients * regression.scale
     order = np.lexsort((costs, ~support))
     order = order[regression.design.nonzero[order]]
@@ -43,8 +46,24 @@ def relations(
     return sorted(found, key=lambda relation: (relation.growth, len(relation.columns)))[:_MOST_RELATIONS]
 
 
+def _tied_relations(regression: Regression, costs: Floats, coefficients: Floats, tolerance: float) -> list[Relation]:
+    """Only a relation that keeps the equalities leaves the coefficients open."""
+    assert regression.bounds is not None
+    weights = regression.bounds.matrix[regression.bounds.low == regression.bounds.high]
+    # Columns outside the model are the free ones, as far as they can be.
+    found = solutions(weights, np.zeros(len(weights)), np.where(coefficients != 0, 1e-100, 1.0) * regression.scale)
+    assert found is not None
+    plain = Regression.of(regression.matrix @ (found.directions * regression.scale[:, None]), regression.target)
+    return [
+        Relation(np.flatnonzero(found.directions[:, columns].any(axis=1)), growth)
+        for columns, growth in relations(plain, costs[found.free], coefficients[found.free], tolerance)
+    ]
+
+
 def unrepeated(regression: Regression, costs: Floats) -> Mask:
     """The columns that are not a multiple of a cheaper or earlier one, as x·c is of x when c is constant."""
+    if regression.bounds:
+        return np.ones(regression.size, dtype=bool)
     order = np.argsort(costs, kind="stable")
     kept = np.empty(regression.size, dtype=bool)
     kept[order] = ~np.triu(np.abs(regression.design.gram[order][:, order]) > 1 - _ROUNDING, 1).any(axis=0)

@@ -1,11 +1,12 @@
 """A least-squares problem, small enough to solve on any subset of its columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.regression.bounds import Bounded, Bounds
 from geomsindy.regression.dense import (
     column_lengths,
     column_norms,
@@ -71,18 +72,19 @@ class Design:
 class Regression:
     """The misfit ``‖(matrix * scale) @ coefficients − target‖²``, where `matrix` is that of `design`.
 
-    A support is a mask of the columns that may have a nonzero coefficient.
+    A support is a mask of the columns that may have a nonzero coefficient. Every solution keeps any `bounds`.
     """
 
     design: Design
     scale: Floats
     target: Floats
+    bounds: Bounds | None = None
 
     @classmethod
-    def of(cls, matrix: Floats, target: Floats) -> "Regression":
+    def of(cls, matrix: Floats, target: Floats, bounds: Bounds | None = None) -> "Regression":
         """The problem for columns of any length."""
         scale = column_norms(matrix)
-        return cls(Design(np.divide(matrix, scale, order="F")), scale, target)
+        return cls(Design(np.divide(matrix, scale, order="F")), scale, target, bounds)
 
     @property
     def matrix(self) -> Floats:
@@ -96,20 +98,36 @@ class Regression:
 
     def shifted(self, coefficients: Floats) -> "Regression":
         """The problem for the coefficients themselves, if this one is for a change from `coefficients`."""
-        return Regression(self.design, self.scale, self.target + self.matrix @ (self.scale * coefficients))
+        bounds = self.bounds and replace(self.bounds, origin=None)
+        return Regression(self.design, self.scale, self.target + self.matrix @ (self.scale * coefficients), bounds)
 
     def solve(self, support: Mask, solver: Solver = DIRECT, tolerance: float = RANK_TOLERANCE) -> Floats:
         """The best coefficients on `support`; of several, the shortest in unit columns."""
+        if self.bounds:
+            found = self.solve_within_bounds(support, solver, tolerance).coefficients
+            return found if self.bounds.origin is None else found - self.bounds.origin
         coefficients = np.zeros(self.size)
         if support.any():
             coefficients[support] = solver.solve(self.matrix[:, support], self.target, tolerance)[0]
         return coefficients / self.scale
+
+    def solve_within_bounds(self, support: Mask, solver: Solver = DIRECT, tolerance: float = RANK_TOLERANCE) -> Bounded:
+        """The best coefficients on `support`, and on any further columns that the bounds cannot do without."""
+        assert self.bounds is not None
+        support = self.bounds.completed(support)
+        found = self.bounds.minimise(self.matrix, self.scale, self.target, support, solver, tolerance)
+        # Columns that are dependent to rounding can hide which inequalities bind.
+        found = found or self.bounds.smallest(support)
+        assert found is not None
+        return found
 
     def solve_shortest(self, support: Mask, solver: Solver, independent: bool = False) -> Floats:
         """The best coefficients on `support`; of several, the shortest as they stand, like Julia's backslash.
 
         It is faster if the columns are known to be `independent`.
         """
+        if self.bounds:
+            return self.solve(support, solver)
         coefficients, members = np.zeros(self.size), support.nonzero()[0]
         if not len(members):
             return coefficients
@@ -131,7 +149,14 @@ class Regression:
         return float(column_lengths((self.matrix @ (coefficients * self.scale) - self.target)[:, None])[0])
 
     def inverse_factor(self, support: Mask) -> Floats:
-        """X with X Xᵀ the covariance of the unit columns' coefficients on `support`, for unit noise."""
+        """X with X Xᵀ the covariance of the unit columns' coefficients on `support`, for unit noise.
+
+        An inequality that binds counts as an equation.
+        """
+        if self.bounds:
+            directions = self.solve_within_bounds(support).directions * self.scale[:, None]
+            free = Regression.of(self.matrix @ directions, self.target)
+            return directions[support] @ free.covariance_root(np.ones(free.size, dtype=bool))
         columns = self.matrix[:, support]
         root, failed = lapack().dpotrf(columns.T @ columns)
         if failed or root.diagonal().min(initial=1.0) < _ACCURATE_PIVOT:

@@ -1,6 +1,6 @@
 """Choose columns without a threshold: minimise the misfit, in units of the noise, plus a cost for each column."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import triangular_factor, triangular_inverse
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
+from geomsindy.regression.ties import TiedNeighbourhood, Untied
 
 # Backward elimination drops columns one at a time from this size down, and a share of them at a time above it.
 _CAREFUL_SIZE = 64
@@ -18,6 +19,8 @@ _DECISIVE = 3.0
 _COST_PER_OPERATION = 1.0
 # A move that is predicted to lose less than this may gain when it is refitted.
 _LINEARISATION_ERROR = 3.0
+# Each search with bounds may find a further term that is best with the wrong sign.
+_BINDING_ROUNDS = 8
 
 
 def column_costs(rows: int, operations: Floats) -> Floats:
@@ -25,11 +28,18 @@ def column_costs(rows: int, operations: Floats) -> Floats:
     return np.log(max(rows, 2)) + 2 * np.log(max(len(operations), 2)) + _COST_PER_OPERATION * operations
 
 
+def neighbourhood(regression: Regression, support: Mask, costs: Floats) -> Neighbourhood | TiedNeighbourhood:
+    """The supports next to `support` that keep the regression's bounds."""
+    return (TiedNeighbourhood if regression.bounds else Neighbourhood)(regression, support, costs)
+
+
 def select_support(regression: Regression, costs: Floats, start: Mask | None = None) -> Mask:
     """The best support that local search finds from `start`, from nothing, and from backward elimination."""
     nothing = np.zeros(regression.size, dtype=bool)
     if not regression.size:
         return nothing
+    if regression.bounds:
+        return _search_tied(select_support, regression, costs, nothing if start is None else start)
     visited: set[bytes] = set()
     first = _descend(regression, costs, nothing if start is None else start, visited)
     members, span, triangle = regression.design.basis(np.argsort(costs, kind="stable"))
@@ -52,6 +62,8 @@ def noise_gain(columns: int) -> float:
 
 def improve_support(regression: Regression, costs: Floats, start: Mask) -> Mask:
     """The support that local search reaches from `start`."""
+    if regression.bounds:
+        return _search_tied(improve_support, regression, costs, start)
     return _descend(regression, costs, start, set()).support if regression.size else start
 
 
@@ -63,7 +75,7 @@ def proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator[
         yield improve_support(regression, costs, support)
     if not regression.size:
         return
-    here = Neighbourhood(regression, support, costs)
+    here = neighbourhood(regression, support, costs)
     moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
     yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
 
@@ -72,19 +84,41 @@ def neighbouring_supports(regression: Regression, costs: Floats, support: Mask, 
     """The best supports found with up to `reach` columns fewer and more, smallest first."""
     found = []
     for moves in (("drop", "merge"), ("add",)) if regression.size else ():
-        here = Neighbourhood(regression, support, costs)
+        here = neighbourhood(regression, support, costs)
         for _ in range(reach):
             move = min((getattr(here, name)() for name in moves), key=lambda move: move.change)
             if not np.isfinite(move.change):
                 break
-            here = Neighbourhood(regression, move.support, costs)
+            here = neighbourhood(regression, move.support, costs)
             while (swap := here.swap()).change < 0:
-                swapped = Neighbourhood(regression, swap.support, costs)
+                swapped = neighbourhood(regression, swap.support, costs)
                 if swapped.criterion >= here.criterion:
                     break
                 here = swapped
             found.append(here.support)
     return sorted(found, key=np.count_nonzero)
+
+
+def _search_tied(
+    search: Callable[[Regression, Floats, Mask], Mask], regression: Regression, costs: Floats, start: Mask
+) -> Mask:
+    """`search` among the directions that the equalities allow, and again with the inequalities that then bind."""
+    assert regression.bounds is not None
+    here, binding = TiedNeighbourhood(regression, start, costs), regression.bounds.equalities
+    found = [here]
+    for _ in range(_BINDING_ROUNDS):
+        untied = Untied.of(regression, costs, here.support, binding)
+        directions = search(untied.regression, untied.costs, untied.start)
+        found.append(here := TiedNeighbourhood(regression, untied.columns(directions), costs))
+        # A bound that has kept a column out must go on doing so, or it would return.
+        absent = ~regression.bounds.matrix[:, here.support].any(axis=1)
+        before, binding = binding, np.where(absent & (binding == 0), 0.0, here.binding)
+        if np.array_equal(before, binding, equal_nan=True):
+            break
+    best = min(found, key=lambda end: end.criterion)
+    while (move := best.drop()).change < 0:
+        best = TiedNeighbourhood(regression, move.support, costs)
+    return best.support
 
 
 def _descend(regression: Regression, costs: Floats, start: Mask, visited: set[bytes]) -> Neighbourhood:

@@ -9,6 +9,7 @@ from typing import Any
 from geomsindy import bases, integrators, methods
 from geomsindy.fitting.constants import Unknown
 from geomsindy.models import HamiltonianSystem, LagrangianSystem, ODESystem
+from geomsindy.structures.constraints import Constraint
 from geomsindy.symbolic.printing import expression_text
 
 # Each names the class of its results as `result`.
@@ -48,6 +49,7 @@ _PARTS = (
     integrators.StormerVerlet,
     integrators.SymplecticEulerA,
     integrators.SymplecticEulerB,
+    Constraint,
     Unknown,
 )
 

@@ -18,6 +18,7 @@ from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.noise import spread
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
+from geomsindy.fitting.within_bounds import check_bounds
 from geomsindy.regression.dense import column_lengths
 from geomsindy.regression.dependence import unrepeated
 from geomsindy.regression.selection import neighbouring_supports, noise_gain
@@ -79,7 +80,11 @@ def _threshold(system: ReducedProblem, settings: Settings) -> tuple[Floats, bool
     """Sequentially thresholded least squares on every group, and whether each settled."""
     assert settings.threshold is not None
     coefficients, converged = np.zeros(system.family.size), True
-    for group, regression in system.regressions():
+    # Bounds trade one equation against another, which must not depend on their units.
+    noise = None if system.family.bounds is None else np.fmax(system.least_residuals, system.floor)
+    if noise is not None and np.isnan(system.least_residuals).any():
+        noise = system.rate_scale
+    for group, regression in system.regressions(noise):
         independent = system.is_well_conditioned(group)
         refit = partial(regression.solve_shortest, solver=settings.solver, independent=independent)
         candidates = np.ones(regression.size, dtype=bool)
@@ -87,7 +92,7 @@ def _threshold(system: ReducedProblem, settings: Settings) -> tuple[Floats, bool
             # A coefficient that was shared among repeats of one column could fall below the threshold in each.
             candidates = unrepeated(regression, system.costs(group))
         coefficients[group.members], settled = sequential_threshold(
-            refit, candidates, settings.threshold, settings.nloops
+            refit, candidates, settings.threshold, settings.nloops, regression.bounds
         )
         converged &= settled
     return coefficients, converged
@@ -131,6 +136,8 @@ def _describe(
         unit_errors[support] = column_lengths(root.T)
         blocks.append(CovarianceBlock(group.members[support], root * inexact))
         errors[group.members] = unit_errors * inexact
+        if doubts is not None and regression.bounds:
+            check_bounds(family, group.members, regression, system.costs(group), coefficients[group.members], doubts)
         if doubts is not None and inexact == 1:
             doubts.check_cancellation(group.members, unit_errors * regression.scale)
         if doubts is not None and not system.is_well_conditioned(group):

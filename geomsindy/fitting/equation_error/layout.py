@@ -46,7 +46,7 @@ class Equation(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Equations that share coefficients, and those coefficients. They are `distinct` if no two multiply one feature."""
+    """Equations that share coefficients or bounds, and those coefficients: `distinct` if no two share a feature."""
 
     equations: Indices
     members: Indices
@@ -101,6 +101,12 @@ def _merge(features: list[set[int]]) -> list[tuple[list[int], set[int]]]:
 def _couplings(family: ModelFamily) -> tuple[Indices, Indices]:
     """The number of each equation's group, and of each free coefficient's."""
     rows, coefficients, _, _ = family.entries.take(family.entries.coefficient < family.size)
+    if family.bounds:
+        # A sum ties each of its coefficients to the equation of its first.
+        sums, tied = np.nonzero(family.bounds.matrix)
+        equation = np.zeros(family.size, dtype=np.intp)
+        equation[coefficients] = rows
+        rows, coefficients = np.append(rows, equation[tied[sums.searchsorted(sums)]]), np.append(coefficients, tied)
     # Spread the lowest equation number through shared coefficients until nothing changes.
     labels, owners = np.arange(family.dimension), np.full(family.size, family.dimension)
     while True:

@@ -1,6 +1,7 @@
 """A library's least-squares problems on reduced data, and the choice of their terms."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -60,6 +61,12 @@ class ReducedProblem:
 
     def regression(self, group: Group, noise: Floats | None) -> Regression:
         """The problem of one group, with each equation divided by its `noise` if that is given."""
+        regression, bounds = self._unbounded(group, noise), self.family.bounds
+        if bounds is None or not (own := bounds.matrix[:, group.members].any(axis=1)).any():
+            return regression
+        return replace(regression, bounds=bounds.without(~own).take(group.members))
+
+    def _unbounded(self, group: Group, noise: Floats | None) -> Regression:
         if noise is None and len(group.equations) == 1:
             return self._parts[group.equations[0]]
         noise = np.ones(self.family.dimension) if noise is None else noise

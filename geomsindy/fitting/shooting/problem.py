@@ -146,6 +146,8 @@ class Shooting(Objective[Linearisation]):
         but only the `factor` is of use. `probes` are (N, measured, k) derivatives of the readings by further unknowns,
         whose columns follow the members'. They need unpooled rows and no forcing.
         """
+        if (bounds := self.flow.family.bounds) and bounds.excess(parameters.coefficients).any():
+            parameters = parameters._replace(support=bounds.completed(parameters.support))
         members = np.flatnonzero(parameters.support) if members is None else members
         parameters = normalised(self.flow.family, parameters) if self.flow.family.mass else parameters
         nfree, weights = 0 if self.pinned else self.record.dimension, self._pooled_weights(pooled or 1)
@@ -177,7 +179,16 @@ class Shooting(Objective[Linearisation]):
             if self.flow.family.mass:
                 factor = with_scale_held(factor, self.sampled(parameters, traced), parameters, members)
             point = Linearisation(
-                parameters, members, misfit, factor, traced, changes, np.sum(leverages, axis=0), None, factor
+                parameters,
+                members,
+                misfit,
+                factor,
+                traced,
+                changes,
+                np.sum(leverages, axis=0),
+                None,
+                factor,
+                bounds=bounds,
             )
             return self._link(point, ends, covariances) if len(ends) else point
         except (FloatingPointError, np.linalg.LinAlgError):

@@ -10,6 +10,7 @@ from geomsindy.bases.derivatives import HIGHEST_ORDER
 from geomsindy.data import GridData
 from geomsindy.data.names import require_distinct
 from geomsindy.fitting.settings import Settings
+from geomsindy.fitting.within_bounds import within_bounds
 from geomsindy.methods.fields.result import FieldResult
 from geomsindy.regression.solvers import DIRECT
 from geomsindy.structures.field import FieldVariables
@@ -20,7 +21,7 @@ def fit_grid(method: Any, data: GridData, solver: Any, verbose: bool | None) -> 
     """What `method`, a `SINDy`, finds in `data`."""
     from geomsindy.fitting.fields.fit import fit_fields
 
-    unsupported = ("unknowns", "outputs", "starts", "constraints", "conserved")
+    unsupported = ("unknowns", "outputs", "starts", "conserved")
     if given := [name for name in unsupported if getattr(method, name, None)] + ["solver"] * (
         solver not in (None, DIRECT)
     ):
@@ -31,12 +32,13 @@ def fit_grid(method: Any, data: GridData, solver: Any, verbose: bool | None) -> 
     for basis in method.basis.values() if isinstance(method.basis, Mapping) else [method.basis]:
         _require_known_derivatives(basis, variables)
     family = method.family(variables)
+    bounded = method._constrained(family)
     if family.delayed:
         raise ValueError("A term delays an input, which GridData does not allow. Shift the input's array instead.")
     with serial_blas():
         fit, closed = fit_fields(family, data, Settings(method.threshold, method.nloops, verbose=verbose))
     grid: dict[str, Any] = {"space": data.space, "periodic": data.periodic, "closed": tuple(closed)}
-    return FieldResult.of(method, family.structure, fit, **grid, second_order=data.second_order)
+    return FieldResult.of(method, family.structure, within_bounds(bounded, fit), **grid, second_order=data.second_order)
 
 
 def _variables(basis: Any, data: GridData) -> FieldVariables:
