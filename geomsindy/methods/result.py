@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from sympy import Add, Expr, Float, Symbol
 
-from geomsindy.arrays import Floats, Indices
+from geomsindy.arrays import Floats
 from geomsindy.checks import finite_number, whole_number
 from geomsindy.console import Printable
 from geomsindy.fitting.constants import Constants
@@ -104,7 +104,7 @@ class Result(Printable):
             else dict(zip(variables.names, starts.T, strict=True)),
             holds={name: hold for name, hold in fit.holds.items() if name in variables.inputs},
             extras=extras,
-            lazy_correlations=partial(_correlations, structure, fit, constants, named),
+            lazy_correlations=partial(uncertainty.correlations_of, structure, fit, constants, named),
             lazy_alternatives=alternatives,
         )
 
@@ -296,19 +296,3 @@ class Result(Printable):
         return replace(
             self, constants=constants, constant_errors=errors, lazy_correlations=blocks, lazy_alternatives=()
         )
-
-
-def _correlations(
-    structure: Structure, fit: Fit, constants: Constants | None, named: Mapping[str, Any]
-) -> uncertainty.Blocks:
-    """The blocks of `fit`, with their members renumbered as the rows of `to_frame`."""
-    size, fixed = len(fit.coefficients), np.full(len(structure.fixed), -1.0)
-    labels = structure.arrays(np.concatenate([(1 + np.arange(size)) * (fit.coefficients != 0), fixed]))
-    owners = [np.zeros(0), *(array.T[array.T != 0] for array in labels)]
-    if constants and named:
-        sought = constants.named(1 + size + np.arange(constants.size, dtype=float))
-        owners += [np.ravel(sought.get(name, -1)) for name in named]
-    owner: Indices = np.concatenate(owners).astype(np.intp) - 1
-    places = np.full(size + len(fit.constants), -1)
-    places[owner[owner >= 0]] = np.flatnonzero(owner >= 0)
-    return uncertainty.renumbered(fit.covariance, places)

@@ -1,18 +1,36 @@
 """The covariance of a result's numbers, kept as standard errors and independent blocks of correlations."""
 
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.errors import IdentificationWarning
-from geomsindy.fitting.outcome import CovarianceBlock
+from geomsindy.fitting.constants import Constants
+from geomsindy.fitting.outcome import CovarianceBlock, Fit
 from geomsindy.regression.dense import column_lengths, triangular_factor
+from geomsindy.structures import Structure
 
 # Each root is lower triangular, with rows of length 1. A number that is in no block is independent of all others.
 Blocks = tuple[CovarianceBlock, ...]
 # A covariance of this many rows takes 3 GB.
 _MOST_ROWS = 20_000
+
+
+def correlations_of(structure: Structure, fit: Fit, constants: Constants | None, named: Mapping[str, Any]) -> Blocks:
+    """The blocks of `fit`, with their members renumbered as the rows of `to_frame`."""
+    size, fixed = len(fit.coefficients), np.full(len(structure.fixed), -1.0)
+    labels = structure.arrays(np.concatenate([(1 + np.arange(size)) * (fit.coefficients != 0), fixed]))
+    owners = [np.zeros(0), *(array.T[array.T != 0] for array in labels)]
+    if constants and named:
+        sought = constants.named(1 + size + np.arange(constants.size, dtype=float))
+        owners += [np.ravel(sought.get(name, -1)) for name in named]
+    owner: Indices = np.concatenate(owners).astype(np.intp) - 1
+    places = np.full(size + len(fit.constants), -1)
+    places[owner[owner >= 0]] = np.flatnonzero(owner >= 0)
+    return renumbered(fit.covariance, places)
 
 
 def renumbered(blocks: Blocks, places: Indices) -> Blocks:
