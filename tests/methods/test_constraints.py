@@ -150,12 +150,18 @@ def test_a_constant_inside_tied_terms(make):
         assert model.predict([2.0, 1.0]).sum() == pytest.approx(0, abs=1e-13)
 
 
+def test_an_open_search_ends_within_the_constraints():
+    result = gs.identify(rates(PREY), gs.SINDy(constraints=[TIE]))
+    assert table(result) == pytest.approx(table(PREY), rel=0.02)
+    assert table(result)["x", "x*y"] == pytest.approx(-table(result)["y", "x*y"], abs=1e-13)
+
+
 def test_a_lagrangian_takes_constraints_on_its_final_scale():
-    system = gs.LagrangianSystem("a_dot**2/2 + b_dot**2 - 2*a**2 - 2*b**2 + a*b", q=["a", "b"])
+    system = gs.LagrangianSystem("a_dot**2/2 + b_dot**2 - 2*a**2 - 2*b**2 + a*b - a**4/8", q=["a", "b"])
 
     def fit(ratio):
         tie = gs.Constraint({"a**2": 1, "b**2": -ratio}, low=0, high=0)
-        return gs.identify(runs(system), gs.LagrangianSINDy(constraints=[tie]))
+        return gs.identify(runs(system), gs.LagrangianSINDy(polyorder=4, constraints=[tie]))
 
     weights = fit(1).lagrangian.as_coefficients_dict()
     assert weights[sympy.Symbol("a") ** 2] == pytest.approx(weights[sympy.Symbol("b") ** 2], abs=1e-13)

@@ -155,7 +155,7 @@ class Estimate:
         change = full.regression
         matrix = np.zeros((len(change.target), len(self.support)))
         matrix[:, full.members] = change.matrix * change.scale
-        return Regression.of(matrix, change.target).shifted(self.point.coefficients)
+        return Regression.of(matrix, change.target, self.point.bounds).shifted(self.point.coefficients)
 
 
 def start_estimate(

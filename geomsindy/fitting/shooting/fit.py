@@ -28,6 +28,7 @@ from geomsindy.fitting.shooting.resolution import stepping_of
 from geomsindy.fitting.shooting.review import check_orbit, check_sampling, report_replacement
 from geomsindy.fitting.shooting.search import search
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
+from geomsindy.fitting.within_bounds import check_bounds
 from geomsindy.progress import progress
 from geomsindy.regression.selection import neighbouring_supports
 from geomsindy.regression.thresholding import sequential_threshold
@@ -64,6 +65,9 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
         final = _polish(chosen, settings)
         if settings.threshold is not None:
             final = _threshold(final, settings, doubts)
+        if family.bounds and final.linear_model:
+            members, coefficients = np.arange(family.size), final.point.coefficients
+            check_bounds(family, members, final.linear_model, final.costs, coefficients, doubts)
         final = replace(final, converged=final.converged and chosen.converged)
     return replace(describe(final, doubts), alternatives=partial(_alternatives, final))
 
@@ -189,7 +193,11 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
 
     everything = np.ones_like(automatic.support)
     coefficients, settled = sequential_threshold(
-        refit, everything, automatic.shooting.flow.family.limits(settings.threshold), settings.nloops
+        refit,
+        everything,
+        automatic.shooting.flow.family.limits(settings.threshold),
+        settings.nloops,
+        automatic.point.bounds,
     )
     if not settled:
         doubts.add_unsettled(settings.nloops)

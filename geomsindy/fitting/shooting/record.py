@@ -9,13 +9,11 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.data import TrajectoryData
+from geomsindy.data.gaps import long_steps
 from geomsindy.fitting.noise import difference_noise, rounding_noise, spread
-from geomsindy.fitting.shooting.outliers import running_median, spikes, without_transients
+from geomsindy.fitting.shooting.outliers import spikes, without_transients
 from geomsindy.integrators.drives import Hold, drive_pieces, hold_of
 
-# A step this many times the median of its neighbours is a gap, which no trajectory is followed across.
-_GAP_RATIO = 8
-_GAP_NEIGHBOURS = 7
 # Fewer readings than this show neither the size of a variable nor how fast it moves.
 _FEW_READINGS = 8
 
@@ -91,10 +89,8 @@ class Record:
         runs = np.cumsum(begins) - 1
         seen = np.flatnonzero(~np.isnan(data.states).all(axis=1))
         within = np.flatnonzero(np.diff(runs[seen]) == 0)
-        steps = np.diff(data.elapsed[seen])[within]
-        if len(steps) and steps.max() > _GAP_RATIO * steps.min():
-            gaps = within[steps > _GAP_RATIO * running_median(steps, _GAP_NEIGHBOURS)]
-            begins[seen[gaps] + 1] = begins[seen[gaps + 1]] = True
+        gaps = within[long_steps(np.diff(data.elapsed[seen])[within])]
+        begins[seen[gaps] + 1] = begins[seen[gaps + 1]] = True
         holds = tuple(hold_of(pieces) for pieces in drives.swapaxes(0, 1))
         turns = np.full(data.states.shape[1], np.inf)
         turns[list(data.angles)] = data.periods

@@ -15,8 +15,7 @@ from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost, sign
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models
-from geomsindy.regression.moves import Neighbourhood
-from geomsindy.regression.selection import improve_support, select_support
+from geomsindy.regression.selection import improve_support, neighbourhood, select_support
 
 # One segment's tangents in all terms hold at most about this many numbers.
 _SEGMENT_SIZE = 1 << 23
@@ -99,13 +98,13 @@ def _proposals(estimate: Estimate, costs: Floats) -> Iterator[Mask]:
         yield improve_support(regression, costs, support)
     if not regression.size:
         return
-    here = Neighbourhood(regression, support, costs)
+    here = neighbourhood(regression, support, costs)
     moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
     yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
     if (unforced := estimate.unforced_model) is not None:
         # The forcing stands in for a missing term, and so hides what that would gain.
         assert estimate.forcing is not None
-        left = Neighbourhood(unforced, support, costs)
+        left = neighbourhood(unforced, support, costs)
         yield select_support(unforced, costs * max(estimate.forcing.evidence / costs.mean() / _SHARERS, 1), support)
         yield left.add().support
 
