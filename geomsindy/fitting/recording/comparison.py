@@ -87,7 +87,7 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search) -> Repai
 def _searched(repair: Repair, sizes: dict[Fault, float], search: Search) -> Repair | None:
     """The repair with other `sizes`, from a new search."""
     found = search(undone(repair.original, sizes, ModelCurve(repair.estimate)))
-    return found and refined(Repair(repair.original, _independent(found), sizes))
+    return refined(Repair(repair.original, _independent(found), sizes)) if found else None
 
 
 def _independent(estimate: Estimate) -> Estimate:

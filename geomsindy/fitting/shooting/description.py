@@ -76,9 +76,7 @@ def _covariance_root(estimate: Estimate, hidden_misfit: float) -> Floats:
 
 def _residuals(estimate: Estimate) -> Floats:
     """The size of what a forced model leaves unexplained in each measured variable."""
-    shooting, point = estimate.shooting, estimate.point
-    pieces = replace(shooting, segments=shooting.record.cut(_RESIDUAL_SPAN * shooting.samples_per_time_scale + 1))
-    with np.errstate(all="ignore"):
-        misses = pieces.readings(point.parameters, pieces.trace(point.parameters, point.states)) - estimate.readings
-    misses = np.fmin(np.abs(misses[shooting.covered]), _RESIDUAL_SPAN * shooting.record.spread)
-    return np.hypot(estimate.noise.level, root_mean_square(misses))
+    shooting = estimate.shooting
+    misses = estimate.run_residuals(shooting.record.cut(_RESIDUAL_SPAN * shooting.samples_per_time_scale + 1))
+    kept = estimate.used & ~np.isnan(misses)
+    return root_mean_square(np.where(kept, misses, 0.0)) / np.sqrt(np.maximum(kept.mean(axis=0), 1 / len(kept)))

@@ -11,21 +11,23 @@ from geomsindy.fitting.noise import difference_noise
 from geomsindy.fitting.shooting.forcing import LEAST, Forcing
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.problem import Linearisation, Shooting
+from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.resolution import LOST, resolve, within_reach
 from geomsindy.fitting.shooting.weak_form import shortlist
 from geomsindy.regression.factor import merge_factors
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import column_costs
+from geomsindy.regression.solvers import DIRECT, Solver
 
 # Derivatives change little in a fifth of the time scale, so samples closer than that are pooled for the selection.
 _ROWS_PER_TIME_SCALE = 5
 # The cost of linearising grows with the cube of the candidates, so of more than this many a shortlist is taken.
 MOST_LINEARISED, _SHORTLIST = 800, 400
 _NOISE_ROUNDS = 12
+# A change of the misfit is negligible if it is under this share of what the model's error adds to it.
+_NEGLIGIBLE = 0.03
 # A change of the noise under the first share needs no new fit, and under the second no new weights.
 _NOISE_SETTLED, _SAME_WEIGHTS = 0.15, 0.04
-# About this share of the readings may be outliers in one round and not in the next, without end.
-_BORDERLINE = 1e-3
 _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
 
 
@@ -103,7 +105,7 @@ class Estimate:
     @cached_property
     def linear_model(self) -> Regression | None:
         """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
-        return self._candidates and self._for_coefficients(self._candidates)
+        return self._for_coefficients(self._candidates) if self._candidates else None
 
     @cached_property
     def unforced_model(self) -> Regression | None:
@@ -119,8 +121,32 @@ class Estimate:
         point = self.shooting.linearise(self.point.parameters.with_terms(coefficients, support), self.point.states)
         if point is None:
             return None
-        point, converged = self.shooting.minimise(point, _SEARCH_TOLERANCE, iterations)
+        return replace(self, point=point).minimised(iterations=iterations)
+
+    def minimised(
+        self,
+        tolerance: float = _SEARCH_TOLERANCE,
+        iterations: int = _SEARCH_ITERATIONS,
+        solver: Solver = DIRECT,
+    ) -> "Estimate":
+        """The minimum with these weights, to within `tolerance`, or a negligible share of the model's error."""
+        slack = _NEGLIGIBLE * self.noise.correlated_misfit(self.used.sum(axis=0))
+        point, converged = self.shooting.minimise(self.point, tolerance * (1 + slack), iterations, solver)
+        if not converged and slack:
+            # Where a term switches, a few starts may never settle. It is enough that the model has.
+            slack += _NEGLIGIBLE * point.forcing.freedom @ point.forcing.excess if point.forcing else 0.0
+            converged = bool(
+                point.factor[:, -1] @ point.factor[:, -1] - point.step(self.shooting.constants).misfit < slack
+            )
         return replace(self, point=point, converged=converged)
+
+    def run_residuals(self, segments: Segments) -> Floats:
+        """(N, measured) data less the model's own runs over `segments`, from the fitted states. NaN off them."""
+        runs, parameters = replace(self.shooting, segments=segments, forcing=None), self.point.parameters
+        with np.errstate(all="ignore"):
+            misses = runs.record.values - runs.readings(parameters, runs.trace(parameters, self.point.states))
+        most = LOST * runs.record.spread
+        return np.where(runs.covered[:, None] & runs.record.observed, np.fmax(np.fmin(misses, most), -most), np.nan)
 
     def measure_noise(self) -> Noise:
         """The noise that the residuals imply."""
@@ -137,9 +163,9 @@ class Estimate:
         if self.forcing is not None:
             shooting = replace(shooting, forcing=self.forcing.variance * shooting.scale**2)
         if np.log(noise.effective / self.noise.effective).min() < -_NOISE_SETTLED:
-            shooting, integrator = with_integrator(shooting, integrator, point.parameters, point.states)
+            shooting, integrator = with_integrator(shooting, noise, integrator, point.parameters, point.states)
         reweighted = shooting.linearise(point.parameters, point.states)
-        return reweighted and Estimate(shooting, reweighted, noise, integrator, self.converged)
+        return Estimate(shooting, reweighted, noise, integrator, self.converged) if reweighted else None
 
     @cached_property
     def _candidates(self) -> Linearisation | None:
@@ -170,7 +196,7 @@ def start_estimate(
 
     Segments that start more than `reach` spreads off are cut shorter, and at worst left out.
     """
-    shooting, integrator = with_integrator(noise.weigh(shooting), integrator, parameters, states)
+    shooting, integrator = with_integrator(noise.weigh(shooting), noise, integrator, parameters, states)
     if not shooting.pinned:
         shooting = within_reach(shooting, parameters, states, reach)
     point = shooting.linearise(parameters, states) if len(shooting.segments.first) else None
@@ -179,13 +205,13 @@ def start_estimate(
 
 def settle(estimate: Estimate) -> Estimate:
     """Alternate between fitting and measuring the noise and the forcing."""
+    last_moved = np.inf
     for _ in range(_NOISE_ROUNDS):
-        point, converged = estimate.shooting.minimise(estimate.point, _SEARCH_TOLERANCE, _SEARCH_ITERATIONS)
-        estimate = replace(estimate, point=point, converged=converged)
+        estimate = estimate.minimised()
         before, noise = estimate.noise, estimate.measure_noise()
         changes, moved = np.log(noise.effective / before.effective), (noise.outliers != before.outliers).sum()
         change = np.abs(changes).max() + np.abs(np.log(noise.profile / before.profile)).mean() / 2
-        if (forcing := estimate.forcing) is not None:
+        if (forcing := estimate.forcing) and estimate.shooting.forcing is not None:
             # A forcing with few degrees of freedom is known only roughly, and matters as little.
             ratios = forcing.variance * estimate.shooting.scale**2 / estimate.shooting.forcing
             known = np.sqrt(np.clip(forcing.freedom, 1, None)) * _SAME_WEIGHTS
@@ -195,18 +221,22 @@ def settle(estimate: Estimate) -> Estimate:
         if (reweighted := estimate.reweighted(noise)) is None:
             break
         estimate = reweighted
-        if change < _NOISE_SETTLED and moved <= 0.02 * noise.outliers.sum() + _BORDERLINE * noise.outliers.size:
+        # Borderline outliers may come and go without end.
+        if change < _NOISE_SETTLED and not 0.02 * noise.outliers.sum() < moved <= last_moved / 2:
             break
+        last_moved = moved or np.inf
     return estimate
 
 
 def with_integrator(
-    shooting: Shooting, integrator: int | None, parameters: Parameters, states: Floats
+    shooting: Shooting, noise: Noise, integrator: int | None, parameters: Parameters, states: Floats
 ) -> tuple[Shooting, int | None]:
-    """`shooting` with an integrator whose error does not show, even where it adds up along linked segments."""
-    if shooting.forcing is None:
-        return resolve(shooting, integrator, parameters, states)
-    chain = min(len(shooting.segments.first) / len(shooting.record.stretches.first), LEAST**-0.5)
-    stricter = shooting.reweighted(shooting.weights * max(chain / 2, 1))
-    stricter, integrator = resolve(stricter, integrator, parameters, states)
+    """`shooting` with an integrator whose error does not show beside the noise, or beside the model's own error."""
+    strictness = 1.0
+    if correlated := noise.correlated_misfit(shooting.record.observed.sum(axis=0)):
+        strictness = (1 + _NEGLIGIBLE * correlated) ** -0.5
+    elif shooting.forcing is not None:
+        # Its error adds up along the linked segments.
+        strictness = np.clip(len(shooting.segments.first) / len(shooting.record.stretches.first), 2, LEAST**-0.5) / 2
+    stricter, integrator = resolve(shooting.reweighted(shooting.weights * strictness), integrator, parameters, states)
     return stricter.reweighted(shooting.weights), integrator

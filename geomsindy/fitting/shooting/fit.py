@@ -128,7 +128,7 @@ def _prepare(
         prior.starts,
         pinned,
     )
-    if not (family.structure.variables.hidden or family.constant_names):
+    if not (family.structure.variables.hidden or family.constant_names or family.delayed):
         states = shooting.with_readings(guess.states, record.observed)
         require_finite_features(family, Snapshots(states.T, None, list(record.drives[:, :, 0].T)))
     return shooting, guess
@@ -170,8 +170,7 @@ def _polish(estimate: Estimate, settings: Settings) -> Estimate:
 
 def _converge(estimate: Estimate, settings: Settings) -> Estimate:
     tolerance = _PINNED_TOLERANCE if estimate.shooting.pinned else _FINAL_TOLERANCE
-    point, converged = estimate.shooting.minimise(estimate.point, tolerance, _FINAL_ITERATIONS, settings.solver)
-    return replace(estimate, point=point, converged=converged)
+    return estimate.minimised(tolerance, _FINAL_ITERATIONS, settings.solver)
 
 
 def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estimate:

@@ -140,7 +140,6 @@ def follower_without_a_term(estimate: Estimate) -> Estimate | None:
         parameters = estimate.point.parameters.with_terms(regression.solve(support), support)
         if not FreeRun(estimate, parameters).escapes:
             rivals.append((FreeRun(estimate, parameters, _FORECASTS).whole_error, member, parameters))
-            print(member, np.flatnonzero(support), rivals[-1][0]) if __import__("os").environ.get("V") else 0
     if not rivals:
         return None
     coefficients, support, _ = min(rivals)[2]

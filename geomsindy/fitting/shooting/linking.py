@@ -15,6 +15,8 @@ from geomsindy.fitting.shooting.record import Segments
 
 # Links this many to a time scale resolve an error up to about the eighth harmonic of the motion.
 _FINE = 3
+# If the noise is under this share of the residual, they are up to as much finer again, with ample samples between.
+_SMOOTH, _AMPLE = 0.1, 20
 # A model that leaves white noise needs no finer links than the time scale, if that gives this many.
 _ENOUGH_LINKS = 100
 # Coloured noise averages out within a segment of this many time scales.
@@ -41,7 +43,7 @@ def with_forcing(estimate: Estimate) -> Estimate:
     coloured = _with_coloured_noise(estimate)
     linked = _linked(estimate, coloured and replace(coloured, point=estimate.point))
     for _ in range(_START_STEPS):
-        moved = linked and _with_best_starts(linked.shooting, linked.point)
+        moved = _with_best_starts(linked.shooting, linked.point) if linked else None
         if linked is None or moved is None or moved.misfit > linked.point.misfit:
             break
         linked = replace(linked, point=moved)
@@ -73,6 +75,8 @@ def on_long_segments(estimate: Estimate) -> Estimate | None:
     segments = shooting.record.cut(_LONG_SPAN * shooting.samples_per_time_scale + 1)
     longer, reach = replace(shooting, segments=segments, forcing=None), _NEAR + _NOISE_REACH * estimate.shares.max()
     noise = replace(estimate.noise, ceiling=np.inf)
+    if estimate.forcing and estimate.forcing.evidence:
+        noise = noise.measured(longer, estimate.run_residuals(segments), np.zeros(1))
     return start_estimate(longer, noise, estimate.integrator, point.parameters, point.states, reach)
 
 
@@ -93,6 +97,8 @@ def _short_segments(estimate: Estimate) -> Segments:
     pieces = np.maximum(np.round(length / (shooting.samples_per_time_scale + 1)), 1).astype(np.intp)
     if estimate.imperfect.any() or pieces.sum() < _ENOUGH_LINKS:
         pieces *= _FINE
+    if estimate.roughness.max() < _SMOOTH:
+        pieces = np.clip(length // _AMPLE, pieces, _FINE * pieces)
     return shooting.segments.divide(np.clip(length // (shooting.record.shortest + 1), 1, pieces))
 
 
@@ -101,7 +107,7 @@ def _begun(estimate: Estimate, segments: Segments) -> Estimate | None:
     parameters, record, scale = estimate.point.parameters, estimate.shooting.record, estimate.shooting.scale
     shooting = replace(estimate.shooting, segments=segments, forcing=scale**2 / record.typical_step)
     states = _carried_over(estimate)
-    shooting, integrator = with_integrator(shooting, estimate.integrator, parameters, states)
+    shooting, integrator = with_integrator(shooting, estimate.noise, estimate.integrator, parameters, states)
     point = shooting.linearise(parameters, states)
     return Estimate(shooting, point, estimate.noise, integrator) if point and point.links else None
 

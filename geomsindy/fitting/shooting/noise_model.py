@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geomsindy.arrays import Floats, Mask
+from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.equation_error.system import NOISE_FLOOR
 from geomsindy.fitting.noise import root_mean_square, serial_correlation
 from geomsindy.fitting.shooting.outliers import stray_residuals
@@ -21,6 +21,8 @@ _UNEVEN = 1.5
 _QUIETEST = 0.03
 # A residual that is more correlated than this is the model's error, which weights must not hide.
 _WHITE = 0.3
+# An error under this share of the spread has no nonlinear effects to speak of.
+_LINEAR = 0.02
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Noise:
         own = np.minimum(np.maximum(self.level * np.sqrt(self.inflation), self.leak), self.ceiling)
         return np.maximum(own, self.floor)
 
+    def correlated_misfit(self, counts: Indices) -> float:
+        """The part of the misfit of so many readings of each variable that is not white noise."""
+        return float((counts * (self.level / self.effective) ** 2) @ (self.correlation * (self.level > self.floor)))
+
     def weigh(self, shooting: Shooting) -> Shooting:
         """`shooting` with the weights for this noise."""
         return shooting.reweighted((shooting.record.observed & ~self.outliers) / (self.effective * self.profile))
@@ -83,7 +89,7 @@ class Noise:
                 profile = profile * np.ones((len(residuals), 1))
                 profile[:, column] = np.interp(np.arange(len(residuals)), np.flatnonzero(kept[:, column]), local)
         correlation, inflation = serial_correlation(residuals / profile, max(int(shooting.segments.length.max()), 2))
-        leak = (correlation * (level / record.spread) ** 2).max().clip(max=1) * record.spread
+        leak = ((correlation * (level / record.spread) ** 2).max() - _LINEAR**2).clip(0, 1) * record.spread
         return Noise(level, self.floor, correlation, inflation, profile, outliers, self.ceiling, leak)
 
 

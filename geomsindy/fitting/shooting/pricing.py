@@ -25,11 +25,11 @@ def parsimonious_cost(estimate: Estimate) -> Floats:
     error that is left.
     """
     noise, counts, forcing = estimate.noise, estimate.used.sum(axis=0), estimate.forcing
-    correlated = counts * (noise.level / noise.effective) ** 2 @ noise.correlation
+    correlated = noise.correlated_misfit(counts)
     # `whole` is what a term would gain that changed the rates by their whole size.
     if forcing is None:
         whole = counts.mean() * np.exp(2 * np.log(estimate.shooting.record.spread / noise.effective).mean())
-        error = correlated * (1 - estimate.roughness.min())
+        error = np.zeros(1)
     else:
         family = estimate.shooting.flow.family
         entries = family.entries.take(family.entries.coefficient < family.size)
@@ -37,7 +37,9 @@ def parsimonious_cost(estimate: Estimate) -> Floats:
         moved[entries.coefficient, entries.row] = True
         whole = moved @ (Account(estimate).rates ** 2 * forcing.expected * forcing.links.duration.mean())
         error = moved @ (forcing.freedom * forcing.excess)
+        correlated *= moved.sum(axis=1) / max(forcing.links.forced.sum(), 1)
     suspicion = np.maximum(_MINOR_SIGNIFICANCE * estimate.costs, _MINOR_EXPLAINS * (error + correlated))
+    error = error + correlated * (1 - estimate.roughness.mean())
     least = np.maximum(np.minimum(error, TOLERANCE**2 * whole), np.minimum(suspicion, _MINOR_EFFECT**2 * whole))
     return estimate.costs + np.maximum(least - estimate.costs.min(initial=np.inf), 0)
 

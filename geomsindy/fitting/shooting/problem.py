@@ -54,7 +54,7 @@ class Linearisation(Point):
     @cached_property
     def forcing(self) -> Forcing | None:
         """The likeliest random forcing of the model, which need not be the one that was assumed. None with no links."""
-        return self.links and likeliest_forcing(self.links, self.unlinked_factor)
+        return likeliest_forcing(self.links, self.unlinked_factor) if self.links else None
 
 
 class _Batch(NamedTuple):

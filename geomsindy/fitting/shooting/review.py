@@ -28,13 +28,16 @@ def check_promise(account: Account, run: FreeRun, doubts: Doubts) -> None:
     """Look for an error that puts the rates off by the tolerance, or that takes the free run away from the data."""
     if not account.shares.any():
         return
-    wrong = account.bounds > _MARGIN * TOLERANCE
+    family = account.estimate.shooting.flow.family
+    # A rig's inputs are never logged to the tolerance, so its known equations are held to that of a forecast.
+    rig = not family.size and set(family.drive_names) - {"t"}
+    wrong = account.bounds > _MARGIN * (FOLLOWS if rig else TOLERANCE)
     strays = run.predictable_error > _MARGIN * FOLLOWS or run.escapes
-    if not (wrong.any() or strays or account.recurrence > _PURELY_STATE):
+    if not (wrong.any() or strays or (family.size and account.recurrence > _PURELY_STATE)):
         return
     rows = np.flatnonzero(wrong) if wrong.any() else [account.shares.argmax()]
     missed = listed([f"{percent(account.sizes[row])} of the rate of {account.names[row]}" for row in rows])
-    subject = "library" if account.estimate.shooting.flow.family.size else "model"
+    subject = "library" if family.size else "model"
     effect = f", and leaves the data after a time of {run.horizon:.3g} when it runs freely" * strays
     doubts.add(
         f"The {subject} cannot explain the data: beyond the noise, the fit misses {missed}{effect}. "
@@ -101,6 +104,6 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
         if not system.is_well_conditioned(group):
             doubts.check_dependence(group.members, regression, system.costs(group), coefficients)
         if (estimate.noise.level > estimate.noise.floor).any():
-            if family.drive_names or not system.is_well_conditioned(group):
+            if family.drive_names:
                 doubts.check_rivals(group.members, regression, system.costs(group), coefficients, resolution)
             doubts.check_cancellation(group.members, regression.standard_errors(coefficients != 0) * regression.scale)
