@@ -80,18 +80,20 @@ from geomsindy.julia.sparsify import sparsify
 from geomsindy.methods import (
     Calibration,
     CalibrationResult,
+    DiscreteSINDy,
+    FieldResult,
     HamiltonianSINDy,
     HamiltonianSINDyResult,
     Invariants,
     InvariantsResult,
     LagrangianSINDy,
     LagrangianSINDyResult,
+    MapResult,
     SINDy,
     SINDyResult,
     SparsificationMethod,
     identify,
 )
-from geomsindy.methods.fields import FieldResult
 from geomsindy.models import (
     FixedPoints,
     Forecast,
@@ -131,6 +133,7 @@ __all__ = [
     "DerivativeBasis",
     "Diagnostics",
     "Differences",
+    "DiscreteSINDy",
     "Distances",
     "ExplicitEuler",
     "ExplicitMidpoint",
@@ -161,6 +164,7 @@ __all__ = [
     "LagrangianSystem",
     "LeastSquares",
     "LogarithmicBasis",
+    "MapResult",
     "Model",
     "Norms",
     "ODEProblem",

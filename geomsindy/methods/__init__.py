@@ -2,21 +2,27 @@
 
 from geomsindy.methods.base import SparsificationMethod, identify
 from geomsindy.methods.calibration import Calibration
+from geomsindy.methods.discrete import DiscreteSINDy
+from geomsindy.methods.fields import FieldResult
 from geomsindy.methods.hamiltonian import HamiltonianSINDy
 from geomsindy.methods.invariants import Invariants, InvariantsResult
 from geomsindy.methods.lagrangian import LagrangianSINDy, LagrangianSINDyResult
+from geomsindy.methods.maps import MapResult
 from geomsindy.methods.results import CalibrationResult, HamiltonianSINDyResult, SINDyResult
 from geomsindy.methods.sindy import SINDy
 
 __all__ = [
     "Calibration",
     "CalibrationResult",
+    "DiscreteSINDy",
+    "FieldResult",
     "HamiltonianSINDy",
     "HamiltonianSINDyResult",
     "Invariants",
     "InvariantsResult",
     "LagrangianSINDy",
     "LagrangianSINDyResult",
+    "MapResult",
     "SINDy",
     "SINDyResult",
     "SparsificationMethod",

@@ -54,9 +54,7 @@ class StructuredMethod(SparsificationMethod):
                     raise ValueError("TrainingData has no times, so it cannot delay an input. Use TrajectoryData.")
                 fit = (fit_accelerations if family.mass else fit_derivatives)(family, problem, settings, prior)
             else:
-                from geomsindy.fitting.shooting.fit import fit_flow
-
-                fit = fit_flow(family, problem, settings, prior)
+                fit = self._fit_series(family, problem, settings, prior)
         units = {name: problem.units[name] for name in problem.turns if name in variables.all_names}
         return self._result(family, _with_units(within_bounds(family, fit), units), prior.constants)
 
@@ -67,6 +65,11 @@ class StructuredMethod(SparsificationMethod):
     @abstractmethod
     def family(self, variables: Variables) -> ModelFamily:
         """The models that this method searches."""
+
+    def _fit_series(self, family: ModelFamily, data: TrajectoryData, settings: Settings, prior: Prior) -> Fit:
+        from geomsindy.fitting.shooting.fit import fit_flow
+
+        return fit_flow(family, data, settings, prior)
 
     def _result(self, family: ModelFamily, fit: Fit, constants: Constants) -> Result:
         return self.result.of(self, family.structure, fit, constants)

@@ -15,6 +15,7 @@ from geomsindy.symbolic.printing import expression_text
 # Each names the class of its results as `result`.
 METHODS: tuple[Any, ...] = (
     methods.Calibration,
+    methods.DiscreteSINDy,
     methods.HamiltonianSINDy,
     methods.LagrangianSINDy,
     methods.Invariants,

@@ -117,4 +117,4 @@ class Structure(ABC):
     @cached_property
     def _cells(self) -> Indices:
         places = {cell: i for i, cell in enumerate(cell for table in self.tables for cell in table.cells())}
-        return np.array([places[candidate] for candidate in (*self.free, *self.fixed)], dtype=np.intp)
+        return np.array([places[each] for each in (*self.free, *self.fixed) if each in places], dtype=np.intp)

@@ -1,0 +1,1 @@
+"""Fit maps, from one sample to the next, to noisy series."""
