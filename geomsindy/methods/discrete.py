@@ -39,7 +39,7 @@ class DiscreteSINDy(SparseMethod):
     lags
         How many samples the next one depends on. With 2, the basis sees ``x`` and the sample before it, ``x_1``.
         It reaches an input ``u`` and its ``u_1`` by name.
-    threshold, nloops, fixed, unknowns
+    threshold, nloops, fixed, unknowns, constraints
         As in `SINDy`.
     """
 
@@ -49,6 +49,7 @@ class DiscreteSINDy(SparseMethod):
     nloops: int
     fixed: Mapping[Any, float]
     unknowns: Mapping[str, Unknown] = NOTHING
+    constraints: tuple[Any, ...] = ()
 
     accepts: ClassVar[Any] = (TrajectoryData,)
     result = MapResult
@@ -68,6 +69,7 @@ class DiscreteSINDy(SparseMethod):
         nloops: int = 10,
         fixed: Mapping[Any, float] | None = None,
         unknowns: Any = None,
+        constraints: Any = None,
         λ: float | None = None,
     ) -> None:
         for each in basis.values() if isinstance(basis, Mapping) else [basis]:
@@ -78,6 +80,7 @@ class DiscreteSINDy(SparseMethod):
             raise ValueError(f"lags is {lags:,}, but may be at most {_MOST_LAGS}. Lower it, or thin the samples.")
         set_field(self, "unknowns", read_unknowns(unknowns))
         self._set_options(threshold, λ, nloops, fixed)
+        self._set_constraints(constraints, None)
         for key in self.fixed:
             if not (isinstance(key, tuple) and len(key) == 2):
                 raise ValueError(f'fixed has the key {key!r}, but a map needs (equation, term), as in ("x", "x_1").')

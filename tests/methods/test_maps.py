@@ -131,6 +131,14 @@ def test_a_constant_for_each_run():
         result.iterate(0.3, 3)
 
 
+def test_a_constraint_ties_two_coefficients():
+    tie = gs.Constraint({("x", "x"): 1, ("x", "x**2"): 1}, low=0, high=0)
+    x = noisy(orbit(lambda x: [3.9 * x * (1 - x)], [0.3], 300), 0.05)
+    result = fit(x, gs.DiscreteSINDy(QUADRATIC.basis, constraints=[tie]))
+    assert_map(result, {"x": {"x": 3.9, "x**2": -3.9}}, 0.01)
+    assert result.coefficients.sum() == pytest.approx(0, abs=1e-12)
+
+
 def test_a_threshold():
     x = noisy(henon(), 0.01)
     assert_map(fit(x, gs.DiscreteSINDy(QUADRATIC.basis, threshold=0.1)), HENON, 0.01)

@@ -18,6 +18,7 @@ from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
+from geomsindy.fitting.within_bounds import check_bounds
 from geomsindy.integrators import ExplicitEuler
 from geomsindy.progress import progress
 from geomsindy.regression.selection import column_costs, neighbouring_supports, proposals
@@ -45,6 +46,10 @@ def fit_map(family: ModelFamily, data: TrajectoryData, settings: Settings, prior
         if settings.threshold is not None:
             estimate = _threshold(estimate, settings, doubts)
         estimate = replace(estimate.minimised(estimate.point, _FINAL_TOLERANCE), converged=estimate.converged)
+        if family.bounds and (regression := estimate.linear_model):
+            check_bounds(
+                family, np.arange(family.size), regression, _prices(estimate), estimate.point.coefficients, doubts
+            )
     describe = partial(_describe, outliers=series.outliers, step=data.timestep or 1.0)
     return replace(describe(estimate, doubts), alternatives=lambda: list(map(describe, _alternatives(estimate))))
 
@@ -100,7 +105,9 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
         return latest.point.coefficients
 
     everything = np.ones_like(automatic.support)
-    coefficients, settled = sequential_threshold(refit, everything, settings.threshold, settings.nloops)
+    coefficients, settled = sequential_threshold(
+        refit, everything, settings.threshold, settings.nloops, automatic.point.bounds
+    )
     if not settled:
         doubts.add_unsettled(settings.nloops)
     removed = np.flatnonzero(automatic.support & (coefficients == 0))
