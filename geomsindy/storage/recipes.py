@@ -46,7 +46,7 @@ def recipe_record(value: Any, variables: Variables) -> Any:
     if kind not in CLASSES.values():
         raise ValueError(f"its method holds a {kind.__name__}, a class of your own that no file can hold. Use pickle")
     if kind in SYSTEMS:
-        arguments = SYSTEMS[kind](value) | {"inputs": value.input_names, "constants": value.constants}
+        arguments = SYSTEMS[kind](value) | {"inputs": value.input_names, "constants": value._constants}
     else:
         arguments = {name: getattr(value, name) for name in _arguments(kind)}
     return {"type": kind.__name__} | {name: recipe_record(each, variables) for name, each in arguments.items()}

@@ -58,6 +58,23 @@ def test_format_1_has_standard_errors_but_no_correlations():
         np.testing.assert_array_equal(result.covariance, np.diag(result.to_frame()["standard_error"] ** 2))
 
 
+def test_constrained_sindy_in_format_2():
+    result = gs.load(FIXTURES / "sindy-2.json")
+    np.testing.assert_allclose(result.predict([1.0, 4.0]), [1 - 2, 2 - 6], rtol=0.01)
+    assert result.method.constraints == (gs.Constraint({("x", "x*y"): 1, ("y", "x*y"): 1}, low=0, high=0),)
+    assert result.covariance[1, 3] == pytest.approx(-result.covariance[1, 1]) and result.covariance[1, 1] > 0
+    assert len(result.starts["x"]) == 4 and result.diagnostics.horizon == 12 and result.alternatives
+
+
+def test_a_calibration_in_format_2():
+    result = gs.load(FIXTURES / "calibration-2.json")
+    np.testing.assert_allclose(np.hstack(list(result.constants.values())), [0.002, 0.4, 0.5, 7], rtol=0.02)
+    np.testing.assert_allclose(result.for_run(1).predict([500, 10], inputs={"u": 2}), [-10, 7], rtol=0.01)
+    assert result.outputs["cases"].subs("I", 4) == pytest.approx(2 + result.constants["base"])
+    assert result.starts["S"].tolist() == [762, 762] and result.holds == {"u": "steps"}
+    assert result.method.unknowns["g"] == gs.Unknown(per_run=True) and result.covariance[0, 1] > 0
+
+
 def test_busynet_in_format_1():
     result = gs.load(FIXTURES / "busynet-1.json")
     assert result.parameters == {"m": 2.0, "l": 1.5, "g": 9.81}

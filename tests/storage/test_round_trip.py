@@ -13,7 +13,6 @@ import sympy
 
 import geomsindy as gs
 from geomsindy import bases, integrators
-from geomsindy.methods.calibration import Calibration
 from geomsindy.methods.structured import StructuredMethod
 from geomsindy.storage import documents
 from geomsindy.storage.classes import CLASSES
@@ -80,7 +79,7 @@ def calibrated_epidemic():
     runs = [each / 2 + 7 + random.normal(0, 0.5, each.shape) for each in infected]
     data = gs.TrajectoryData.from_series(runs, t, names=["cases"], inputs={"u": [u, u]})
     unknowns = {"b": gs.Unknown(low=0), "g": gs.Unknown(per_run=True), "base": gs.Unknown(0)}
-    return gs.identify(data, Calibration(sir, unknowns, outputs={"cases": "I/2 + base"}, starts={"S": 762})), data
+    return gs.identify(data, gs.Calibration(sir, unknowns, outputs={"cases": "I/2 + base"}, starts={"S": 762})), data
 
 
 def test_constants_outputs_and_starts_are_shown_and_kept(tmp_path):
@@ -112,7 +111,7 @@ def test_constants_outputs_and_starts_are_shown_and_kept(tmp_path):
     ids=["canonical", "Poisson", "Lagrangian"],
 )
 def test_a_calibrated_system_keeps_its_kind(system, tmp_path):
-    loaded = round_trip(gs.identify(gs.TrainingData(STATES, RATES), Calibration(system)), tmp_path)
+    loaded = round_trip(gs.identify(gs.TrainingData(STATES, RATES), gs.Calibration(system)), tmp_path)
     assert loaded.method.system == system and loaded.system == system.with_constants(**loaded.constants)
     assert loaded.energy([0, 1]) == pytest.approx(0.5 - 2, abs=1e-3) and str(loaded)[:4] in ("H = ", "L = ")
 
