@@ -44,7 +44,7 @@ class Bounds:
         """The bounds on some coefficients, if all the others are zero."""
         return Bounds(self.matrix[:, members], self.low, self.high, origin)
 
-    def without(self, rows: Mask) -> "Bounds":
+    def without(self, rows: Mask | np.bool_) -> "Bounds":
         """Fewer bounds."""
         return replace(self, matrix=self.matrix[~rows], low=self.low[~rows], high=self.high[~rows])
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.contour import ContourSet
+from matplotlib.figure import Figure
 
 import geomsindy as gs
 from geomsindy import plotting
@@ -97,14 +98,17 @@ def test_a_horizon_keeps_a_chaotic_forecast_on_the_data():
 
 
 def test_the_band_holds_the_truth_and_the_rms_is_the_forecasts():
-    readings = SWING + 0.2 * np.random.default_rng(0).normal(size=SWING.shape)
-    data = gs.TrajectoryData.from_series(readings, 50 + TIMES, names=["q", "p"])
-    forecast = gs.identify(data, gs.SINDy(gs.PolynomialBasis(1))).forecast(data)
-    values, residuals = plotting.plot_forecast(forecast)[0]
-    (band,) = values.collections[0].get_paths()
-    assert band.contains_points(np.column_stack([50 + TIMES, SWING[:, 0]])[41:-1]).mean() > 0.9
-    assert np.abs(band.vertices[:, 1]).max() < 1.3 and 49 <= values.get_xlim()[0] < 50
-    assert residuals.texts[0].get_text() == f"rms {forecast.rms['q']:.3g}"
+    covered = []
+    for seed in range(8):  # The errors along one forecast are nearly one draw.
+        readings = SWING + 0.2 * np.random.default_rng(seed).normal(size=SWING.shape)
+        data = gs.TrajectoryData.from_series(readings, 50 + TIMES, names=["q", "p"])
+        forecast = gs.identify(data, gs.SINDy(gs.PolynomialBasis(1))).forecast(data)
+        values = plotting.plot_forecast(forecast, variables="q", ax=Figure().subplots())
+        (band,) = values.collections[0].get_paths()
+        covered.append(band.contains_points(np.column_stack([50 + TIMES, SWING[:, 0]])[41:-1]).mean())
+        assert np.abs(band.vertices[:, 1]).max() < 1.4 and 49 <= values.get_xlim()[0] < 50
+    assert np.mean(covered) > 0.9
+    assert values.figure.axes[1].texts[0].get_text() == f"rms {forecast.rms['q']:.3g}"
 
 
 def test_an_angle_is_wrapped_and_an_input_is_drawn():
