@@ -1,5 +1,7 @@
 """Constants inside terms are found from poor guesses or none, on trajectories and on derivatives."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -113,3 +115,31 @@ def test_a_constant_of_a_hamiltonian_from_exact_derivatives():
     result = gs.identify(data, gs.HamiltonianSINDy(CUBIC + gs.CustomBasis(["exp(-a*q)"]), unknowns=["a"]))
     assert result.nterms == 3
     assert result.constants["a"] == pytest.approx(1.3, rel=1e-9)
+
+
+def test_calibration_on_derivatives_from_poor_guesses():
+    x, rates = hill_rates()
+    guesses = {"top": 240.0, "K": 45.0, "n": 9.0, "loss": 0.01}
+    system = gs.ODESystem({"x": "top*x**n/(K**n + x**n) - loss*x"}, constants=guesses)
+    result = gs.identify(gs.TrainingData(x, rates, names=["x"]), gs.Calibration(system))
+    best, covariance = curve_fit(hill, x, rates, [50, 200, 2.6, 0.04])
+    assert [result.constants[name] for name in guesses] == pytest.approx(best, rel=1e-5)
+    order = [list(result.constants).index(name) for name in guesses]
+    assert result.covariance[-4:, -4:][np.ix_(order, order)] == pytest.approx(covariance, rel=1e-2)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.01])
+@pytest.mark.parametrize(
+    ("side", "unknowns", "doubt"),
+    [
+        ("-a*b*x", ["a", "b"], r"cannot tell apart.*\{a, b\}"),
+        ("-a*x", {"a": gs.Unknown(1, high=1.5)}, "bound: a = 1.5"),
+    ],
+)
+def test_doubtful_constants_are_named_on_derivatives(side, unknowns, doubt, noise):
+    x = np.linspace(-1, 2, 200)
+    data = gs.TrainingData(x, -2 * x + noise * np.random.default_rng(0).standard_normal(200), names=["x"])
+    system = gs.ODESystem({"x": side}, constants=dict.fromkeys(unknowns, 1.0))
+    with pytest.warns(gs.IdentificationWarning) as raised:
+        gs.identify(data, gs.Calibration(system, unknowns))
+    assert re.search(doubt, str(raised[0].message))

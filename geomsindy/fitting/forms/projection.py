@@ -1,7 +1,7 @@
 """One set of terms fitted to the rows: its coefficients by least squares, and its constants by variable projection."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from geomsindy.regression.dense import lapack, triangular_factor
 # A unit column nearer than this to the span of the others adds nothing that could be printed.
 DEPENDENT = 1e-7
 _ITERATIONS = 30
+_KEPT_VALUES = 1 << 20
 # A step that is predicted to lower the criterion by less than this is not taken.
 _SETTLED = 0.05
 # A model is refined as long as so many more steps like its last could make it good enough.
@@ -50,6 +51,7 @@ class Problem:
             self.columns[list(needed)] = plain.columns(rows, tuple(needed), np.zeros(0))
         # The first so many plain terms are simple ones, such as monomials, which have a quota of their own.
         self.simple, self.evaluations = len(self.prices), 0
+        self._kept: dict[Hashable, Floats] = {}
 
     def price(self, plain: Sequence[int], parts: Sequence[Part]) -> float:
         """What a model with these terms adds to the criterion."""
@@ -61,7 +63,7 @@ class Problem:
         self.evaluations += 1
         terms, slopes, target = [self.columns[list(plain)]], [], self.rows.target
         for group, members, constants in parts:
-            columns, known = group.columns(self.rows, members, constants), members[0] == KNOWN
+            columns, known = self._columns_of(group, members, constants), members[0] == KNOWN
             target = target - columns[0] if known else target
             terms.append(columns[known : len(members)])
             slopes.append(columns[len(members) :])
@@ -73,6 +75,15 @@ class Problem:
         if count and not (np.abs(factor.diagonal()[:count]) > DEPENDENT * lengths[:count]).all():
             return None
         return Form(self, tuple(plain), tuple(parts), matrix, factor, count)
+
+    def _columns_of(self, group: TermGroup, members: tuple[int, ...], constants: Floats) -> Floats:
+        """The neighbours of a model share most of their parts, so the latest columns are kept."""
+        key = (group, members, constants.tobytes())
+        columns = self._kept.pop(key, None)
+        self._kept[key] = columns = group.columns(self.rows, members, constants) if columns is None else columns
+        if len(self._kept) > 1 + _KEPT_VALUES // columns.size:
+            del self._kept[next(iter(self._kept))]
+        return columns
 
     def refine(
         self, form: "Form", bar: float = math.inf, tolerance: float = _SETTLED, steps: int | None = None

@@ -166,7 +166,11 @@ class Search:
         self._expanded[self._key(form)] = (form.criterion, rank)
         gain = min(best.criterion - best.price, _HIDDEN_GAIN) if self.problem.rows.is_noise(best.misfit) else math.inf
         moves = Moves(self.dictionary, form, best.price + gain + RIVAL_MARGIN)
-        offers = moves.drops() + moves.additions((width, 3 * width, wide)[rank])
+        offers = moves.additions((width, 3 * width, wide)[rank])
+        if self._is_explained(form):
+            # With only noise left to fit, refining a new part gains little over its grid.
+            offers = [offer for offer in offers if offer.criterion < best.criterion + 2 * RIVAL_MARGIN]
+        offers += moves.drops()
         if rank:
             offers += moves.swaps(wide if rank == 2 else width, width // 3) + moves.limits()
         if rank and form.size + 2 <= best.size + (not self.problem.rows.is_noise(best.misfit)):
