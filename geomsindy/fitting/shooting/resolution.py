@@ -19,6 +19,8 @@ _LEVELS = ((False, 1), (False, 2), (True, 1), (True, 2), (True, 4), (True, 8), (
 _TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11)
 # Two integrators that differ by this share of the spread differ by their rounding.
 _ROUNDING = 1e-12
+# An integrator need not be much better than the model: its error may be this share of the systematic misfit.
+_BESIDE_MODEL = 0.01
 # A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
 LOST = 3.0
 
@@ -46,7 +48,7 @@ def _at_level(shooting: Shooting, level: int) -> Shooting:
 def resolve(
     shooting: Shooting, level: int | None, parameters: Parameters, states: Floats
 ) -> tuple[Shooting, int | None]:
-    """The first integrator from `level` up whose error changes the misfit by less than 1."""
+    """The first integrator from `level` up whose error changes the misfit by less than 1, or hardly shows."""
     if level is None:
         return shooting, None
     sample = replace(shooting, segments=shooting.segments.take(slice(None, None, 1 + len(states) // 5000)))
@@ -66,6 +68,7 @@ def _refine(sample: Shooting, count: int, level: int, parameters: Parameters, st
     harmless = 1 + float(((_ROUNDING * sample.record.spread * sample.weights) ** 2).sum())
     last = len(_LEVELS) - 1 + len(_TOLERANCES) * (level >= len(_LEVELS))
     fine = _readings(_at_level(sample, level), parameters, states)
+    harmless += _BESIDE_MODEL * _systematic_misfit(sample, fine) * count / len(sample.segments.first)
     for tried in range(level, last):
         coarse, fine = fine, _readings(_at_level(sample, tried + 1), parameters, states)
         with np.errstate(all="ignore"):
@@ -74,6 +77,16 @@ def _refine(sample: Shooting, count: int, level: int, parameters: Parameters, st
         if followed.mean() > 0.5 and changes[followed].mean() * count < harmless:
             return tried, distances
     return last, _distances(sample, fine)
+
+
+def _systematic_misfit(shooting: Shooting, readings: Floats) -> float:
+    """The part of the misfit of the model's `readings` that consecutive samples share, beyond chance."""
+    with np.errstate(all="ignore"):
+        misses = ((shooting.record.values - readings) * shooting.weights)[shooting.covered]
+        products = np.where(np.isfinite(products := misses[1:] * misses[:-1]), products, 0.0)
+        # The worst segments may be the integrator's fault, so a few large products must not count.
+        products = products.clip(max=np.quantile(products, 0.9, axis=0))
+        return float(np.fmax(products.sum(axis=0), 0.0).sum())
 
 
 def _readings(shooting: Shooting, parameters: Parameters, states: Floats) -> Floats:
