@@ -13,16 +13,18 @@ from scipy.io import loadmat
 
 import geomsindy as gs
 
-# The upper tank is full at the level 1 in its own unit, and then spills, partly into the lower one.
-TANKS = gs.ODESystem(
-    {
-        "upper": "pump*u - drain*sqrt(max(upper, 0)) - 2*max(upper - 1, 0)",
-        "lower": "inflow*sqrt(max(upper, 0)) + spill*max(upper - 1, 0) - outflow*sqrt(max(lower, 0))"
-        " - 2*max(lower + offset - 10, 0)",
-    },
-    inputs=["u"],
-    constants={"pump": 0.005, "drain": 0.015, "inflow": 0.15, "outflow": 0.05, "spill": 5.0, "offset": 0.0},
-)
+
+def tanks_model(power: str) -> gs.ODESystem:
+    """The pump has a dead band. Both tanks overflow at 10, the upper one partly into the lower one."""
+    drained, spilt = f"max(upper, 0)**{power}", "max(upper - 10, 0)"
+    equations = {
+        "upper": f"pump*u - dead - drain*{drained} - {spilt}/2",
+        "lower": f"inflow*{drained} + spill*{spilt} - outflow*sqrt(max(lower, 0)) - max(lower + offset - 10, 0)/2",
+    }
+    constants = dict.fromkeys(["pump", "drain", "inflow", "outflow"], 0.05) | {"dead": 0, "spill": 0.2, "offset": 0}
+    return gs.ODESystem(equations, inputs=["u"], constants=constants | ({"n": 0.5} if power == "n" else {}))
+
+
 STAGE = gs.ODESystem(
     {"q": "v", "v": "(F - viscous*v - dry*sign(v) - offset)/mass"},
     inputs=["F"],
@@ -37,14 +39,16 @@ def tanks(path: str) -> None:
         gs.TrajectoryData.from_series(table[f"y{part}"].to_numpy(), 4.0, names=["y"], inputs={"u": table[f"u{part}"]})
         for part in ("Est", "Val")
     )
-    begun = time.perf_counter()
-    method = gs.Calibration(TANKS, outputs={"y": "lower + offset"}, starts={"upper": gs.Unknown(0.5)})
-    result = gs.identify(estimation, method)
-    print(result, f"\nFitted in {time.perf_counter() - begun:.2f} s.")
-    run = result.simulate(result.starts, validation.times, inputs=validation.inputs)
-    miss = run[0, :, 1] + result.constants["offset"] - validation.states[:, 0]
-    print(f"Validation record, from the start of the estimation record: {np.sqrt(np.mean(miss**2)):.3f} V rms")
-    print(f"From a start fitted to its first 50 samples: {result.forecast(validation, lead=200).rms['y']:.3f} V rms")
+    for power in ("0.5", "n"):
+        begun, outputs = time.perf_counter(), {"y": "min(lower + offset, 10)"}
+        method = gs.Calibration(tanks_model(power), outputs=outputs, starts={"upper": gs.Unknown(5)})
+        result = gs.identify(estimation, method)
+        print(result, f"\nFitted in {time.perf_counter() - begun:.2f} s.")
+        for name, data in (("Estimation", estimation), ("Validation", validation)):
+            # Both runs begin at the start that was fitted to the estimation record.
+            lower = result.simulate(result.starts, data.times, inputs=data.inputs)[0, :, 1]
+            miss = np.minimum(lower + result.constants["offset"], 10) - data.states[:, 0]
+            print(f"{name} record, simulated freely: {np.sqrt(np.mean(miss**2)):.3f} V rms")
 
 
 def stage(path: str) -> None:

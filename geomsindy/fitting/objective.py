@@ -149,10 +149,15 @@ class Objective(ABC, Generic[Reached]):
                 return here, True
             if damping:
                 step = here.step(self.constants, damping, solver)
+            excess = np.inf
             for halving in range(_HALVINGS):
                 there = self._try(here, step, 0.5**halving)
                 if there is not None and there.misfit < here.misfit:
                     break
+                # A smooth misfit falls with the step. One that is rough, as at a jump in the field, has no way down.
+                before, excess = excess, there.misfit - here.misfit if there else np.inf
+                if halving > 1 and before / 2 < excess < here.misfit:
+                    return here, gain < variance
                 if length := np.linalg.norm(step.constants / here.sizes) if len(step.constants) else 0.0:
                     damping = max(_DAMPING_FACTOR * damping, np.sqrt(gain) / length / _DAMPING_FACTOR)
                     step = here.step(self.constants, damping, solver)

@@ -1,4 +1,4 @@
-"""Where a trajectory fit with constants begins, if every state is measured or is a velocity."""
+"""Where a trajectory fit with constants begins."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +14,7 @@ from geomsindy.fitting.forms.series import series_of
 from geomsindy.fitting.forms.weak_rows import WeakForm
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.fitting.shooting.smoothing import FirstGuess
+from geomsindy.structures import Variables
 from geomsindy.symbolic.interpreter import Interpreter
 
 # A drive may be faster than the state that it moves, and needs so many windows.
@@ -41,7 +42,10 @@ def first_values(family: ModelFamily, record: Record, guess: FirstGuess, constan
 
 def _shared_values(family: ModelFamily, record: Record, guess: FirstGuess, constants: Constants) -> Parameters:
     driven = "t" in family.drive_names
-    series = series_of(record, guess, family.structure.variables, unbroken=driven)
+    variables = family.structure.variables
+    if variables.hidden:  # The guess holds a stand-in for each, which is taken as measured.
+        record, variables = replace(record, values=guess.states), Variables(variables.names)
+    series = series_of(record, guess, variables, unbroken=driven)
     others = [*np.zeros(2 * len(family.delayed)), *constants.by_run(constants.guess)[0]]
     weak = WeakForm(series, others, _DRIVEN_WINDOWS) if driven or family.delayed else WeakForm(series, others)
     delay = _delayed_inputs(family, record, series.samples) if family.delayed else None
