@@ -116,14 +116,23 @@ class Doubts:
             self._add_relation(members[columns], rival=growth <= 1)
 
     def check_rivals(
-        self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats, tolerance: float
+        self,
+        members: Indices,
+        regression: Regression,
+        costs: Floats,
+        coefficients: Floats,
+        tolerance: float,
+        interchangeable: Callable[[Indices], bool],
     ) -> None:
-        """Look for chosen terms that a few others replace to within the share `tolerance` of the whole field."""
+        """Look for chosen terms that a few others replace to within the share `tolerance` of the whole field.
+
+        `interchangeable` says whether the data, too, lets a group of candidates do without a chosen one.
+        """
         sizes = coefficients * regression.scale
         if sizes.any():
             tolerance *= min(float(np.linalg.norm(regression.matrix @ sizes) / np.abs(sizes).max()), 1.0)
         for columns, growth in relations(regression, costs, coefficients, max(tolerance, INDEPENDENT)):
-            if growth <= 1:
+            if growth <= 1 and interchangeable(members[columns]):
                 self._add_relation(members[columns], rival=True)
 
     def check_margin(self, members: Indices, regression: Regression, costs: Floats, support: Mask) -> None:

@@ -28,6 +28,8 @@ _NOISE_ROUNDS = 12
 _NEGLIGIBLE = 0.03
 # A change of the noise under the first share needs no new fit, and under the second no new weights.
 _NOISE_SETTLED, _SAME_WEIGHTS = 0.15, 0.04
+# Weights that stand for a model's error and not for noise need be only this many times less exact.
+_ROUGHLY = 3.0
 _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
 
 
@@ -88,6 +90,11 @@ class Estimate:
         """The measured variables whose residual is neither white noise nor negligible."""
         return (self.noise.correlation > 0) & (self.noise.level > self.noise.floor)
 
+    @property
+    def negligible(self) -> float:
+        """A change of the misfit that is small beside what the model's error adds to it; 0 if it leaves white noise."""
+        return _NEGLIGIBLE * self.noise.correlated_misfit(self.used.sum(axis=0))
+
     @cached_property
     def segment_numbers(self) -> Indices:
         """(N,) a label that the samples of one segment share."""
@@ -130,7 +137,7 @@ class Estimate:
         solver: Solver = DIRECT,
     ) -> "Estimate":
         """The minimum with these weights, to within `tolerance`, or a negligible share of the model's error."""
-        slack = _NEGLIGIBLE * self.noise.correlated_misfit(self.used.sum(axis=0))
+        slack = self.negligible
         point, converged = self.shooting.minimise(self.point, tolerance * (1 + slack), iterations, solver)
         if not converged and slack:
             # Where a term switches, a few starts may never settle. It is enough that the model has.
@@ -216,6 +223,8 @@ def settle(estimate: Estimate) -> Estimate:
             ratios = forcing.variance * estimate.shooting.scale**2 / estimate.shooting.forcing
             known = np.sqrt(np.clip(forcing.freedom, 1, None)) * _SAME_WEIGHTS
             change = max(change, (np.abs(np.log(ratios)) * np.minimum(known, 0.5)).max())
+        if noise.correlated_misfit(estimate.used.sum(axis=0)):
+            change /= _ROUGHLY
         if change < _SAME_WEIGHTS and not moved:
             return replace(estimate, noise=noise)
         if (reweighted := estimate.reweighted(noise)) is None:

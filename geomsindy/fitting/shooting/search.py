@@ -20,6 +20,7 @@ from geomsindy.regression.selection import improve_support, neighbourhood, selec
 # One segment's tangents in all terms hold at most about this many numbers.
 _SEGMENT_SIZE = 1 << 23
 _ROUNDS = 10
+_TRIALS, _TRIAL_STEPS = 5, 2
 # A move that is predicted to lose less than this may gain when it is refitted.
 _LINEARISATION_ERROR = 3.0
 # With fewer samples than this to a time scale, one start is not to be trusted.
@@ -74,13 +75,27 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
             if support.tobytes() in tried:
                 continue
             tried.add(support.tobytes())
-            rival = estimate.refit(regression.solve(support), support)
-            if rival and rival.deviance + costs[support].sum() < estimate.deviance + costs[estimate.support].sum():
+            allowed = estimate.deviance + costs[estimate.support].sum() - costs[support].sum()
+            # A larger model must gain more than the weights are in doubt by, or the search would wander.
+            allowed -= estimate.negligible * (support.sum() >= estimate.support.sum())
+            if rival := _rival_within(estimate, regression.solve(support), support, allowed):
                 estimate = settle(rival)
                 break
         else:
             return estimate
     return replace(estimate, converged=False)
+
+
+def _rival_within(estimate: Estimate, coefficients: Floats, support: Mask, allowed: float) -> Estimate | None:
+    """Other terms, refitted, if their deviance gets under `allowed`. They are given up once it falls too slowly."""
+    rival = estimate.refit(coefficients, support, _TRIAL_STEPS)
+    for _ in range(_TRIALS):
+        if rival is None or rival.converged or rival.deviance < allowed:
+            break
+        before, rival = rival.deviance, rival.minimised(iterations=_TRIAL_STEPS)
+        if before - rival.deviance < (rival.deviance - allowed) / _TRIALS:
+            break
+    return rival if rival and rival.deviance < allowed else None
 
 
 def _proposals(estimate: Estimate, costs: Floats) -> Iterator[Mask]:
@@ -110,7 +125,7 @@ def _proposals(estimate: Estimate, costs: Floats) -> Iterator[Mask]:
 
 
 def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
-    """The best of several starts; the first alone if it explains well-sampled data down to its noise."""
+    """The best of several starts; on well-sampled data, only until one leaves noise or is no better than the last."""
     record = shooting.record
     samples = min(shooting.samples_per_time_scale, float(record.stretches.length.max()))
     widths = [max(round(share * samples), least) for share, least in ((1.0, 1), (0.0, 1), (3.0, 4), (6.0, 8))]
@@ -124,10 +139,10 @@ def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
         if begun is None:
             continue
         estimate = _review_terms(begun)
-        if best is None or evidence(estimate, best) > 0:
-            best = estimate
+        gain = evidence(estimate, best) if best else np.inf
+        best = best if best and gain <= 0 else estimate
         seen.add(estimate.support.tobytes())
         exact = (best.noise.level <= best.noise.floor).all()
-        if exact or (samples >= _COARSE and best.converged and (best.noise.inflation < 2).all()):
+        if exact or (samples >= _COARSE and best.converged and (gain <= 0 or (best.noise.inflation < 2).all())):
             break
     return best
