@@ -10,6 +10,8 @@ from geomsindy.fitting.shooting.estimate import Estimate
 
 # Chance alone seldom gives a forcing more evidence than the first number, plus the second for each state that has one.
 _EVIDENT, _EVIDENT_BY_STATE = 10.0, 2.0
+# No noise has so small a white part.
+_SMOOTH = 0.05
 _EXAMINED = 2000
 _TINY = np.finfo(float).tiny
 
@@ -39,6 +41,12 @@ class Account:
             bound = np.sqrt(forcing.variance * forcing.excess / duration.mean())
             true_rates = np.maximum(np.hypot(self.rates, seen), _TINY)
             self.shares, self.bounds = seen / true_rates, np.maximum(seen, bound) / true_rates
+        if forcing is not None:
+            # A model that pulls a state back faster than the links resolve leaves its error in the residual.
+            smooth = estimate.imperfect & (estimate.roughness < _SMOOTH) & (family.outputs < family.dimension)
+            unresolved = np.zeros(family.dimension)
+            unresolved[family.outputs[smooth]] = estimate.shares[smooth]
+            self.shares, self.bounds = np.maximum(self.shares, unresolved), np.maximum(self.bounds, unresolved)
 
     @property
     def sizes(self) -> Floats:

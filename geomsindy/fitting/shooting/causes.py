@@ -35,7 +35,7 @@ def likeliest_cause(account: Account) -> str:
         return f"No term uses the inputs {unused}, which a basis reaches by name: CustomBasis({unused})."
     if forcing is None:
         return missing
-    error, recurs = float(forcing.freedom @ forcing.excess), account.recurrence > _EXPLAINS
+    error, recurs = max(float(forcing.freedom @ forcing.excess), 1.0), account.recurrence > _EXPLAINS
     causes = [*_mechanical_causes(account, forcing), *([] if recurs else [_drive(account, forcing)])]
     shares = [(forcing.explained_by(cause.rates)[0] - _CHANCE * cause.rates.shape[2]) / error for cause in causes]
     if max(shares, default=0.0) > _EXPLAINS:

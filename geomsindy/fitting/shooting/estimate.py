@@ -24,6 +24,8 @@ _ROWS_PER_TIME_SCALE = 5
 # The cost of linearising grows with the cube of the candidates, so of more than this many a shortlist is taken.
 MOST_LINEARISED, _SHORTLIST = 800, 400
 _NOISE_ROUNDS = 12
+# A model with more terms than this for each state is not sparse.
+_DENSE = 5
 # A change of the misfit is negligible if it is under this share of what the model's error adds to it.
 _NEGLIGIBLE = 0.03
 # A change of the noise under the first share needs no new fit, and under the second no new weights.
@@ -94,6 +96,11 @@ class Estimate:
     def negligible(self) -> float:
         """A change of the misfit that is small beside what the model's error adds to it; 0 if it leaves white noise."""
         return _NEGLIGIBLE * self.noise.correlated_misfit(self.used.sum(axis=0))
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether the model has many terms for each state and still misses the data, which no search will help."""
+        return bool(self.negligible and self.support.sum() > _DENSE * self.shooting.record.dimension)
 
     @cached_property
     def segment_numbers(self) -> Indices:

@@ -130,7 +130,7 @@ def follower_without_a_term(estimate: Estimate) -> Estimate | None:
     None does on a chaotic record, so no term is lost because such a run leaves the data.
     """
     # Longer independent segments favour the models that forecast well.
-    unforced = on_long_segments(estimate) if estimate.support.sum() <= _MOST_TERMS else None
+    unforced = None if estimate.is_hopeless or estimate.support.sum() > _MOST_TERMS else on_long_segments(estimate)
     if unforced is None or (regression := unforced.linear_model) is None:
         return None
     costs, rivals = parsimonious_cost(unforced), []

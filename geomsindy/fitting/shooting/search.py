@@ -79,9 +79,11 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
             # A larger model must gain more than the weights are in doubt by, or the search would wander.
             allowed -= estimate.negligible * (support.sum() >= estimate.support.sum())
             if rival := _rival_within(estimate, regression.solve(support), support, allowed):
-                estimate = settle(rival)
                 break
         else:
+            return estimate
+        estimate, before = settle(rival), estimate
+        if before.is_hopeless and estimate.is_hopeless and evidence(estimate, before) < before.costs.sum():
             return estimate
     return replace(estimate, converged=False)
 
@@ -143,6 +145,7 @@ def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
         best = best if best and gain <= 0 else estimate
         seen.add(estimate.support.tobytes())
         exact = (best.noise.level <= best.noise.floor).all()
-        if exact or (samples >= _COARSE and best.converged and (gain <= 0 or (best.noise.inflation < 2).all())):
+        settled = best.converged and (gain <= 0 or (best.noise.inflation < 2).all())
+        if exact or (samples >= _COARSE and (settled or best.is_hopeless)):
             break
     return best
