@@ -136,7 +136,7 @@ class Objective(ABC, Generic[Reached]):
 
         A step that fails is halved, and the constants are damped. Returns the best point, and whether it converged.
         """
-        damping, halving = 0.0, 0
+        damping = 0.0
         if here.bounds and here.bounds.excess(here.coefficients).any():
             # The way into the bounds may well be uphill.
             if (inside := self._try(here, here.step(self.constants, 0.0, solver), 1.0)) is None:

@@ -1,88 +1,72 @@
-"""The likeliest cause of a model's error: the one whose forcing explains most of the jumps between its segments."""
+"""Common causes of a model's error, each tried as a few further rates on the links between its segments."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.arrays import Floats
-from geomsindy.fitting.shooting.account import Account
+from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.forcing import Forcing
 
-# A cause is named if it explains this share of the error, beyond what its unknowns would by chance.
-_EXPLAINS = 0.5
-_CHANCE = 3.0
 # Frequencies are tried this many to each that the record tells apart.
 _OVERSAMPLING = 8
+# An unknown that explains nothing seldom gains more than this.
+_CHANCE = 3.0
 
 
 class Cause(NamedTuple):
-    """A cause in words, with its remedy, and the (links, d, k) rates that it could add to the states."""
+    """A cause in words, with its remedy. Its (links, d) `rates` lower the misfit by `gain` more than chance would."""
 
     text: str
+    gain: float
     rates: Floats
 
 
-def likeliest_cause(account: Account) -> str:
-    """A sentence that names the cause, and one on what to try."""
-    estimate, forcing = account.estimate, account.estimate.forcing
-    family = estimate.shooting.flow.family
-    missing = (
-        "The likeliest cause is a term that the library lacks, since the error comes back whenever the state does. "
-        "Add other terms."
-    )
-    if unused := family.unused_inputs:
-        return f"No term uses the inputs {unused}, which a basis reaches by name: CustomBasis({unused})."
-    if forcing is None:
-        return missing
-    error, recurs = max(float(forcing.freedom @ forcing.excess), 1.0), account.recurrence > _EXPLAINS
-    causes = [*_mechanical_causes(account, forcing), *([] if recurs else [_drive(account, forcing)])]
-    shares = [(forcing.explained_by(cause.rates)[0] - _CHANCE * cause.rates.shape[2]) / error for cause in causes]
-    if max(shares, default=0.0) > _EXPLAINS:
-        return f"The likeliest cause is {causes[int(np.argmax(shares))].text}"
-    if recurs:
-        return missing
-    return (
-        "The cause may be a variable that was not measured, a term that the library lacks, or random forcing. "
-        "Add the terms, inputs or variables that may be missing, and check the times and any filter."
-    )
+def _fitted(text: str, forcing: Forcing, shapes: Floats, tries: int = 1) -> Cause:
+    """The cause that adds the best sum of the (links, d, k) `shapes` to the rates, as the best of so many `tries`."""
+    gain, coefficients = forcing.explained_by(shapes)
+    return Cause(text, gain - _CHANCE * len(coefficients) - 2 * np.log(tries), shapes @ coefficients)
 
 
-def _mechanical_causes(account: Account, forcing: Forcing) -> Iterator[Cause]:
-    """What a model that is built on an energy cannot express."""
-    shooting, states = account.estimate.shooting, account.estimate.point.states
-    structure, rows = shooting.flow.family.structure, account.link_rows
-    if not any(line.kind == "energy" for table in structure.tables for line in table.lines):
+def mechanical_causes(estimate: Estimate, forcing: Forcing, rows: Indices) -> Iterator[Cause]:
+    """What a model that is built on an energy cannot express. `rows` are the samples at the links."""
+    shooting, states = estimate.shooting, estimate.point.states
+    family, steps = shooting.flow.family, shooting.record.steps
+    variables, half = family.structure.variables, family.dimension // 2
+    if family.dimension % 2 or all(candidate.line.kind != "energy" for candidate in family.candidates):
         return
-    half, steps = len(structure.variables.positions), shooting.record.steps
-    rates = (states[rows - 1] - states[rows - 2] + states[rows + 1] - states[rows]) / shooting.scale
-    rates /= (steps[rows - 2] + steps[rows])[:, None]
-    on_momenta = np.eye(2 * half)[:, half : 2 * half]
-    if len(on_momenta) != states.shape[1]:
-        return
-    friction = on_momenta * rates[:, None, :half]
-    if forcing.explained_by(friction)[1].sum() < 0:
-        yield Cause("damping, which no energy can hold. Offer friction terms with forces=, or use SINDy.", friction)
-    if half > 1 and not shooting.flow.family.mass:
-        found = "Positions alone are fitted with unit masses" if structure.variables.velocities else None
-        yield Cause(
-            f"unequal masses. {found or 'A Hamiltonian needs momenta, not velocities'}, so use LagrangianSINDy.",
-            on_momenta * rates[:, None, half:],
-        )
+    # The rates on either side of each link, without its jump.
+    rates = states[rows - 1] - states[rows - 2] + states[np.minimum(rows + 1, len(steps) - 1)] - states[rows]
+    rates /= (steps[rows - 2] + steps[rows])[:, None] * shooting.scale
+    on_momenta = np.eye(2 * half)[:, half:]
+    damping = _fitted(
+        "damping, which no energy can hold. Offer friction terms with forces=, or use SINDy.",
+        forcing,
+        on_momenta * rates[:, None, :half],
+    )
+    if np.vdot(damping.rates[:, half:], rates[:, :half]) < 0:
+        yield damping
+    if half > 1 and not family.mass:
+        why = "Positions alone are fitted with unit masses" if variables.velocities else "Velocities are not momenta"
+        yield _fitted(f"unequal masses. {why}, so use LagrangianSINDy.", forcing, on_momenta * rates[:, None, half:])
 
 
-def _drive(account: Account, forcing: Forcing) -> Cause:
-    """A sinusoid at the peak of the error's spectrum, in the longest stretch."""
-    record, state = account.estimate.shooting.record, int(account.shares.argmax())
-    times, labels = record.times[account.link_rows], record.labels[account.link_rows]
+def periodic_drive(estimate: Estimate, forcing: Forcing, rows: Indices) -> Cause:
+    """A sinusoid on one state, at the peak of the spectrum that the jumps have in the longest stretch."""
+    times, labels = estimate.shooting.record.times[rows], estimate.shooting.record.labels[rows]
     own = labels == np.bincount(labels).argmax()
     even, step = np.linspace(times[own][0], times[own][-1], max(own.sum(), 2), retstep=True)
-    spectrum = np.fft.rfft(np.interp(even, times[own], forcing.rates[own, state]), _OVERSAMPLING * len(even))
-    frequency = max(int(np.abs(spectrum).argmax()), 1) / (_OVERSAMPLING * len(even) * (step or 1.0))
-    rates = np.zeros((*forcing.pulls.shape, 2))
-    rates[:, state] = np.column_stack([wave(2 * np.pi * frequency * times) for wave in (np.sin, np.cos)])
-    return Cause(
-        f"a drive, or a variable that was not measured, with a period of about {1 / frequency:.3g}. "
-        "Give it as an input, or offer terms in t.",
-        rates,
+    jumps = np.array([np.interp(even, times[own], column) for column in forcing.whitened_jumps[own].T])
+    power = np.abs(np.fft.rfft(jumps, _OVERSAMPLING * len(even))[:, 1:]) ** 2
+    peak = int(power.sum(axis=0).argmax())
+    period = _OVERSAMPLING * len(even) * (step or 1.0) / (1 + peak)
+    waves = np.column_stack([wave(2 * np.pi * times / period) for wave in (np.sin, np.cos)])
+    text = (
+        f"a drive, or a variable that was not measured, with a period of about {period:.3g}. "
+        "Give it as an input, or offer terms in t."
     )
+    strongest = np.argsort(-np.where(forcing.links.forced, power[:, peak], -1.0))[:3]
+    states = np.eye(len(power))[strongest[forcing.links.forced[strongest]], None, :, None]
+    causes = [_fitted(text, forcing, state * waves[:, None], jumps.size) for state in states]
+    return max(causes, key=lambda cause: cause.gain, default=Cause(text, 0.0, 0 * forcing.pulls))

@@ -18,9 +18,10 @@ from geomsindy.fitting.recording.sparse_columns import with_sparse_columns
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.description import describe
-from geomsindy.fitting.shooting.estimate import Estimate, start_estimate
-from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
+from geomsindy.fitting.shooting.estimate import Estimate, settle, start_estimate
+from geomsindy.fitting.shooting.flow_map import flow_map_of
 from geomsindy.fitting.shooting.free_run import FreeRun, follower_without_a_term
+from geomsindy.fitting.shooting.pinned import PINNED_TOLERANCE, on_pinned_pairs, unweighted
 from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record
@@ -37,8 +38,6 @@ from geomsindy.structures.base import require_solvable
 # Once the terms are chosen, exact data is fitted this much closer than the noise floor.
 _POLISH = 1e-5
 _FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
-# The reference's loss has one minimiser, which is found to rounding.
-_PINNED_TOLERANCE = 1e-12
 _MOST_SUBSTEPS = 10_000
 
 
@@ -90,7 +89,7 @@ def _prepare(
             f"integrator_timestep={cap:g} cuts a step of {record.typical_step:g} into more than {_MOST_SUBSTEPS:,} "
             "substeps. Raise it, or leave it out to have the substeps chosen."
         )
-    guess, stepping = smooth(record, family.structure.variables), stepping_of(False)
+    guess = smooth(record, family.structure.variables)
     if prior.model is not None:
         guess = guess._replace(model=prior.model)
     elif (np.isnan(prior.constants.guess) | bool(family.size)).any() and not (
@@ -99,36 +98,23 @@ def _prepare(
         from geomsindy.fitting.forms.first_values import first_values
 
         guess = guess._replace(model=first_values(family, record, guess, prior.constants))
-    if pinned := settings.tableau is not None:
-        if family.structure.variables.outputs:
-            raise ValueError(
-                "With an integrator, each step starts from a measured state, but second_order data has no velocities, "
-                "and outputs or hidden states are not measured either. Leave out integrator and picard_iterations."
-            )
-        if not len((record := record.pairs()).times):
-            raise ValueError(
-                "With an integrator, each step joins two complete samples, but no two consecutive ones are free of "
-                "NaN. Leave out integrator and picard_iterations."
-            )
-        guess = guess._replace(states=record.values)
-        stepping = Stepping(
-            settings.tableau, None if settings.picard_iterations is None else settings.picard_iterations + 1
-        )
     shooting = Shooting(
         flow_map_of(family),
         record,
         guess.scale,
         record.stretches,
         record.values,
-        stepping,
+        stepping_of(False),
         cap,
         cap,
         guess.samples_per_time_scale,
         prior.constants,
         prior.starts,
-        pinned,
     )
+    if settings.tableau is not None:
+        shooting, guess = on_pinned_pairs(shooting, guess, settings)
     if not (family.structure.variables.hidden or family.constant_names or family.delayed):
+        record = shooting.record
         states = shooting.with_readings(guess.states, record.observed)
         require_finite_features(family, Snapshots(states.T, None, list(record.drives[:, :, 0].T)))
     return shooting, guess
@@ -155,21 +141,16 @@ def _choose(best: Estimate, settings: Settings, doubts: Doubts) -> Estimate:
 
 
 def _polish(estimate: Estimate, settings: Settings) -> Estimate:
-    """Converge fully. Pinned starts get the reference's unweighted loss."""
-    if estimate.shooting.pinned:
-        level = np.full_like(estimate.noise.level, estimate.noise.effective.max())
-        shooting = estimate.shooting.reweighted(estimate.shooting.record.observed / level)
-        point = shooting.linearise(estimate.point.parameters, estimate.point.states)
-        estimate = replace(estimate, shooting=shooting, point=point or estimate.point)
-    elif (estimate.noise.level < estimate.noise.floor).all():
+    """Converge fully."""
+    if (estimate.noise.level < estimate.noise.floor).all() and not estimate.shooting.pinned:
         noise, point = replace(estimate.noise, floor=_POLISH * estimate.noise.floor), estimate.point
         closer = start_estimate(estimate.shooting, noise, estimate.integrator, point.parameters, point.states)
         estimate = closer or estimate
-    return _converge(estimate, settings)
+    return _converge(unweighted(estimate) if estimate.shooting.pinned else estimate, settings)
 
 
 def _converge(estimate: Estimate, settings: Settings) -> Estimate:
-    tolerance = _PINNED_TOLERANCE if estimate.shooting.pinned else _FINAL_TOLERANCE
+    tolerance = PINNED_TOLERANCE if estimate.shooting.pinned else _FINAL_TOLERANCE
     return estimate.minimised(tolerance, _FINAL_ITERATIONS, settings.solver)
 
 
@@ -187,7 +168,7 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
                 f"The terms that threshold={settings.threshold} keeps give a model that blows up on the data. "
                 "Lower the threshold, or leave it out."
             )
-        latest = _converge(begun, settings)
+        latest = _converge(_with_own_forcing(begun), settings)
         return latest.point.coefficients
 
     everything = np.ones_like(automatic.support)
@@ -214,7 +195,13 @@ def _alternatives(estimate: Estimate) -> list[Fit]:
         # A model that lacks a true term is far from this one, where no single start is reliable.
         further = [estimate.point.coefficients, np.zeros(len(support))] if (estimate.support & ~support).any() else []
         starts = [regression.solve(support), *further]
-        rivals = list(filter(None, (estimate.refit(start, support) for start in starts)))
-        if rivals:
-            found.append(describe(min(rivals, key=lambda rival: rival.point.misfit)))
+        begun = filter(None, (estimate.refit(start, support, 0) for start in starts))
+        if rivals := [_with_own_forcing(each).minimised() for each in begun]:
+            found.append(describe(min(rivals, key=lambda rival: rival.deviance)))
     return found
+
+
+def _with_own_forcing(estimate: Estimate) -> Estimate:
+    """A model that lacks a term needs more forcing than the one that it was made from."""
+    forced = estimate.reweighted(estimate.noise) if estimate.forcing and estimate.forcing.evidence else None
+    return settle(forced) if forced else estimate

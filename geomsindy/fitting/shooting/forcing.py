@@ -89,6 +89,11 @@ class Forcing:
         """(links, d) the likeliest rate of the forcing at each link, which noise shrinks towards zero."""
         return self.pulls * self.variance * self.excess
 
+    @property
+    def whitened_jumps(self) -> Floats:
+        """(links, d) what each jump holds that the earlier ones do not foretell. White, if the forcing is."""
+        return self.residual[: self.pulls.size].reshape(self.pulls.shape)
+
     @cached_property
     def growth(self) -> Floats:
         """The factor on each state's variance that leads towards the greatest likelihood, after MacKay."""

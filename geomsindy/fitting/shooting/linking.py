@@ -32,13 +32,15 @@ _HEADROOM, _COLOURED_HEADROOM = 1.1, 1.6
 
 def link(estimate: Estimate) -> Estimate:
     """The same terms, fitted to linked segments with their likeliest forcing; unchanged if no segments adjoin."""
+    if not _can_link(estimate):
+        return estimate
     linked = _linked(estimate, _with_coloured_noise(estimate))
     return settle(linked) if linked else estimate
 
 
 def with_forcing(estimate: Estimate) -> Estimate:
     """The same model on linked segments, with its starts and its forcing fitted, but not its coefficients."""
-    if estimate.forcing is not None or estimate.shooting.pinned:
+    if estimate.forcing is not None or not _can_link(estimate):
         return estimate
     coloured = _with_coloured_noise(estimate)
     linked = _linked(estimate, coloured and replace(coloured, point=estimate.point))
@@ -49,6 +51,11 @@ def with_forcing(estimate: Estimate) -> Estimate:
         linked = replace(linked, point=moved)
         linked = linked.reweighted(linked.measure_noise()) or linked
     return linked or estimate
+
+
+def _can_link(estimate: Estimate) -> bool:
+    record = estimate.shooting.record
+    return bool(record.stretches.length.max() >= 2 * record.shortest)
 
 
 def _linked(estimate: Estimate, coloured: Estimate | None) -> Estimate | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.doubts import TOLERANCE
-from geomsindy.fitting.shooting.account import Account
+from geomsindy.fitting.shooting.account import state_rates
 from geomsindy.fitting.shooting.estimate import Estimate
 
 # Flaws of sensors, rigs and solvers commonly change a rate by this share, and look like small terms.
@@ -35,7 +35,7 @@ def parsimonious_cost(estimate: Estimate) -> Floats:
         entries = family.entries.take(family.entries.coefficient < family.size)
         moved = np.zeros((family.size, family.dimension), dtype=bool)
         moved[entries.coefficient, entries.row] = True
-        whole = moved @ (Account(estimate).rates ** 2 * forcing.expected * forcing.links.duration.mean())
+        whole = moved @ (state_rates(estimate) ** 2 * forcing.expected * forcing.links.duration.mean())
         error = moved @ (forcing.freedom * forcing.excess)
         correlated *= moved.sum(axis=1) / max(forcing.links.forced.sum(), 1)
     suspicion = np.maximum(_MINOR_SIGNIFICANCE * estimate.costs, _MINOR_EXPLAINS * (error + correlated))

@@ -10,7 +10,6 @@ from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapsho
 from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.implicit.review import check_equivalents
 from geomsindy.fitting.shooting.account import Account
-from geomsindy.fitting.shooting.causes import likeliest_cause
 from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.free_run import FOLLOWS, FreeRun
 
@@ -44,7 +43,7 @@ def check_promise(account: Account, run: FreeRun, doubts: Doubts) -> None:
     effect = f", and leaves the data after a time of {run.horizon:.3g} when it runs freely" * strays
     doubts.add(
         f"The {subject} cannot explain the data: beyond the noise, the fit misses {missed}{effect}. "
-        + likeliest_cause(account)
+        + account.likeliest_cause
     )
 
 

@@ -44,7 +44,7 @@ def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], objec
         return None
     # A forcing could move a hidden state wherever the readings want it, so there it only measures the error.
     hidden = np.isnan(guess.scale) & ~family.velocities
-    chosen = reselect(first if shooting.pinned or hidden.any() else link(first), parsimonious_cost)
+    chosen = reselect(first if hidden.any() else link(first), parsimonious_cost)
     advance(1)
     return chosen
 
