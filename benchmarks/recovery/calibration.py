@@ -4,10 +4,11 @@ A fit has reached the best one if its constants are within half a standard error
 reaches from the truth, or, for chaotic systems, which that cannot fit, within four standard errors of the truth.
 """
 
+import math
 import sys
 import time
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from benchmarks.speed.timing import print_table
 
 @dataclass(frozen=True)
 class Case:
-    """`spread` is the largest factor by which a guess is off. `drive` is the input u, a function of time."""
+    """`known` names the states whose starts are given. `drive` is the input u, a function of time."""
 
     title: str
     equations: dict
@@ -33,8 +34,6 @@ class Case:
     known: tuple = ()
     drive: object = None
     chaotic: bool = False
-    spread: float = 5.0
-    guessed: dict = field(default_factory=dict)
 
     @cached_property
     def _functions(self):
@@ -67,12 +66,11 @@ class Case:
 
     def method(self, guesses):
         starts = {name: value for name, value in zip(self.equations, self.start, strict=True) if name in self.known}
-        starts |= {name: gs.Unknown(value) for name, value in self.guessed.items()}
         outputs = {name: text for name, text in self.outputs.items() if name != text}
         system = self.system.with_constants(**dict(zip(self.truth, guesses, strict=True)))
         return gs.Calibration(system, outputs=outputs, starts=starts)
 
-    def single_shooting(self, readings, guesses, start, **options):
+    def single_shooting(self, readings, guesses, start):
         """The constants that SciPy reaches, with every start that is not known fitted too."""
         free, start = [name not in self.known for name in self.equations], np.array(start, dtype=float)
 
@@ -82,7 +80,7 @@ class Case:
 
         shift = 2 * np.abs(start).max()  # SciPy's differences are relative, and would vanish at a start of zero.
         numbers = np.append(guesses, start[free] + shift)
-        return least_squares(residuals, numbers, x_scale="jac", diff_step=1e-5, **options).x[: len(guesses)]
+        return least_squares(residuals, numbers, "3-point", diff_step=1e-4, ftol=1e-10).x[: len(guesses)]
 
 
 def _plain(*names):
@@ -253,7 +251,7 @@ def problem(case, seed):
     """Readings with 1 to 5% noise, and guesses."""
     rng, truth = np.random.default_rng(seed), np.array(list(case.truth.values()))
     readings = case.exact + (1 + seed % 5) / 100 * case.exact.std(axis=0) * rng.standard_normal(case.exact.shape)
-    return readings, truth * case.spread ** rng.uniform(-1, 1, len(truth))
+    return readings, truth * 5.0 ** rng.uniform(-1, 1, len(truth))
 
 
 def trial(case, seed):
@@ -262,6 +260,12 @@ def trial(case, seed):
     result = gs.identify(case.data(readings), case.method(guesses), verbose=False)
     seconds = time.process_time() - begun
     found, errors = (np.array([own[name] for name in case.truth]) for own in (result.constants, result.constant_errors))
+    if "p" in case.truth:  # Half a turn of a phase p is a change of its amplitude's sign.
+        amplitude, phase = (list(case.truth).index(name) for name in "Ap")
+        found[amplitude], found[phase] = (
+            abs(found[amplitude]),
+            (found[phase] + np.pi * (found[amplitude] < 0)) % math.tau,
+        )
     best, reach = (truth, 4.0) if case.chaotic else (case.single_shooting(readings, truth, case.start), 0.5)
     reached = (abs(found - best) < np.minimum(reach * errors, abs(best) / 2)).all()
     return Trial(reached, abs(found - truth) < 1.96 * errors, result.diagnostics.warnings, seconds)

@@ -45,10 +45,11 @@ def beginnings(shooting: Shooting, guess: FirstGuess) -> Iterator[Beginning]:
             yield _with_terms(shooting, guess, parameters, attempt)
             continue
         states = _with_hidden(shooting, parameters, guess.states, attempt % 2 == 1) if hidden.any() else guess.states
-        if attempt == 1 + hidden.any() and constants.size:
+        if attempt - hidden.any() in (1, 3) and constants.size:
             # No descent finds a frequency or a long delay from afar, but a scan of the weak form does.
             filled = guess._replace(states=states, scale=state_scale(shooting, parameters, states, guess.scale))
-            parameters = first_values(shooting.flow.family, shooting.record, filled, constants)
+            bounds = constants.of_signs(guesses) if attempt < 3 else constants
+            parameters = first_values(shooting.flow.family, shooting.record, filled, bounds)
         yield Beginning(parameters, states)
 
 
@@ -73,7 +74,9 @@ def require_regular(shooting: Shooting, guess: FirstGuess) -> None:
     arguments = shooting.flow.arguments(record, np.where(hidden, 1.0, guess.states), table)
     free = set(np.flatnonzero(hidden).tolist())
     with np.errstate(all="ignore"):
-        values = Interpreter(family.graph, family.entries.node.tolist())(arguments[:, :: 1 + len(record.runs) // 100])
+        values = Interpreter(family.graph, family.entries.node.tolist())(
+            list(arguments[:, :: 1 + len(record.runs) // 100])
+        )
     for row, node, value in zip(family.entries.row, family.entries.node.tolist(), values, strict=True):
         if np.isfinite(value).mean() < 0.5 and not (used := family.graph.inputs_of([node])) & free:
             first = len(arguments) - len(constants.names)

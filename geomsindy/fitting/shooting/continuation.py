@@ -18,7 +18,8 @@ from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.resolution import follows, resolve
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 
-# The jumps that are allowed between short segments, as shares of each state's scale.
+# The jumps that are allowed between short segments, as shares of each state's scale. Only states that were
+# not measured need the second.
 _JUMPS = (0.1, 0.02)
 _LOOSE_TOLERANCE, _LOOSE_ITERATIONS = 2.0, 20
 _ATTEMPTS = 8
@@ -30,8 +31,8 @@ _SAME = 2.0
 Review = Callable[[Estimate], Estimate]
 
 
-def fit_from_guesses(shooting: Shooting, guess: FirstGuess, review: Review) -> list[Estimate]:
-    """The estimates of the best attempt on each length of segment, shortest first. Empty if every attempt blew up.
+def fit_from_guesses(shooting: Shooting, guess: FirstGuess, review: Review) -> Estimate | None:
+    """The best of several attempts, on the longest segments that it follows. None if every attempt blew up.
 
     `review` may change the terms of each estimate.
     """
@@ -40,61 +41,79 @@ def fit_from_guesses(shooting: Shooting, guess: FirstGuess, review: Review) -> l
     scale = np.where(np.isnan(guess.scale), record.spread.min(), guess.scale)
     shooting = noise.weigh(replace(shooting, record=record, segments=segments, scale=scale))
     require_regular(shooting, guess)
-    best: list[Estimate] = []
+    best = None
     for attempt, beginning in enumerate(islice(beginnings(shooting, guess), _ATTEMPTS)):
-        stages = _attempt(shooting, guess, noise, beginning, review, keep_signs=attempt % 4 < 2)
-        if not stages:
+        loose = _loosely_fitted(shooting, guess, noise, beginning, keep_signs=attempt % 4 < 2)
+        if (found := loose and _joined_up(loose, _has_hidden(shooting, guess), review)) is None:
             continue
-        gain = _criterion(best[-1]) - _criterion(stages[-1]) if best else np.inf
-        best = stages if gain > 0 else best
-        if abs(gain) < _SAME or _leaves_noise(best[-1]):
+        gain = _criterion(best) - _criterion(found) if best else np.inf
+        best = found if best is None or gain > 0 else best
+        if abs(gain) < _SAME or _leaves_noise(best):
             break
     return best
 
 
-def _attempt(
-    shooting: Shooting, guess: FirstGuess, noise: Noise, beginning: Beginning, review: Review, keep_signs: bool
-) -> list[Estimate]:
+def is_finished(estimate: Estimate, guess: FirstGuess) -> bool:
+    """Whether an estimate from `fit_from_guesses` is better left as it is than linked by a forcing.
+
+    Whole runs that leave only noise need none. A hidden state would go wherever a forcing and the readings want it.
+    """
+    shooting = estimate.shooting
+    whole = len(shooting.segments.first) <= len(shooting.record.stretches.first)
+    return _has_hidden(shooting, guess) or (whole and _leaves_noise(estimate))
+
+
+def _has_hidden(shooting: Shooting, guess: FirstGuess) -> bool:
+    return bool((np.isnan(guess.scale) & ~shooting.flow.family.velocities).any())
+
+
+def _loosely_fitted(
+    shooting: Shooting, guess: FirstGuess, noise: Noise, beginning: Beginning, keep_signs: bool
+) -> Estimate | None:
     """A guess is more often off in size than in sign, so the first steps may be made to `keep_signs`."""
     (parameters, states), record = beginning, shooting.record
-    level: int | None = 0
+    integrator: int | None = 0
     bounds = shooting.constants.of_signs(parameters.constants) if keep_signs else shooting.constants
     steps = np.maximum(record.steps, np.roll(record.steps, 1))[:, None] * shooting.segments.length.mean()
-    for jump in _JUMPS:
+    for jump in _JUMPS[: 1 + np.isnan(guess.scale).any()]:
         scale = state_scale(shooting, parameters, states, guess.scale)
-        loose = replace(
-            shooting, scale=scale, constants=bounds, forcing=(jump * scale) ** 2 / np.where(steps, steps, 1)
-        )
-        loose, level = resolve(loose, level, parameters, states)
-        if (point := loose.linearise(parameters, states)) is None:
-            return []
-        point, _ = loose.minimise(point, _LOOSE_TOLERANCE, _LOOSE_ITERATIONS)
-        parameters, states, bounds = point.parameters, point.states, shooting.constants
-    samples = _GROWTH * shooting.samples_per_time_scale
-    shooting = replace(loose, constants=bounds, forcing=None, segments=record.cut(samples))
-    hidden = np.isnan(guess.scale) & ~shooting.flow.family.velocities
-    estimate, stages = start_estimate(shooting, noise, level, parameters, states), []
-    while estimate is not None:
-        stages.append(review(estimate))
-        samples *= _GROWTH
-        # Linking finishes a fit whose only hidden states are velocities.
-        estimate = _lengthened(stages[-1], samples) if hidden.any() else None
-    return stages
-
-
-def _lengthened(estimate: Estimate, samples: float) -> Estimate | None:
-    """The fit to whole runs, or else to segments of so many `samples`. None if it follows neither, or has them."""
-    shooting, point = estimate.shooting, estimate.point
-    whole = _joined(shooting, np.inf)
-    for record, segments in ((whole, whole.stretches), (shooting.record, shooting.record.cut(samples))):
-        longer = replace(shooting, record=record, segments=segments)
-        if segments.length.mean() <= shooting.segments.length.mean():
+        forcing = (jump * scale) ** 2 / np.where(steps, steps, 1)
+        loose = replace(shooting, scale=scale, constants=bounds, forcing=forcing)
+        loose, integrator = resolve(loose, integrator, parameters, states)
+        if (begun := loose.linearise(parameters, states)) is None:
             return None
-        if follows(longer, point.parameters, point.states, _NEAR + estimate.shares.max()):
-            fitted = start_estimate(longer, estimate.noise, estimate.integrator, point.parameters, point.states)
-            if fitted and (_leaves_noise(fitted) or not _leaves_noise(estimate)):
-                return fitted
-    return None
+        point, _ = loose.minimise(begun, _LOOSE_TOLERANCE, _LOOSE_ITERATIONS)
+        parameters, states, bounds = point.parameters, point.states, shooting.constants
+    return Estimate(replace(loose, constants=bounds, forcing=None), point, noise, integrator)
+
+
+def _joined_up(loose: Estimate, hidden: bool, review: Review) -> Estimate | None:
+    """The fit to independent segments, which grow for as long as the model follows them.
+
+    If no state is `hidden`, they stop growing once the residual is more than noise, which a forcing then takes up.
+    """
+    shooting, samples = loose.shooting, _GROWTH * loose.shooting.samples_per_time_scale
+    whole = _joined(shooting, np.inf)
+    if (estimate := _fitted_if_near(loose, whole, whole.stretches)) and _leaves_noise(estimate):
+        return review(estimate)
+    shorter, point = replace(shooting, segments=shooting.record.cut(samples)), loose.point
+    longer, estimate = start_estimate(shorter, loose.noise, loose.integrator, point.parameters, point.states), None
+    while longer is not None:
+        estimate, longer, samples = review(longer), None, _GROWTH * samples
+        for record, segments in ((whole, whole.stretches), (shooting.record, shooting.record.cut(samples))):
+            grows = segments.length.mean() > estimate.shooting.segments.length.mean()
+            if longer is None and grows and (hidden or _leaves_noise(estimate)):
+                longer = _fitted_if_near(estimate, record, segments)
+                longer = longer if longer and (_leaves_noise(longer) or not _leaves_noise(estimate)) else None
+    return estimate
+
+
+def _fitted_if_near(estimate: Estimate, record: Record, segments: Segments) -> Estimate | None:
+    """The fit to `segments`, if the model already stays near the data on all of them."""
+    shooting, point = replace(estimate.shooting, record=record, segments=segments), estimate.point
+    if not follows(shooting, point.parameters, point.states, _NEAR + estimate.shares.max()):
+        return None
+    return start_estimate(shooting, estimate.noise, estimate.integrator, point.parameters, point.states)
 
 
 def _joined(shooting: Shooting, longest: float) -> Record:

@@ -7,7 +7,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.implicit.proposals import definite_proposals
-from geomsindy.fitting.shooting.continuation import fit_from_guesses
+from geomsindy.fitting.shooting.continuation import fit_from_guesses, is_finished
 from geomsindy.fitting.shooting.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
 from geomsindy.fitting.shooting.linking import link
 from geomsindy.fitting.shooting.noise_model import Noise
@@ -32,9 +32,8 @@ _SHARERS = 10
 def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], object]) -> Estimate | None:
     """The best terms, fitted to the linked segments. None if every start blew up."""
     family, record = shooting.flow.family, shooting.record
-    if np.isnan(guess.scale).any() or (family.constant_names and not family.size):
-        stages = fit_from_guesses(shooting, guess, _review_terms if family.size else lambda estimate: estimate)
-        first = stages[-1] if stages else None
+    if guessed := np.isnan(guess.scale).any() or bool(family.constant_names and not family.size):
+        first = fit_from_guesses(shooting, guess, _review_terms if family.size else lambda estimate: estimate)
     else:
         columns = 1 + record.dimension + min(family.size, MOST_LINEARISED)
         segments = record.cut(min(shooting.samples_per_time_scale + 1, _SEGMENT_SIZE // (columns * record.measured)))
@@ -42,9 +41,7 @@ def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], objec
     advance(1)
     if first is None:
         return None
-    # A forcing could move a hidden state wherever the readings want it, so there it only measures the error.
-    hidden = np.isnan(guess.scale) & ~family.velocities
-    chosen = reselect(first if hidden.any() else link(first), parsimonious_cost)
+    chosen = reselect(first if guessed and is_finished(first, guess) else link(first), parsimonious_cost)
     advance(1)
     return chosen
 
