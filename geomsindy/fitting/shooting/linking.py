@@ -18,7 +18,7 @@ _FINE = 3
 # If the noise is under this share of the residual, they are up to as much finer again, with ample samples between.
 _SMOOTH, _AMPLE = 0.1, 20
 # A model that leaves white noise needs no finer links than the time scale, if that gives this many.
-_ENOUGH_LINKS = 100
+_ENOUGH_LINKS = 50
 # Coloured noise averages out within a segment of this many time scales.
 _LONG_SPAN = 4
 # A lengthened segment that passes a saddle can end far off, and would then hold back the steps of all the others.
@@ -69,7 +69,9 @@ def _linked(estimate: Estimate, coloured: Estimate | None) -> Estimate | None:
         return None
     # The noise is held down to what each segment leaves by itself, so that any more counts as forcing.
     ceiling = (_COLOURED_HEADROOM if coloured else _HEADROOM) * begun.noise.effective
-    return begun.reweighted(replace(begun.noise, ceiling=ceiling))
+    assert begun.forcing is not None
+    shooting, point = begun.shooting.with_forcing(begun.point, begun.forcing.variance * begun.shooting.scale**2)
+    return Estimate(shooting, point, replace(begun.noise, ceiling=ceiling), begun.integrator)
 
 
 def _with_best_starts(shooting: Shooting, point: Linearisation) -> Linearisation | None:
@@ -112,7 +114,9 @@ def _short_segments(estimate: Estimate) -> Segments:
 def _begun(estimate: Estimate, segments: Segments) -> Estimate | None:
     """`estimate` on the linked `segments`, not yet fitted to them. None if there is no link."""
     parameters, record, scale = estimate.point.parameters, estimate.shooting.record, estimate.shooting.scale
-    shooting = replace(estimate.shooting, segments=segments, forcing=scale**2 / record.typical_step)
+    shooting = replace(
+        estimate.noise.weigh(estimate.shooting), segments=segments, forcing=scale**2 / record.typical_step
+    )
     states = _carried_over(estimate)
     shooting, integrator = with_integrator(shooting, estimate.noise, estimate.integrator, parameters, states)
     point = shooting.linearise(parameters, states)
@@ -143,10 +147,8 @@ def _on_free_segments(begun: Estimate) -> Estimate | None:
     shooting = noise.weigh(begun.shooting)
     if (weighed := shooting.linearise(parameters, states)) is None or weighed.links is None:
         return None
-    shooting = replace(shooting, forcing=_LOOSE * weighed.links.noise * shooting.scale**2)
-    loose = shooting.linearise(parameters, states)
-    free = loose and _with_best_starts(shooting, loose)
-    if free is None:
+    shooting, loose = shooting.with_forcing(weighed, _LOOSE * weighed.links.noise * shooting.scale**2)
+    if (free := _with_best_starts(shooting, loose)) is None:
         return None
     freed = Estimate(shooting, free, noise, begun.integrator)
     return freed.reweighted(noise.measured(shooting, freed.residuals, free.leverage))

@@ -201,6 +201,12 @@ class Shooting(Objective[Linearisation]):
             states[self.segments.first] += share * self.scale * (here.start_changes @ np.append(1.0, -change))
         return self.linearise(parameters, states, here.members)
 
+    def with_forcing(self, point: Linearisation, forcing: Floats) -> "tuple[Shooting, Linearisation]":
+        """The problem with another `forcing`, and the linked `point` in it, which takes no new integration."""
+        assert point.links is not None
+        other, misfit = replace(self, forcing=forcing), point.misfit - point.links.misfit(self._forcing_at(point.links))
+        return other, other._with_jumps(point, point.links, misfit)
+
     def reweighted(self, weights: Floats) -> "Shooting":
         """The same problem with other weights."""
         return replace(self, weights=weights)
@@ -256,20 +262,27 @@ class Shooting(Objective[Linearisation]):
         return (probes[samples] * weights[..., None]).reshape(len(first), -1, probes.shape[2])
 
     def _link(self, point: Linearisation, ends: Floats, covariances: Floats) -> Linearisation:
-        """`point` with the jumps between its segments in its misfit, its factor and its changes of the starts."""
-        assert self.forcing is not None
-        before, first, forcing = np.flatnonzero(self._linked), self.segments.first, self.forcing / self.scale**2
-        forced = ~self.flow.family.kinematic
-        forcing = forcing if forcing.ndim == 1 else forcing[first[before]]
+        before, first = np.flatnonzero(self._linked), self.segments.first
         with np.errstate(all="ignore"):
             ends[:, :, 0] = point.states[first[before + 1]] - ends[:, :, 0]
             duration = self.record.times[first[before + 1]] - self.record.times[first[before]]
+            forced = ~self.flow.family.kinematic
             links = Links(before, duration, ends / self.scale[:, None], point.start_changes, covariances, forced)
-            jumps = links.whiten(forcing)
-            factor = merge_factors([point.factor, np.roll(jumps.rows, -1, axis=1)])
-            if not np.isfinite(misfit := point.misfit + links.misfit(forcing)) or not np.isfinite(factor).all():
+        return self._with_jumps(point, links, point.misfit)
+
+    def _with_jumps(self, point: Linearisation, links: Links, misfit: float) -> Linearisation:
+        """`point` with the jumps at `links` in its factor and its changes of the starts, and added to `misfit`."""
+        with np.errstate(all="ignore"):
+            jumps = links.whiten(forcing := self._forcing_at(links))
+            factor = merge_factors([point.unlinked_factor, np.roll(jumps.rows, -1, axis=1)])
+            if not np.isfinite(misfit := misfit + links.misfit(forcing)) or not np.isfinite(factor).all():
                 raise FloatingPointError
             return replace(point, misfit=misfit, factor=factor, start_changes=links.start_changes(jumps), links=links)
+
+    def _forcing_at(self, links: Links) -> Floats:
+        assert self.forcing is not None
+        forcing = self.forcing / self.scale**2
+        return forcing if forcing.ndim == 1 else forcing[self.segments.first[links.before]]
 
     def _pooled_weights(self, pooled: int) -> Floats:
         """The weights that give each sum of `pooled` residuals unit variance."""
