@@ -29,7 +29,7 @@ from geomsindy.bases import (
     hamiltonian_poly,
     strip_constants,
 )
-from geomsindy.busynet import BuSyNet, BuSyNetResult
+from geomsindy.busynet import Buckingham, BuSyNet, BuSyNetResult, buckingham
 from geomsindy.data import GridData, IdentificationProblem, TrainingData, TrajectoryData
 from geomsindy.errors import IdentificationWarning, IntegrationError
 from geomsindy.fitting.constants import Unknown
@@ -125,6 +125,7 @@ __all__ = [
     "BasisArguments",
     "BuSyNet",
     "BuSyNetResult",
+    "Buckingham",
     "Calibration",
     "CalibrationResult",
     "CompoundBasis",
@@ -194,6 +195,7 @@ __all__ = [
     "Unknown",
     "basis",
     "basis_functions",
+    "buckingham",
     "calculate_nparams",
     "compute_invariant_error",
     "degreesoffreedom",

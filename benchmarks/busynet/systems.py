@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.integrate import solve_ivp
+from scipy.signal import detrend
 
 import geomsindy as gs
 
@@ -13,7 +14,10 @@ KEPLER_PARAMETERS = {"m": "1 kg", "k": "1 J*m"}
 
 @dataclass(frozen=True)
 class System:
-    """A vector field, and `start`, which maps a point of the unit cube to a state and its rough period."""
+    """A vector field, and `start`, which maps a point of the unit cube to a state and its rough period.
+
+    If its centre of mass `drifts`, spreads and variances are those about that drift.
+    """
 
     names: tuple[str, ...]
     parameters: dict[str, str]
@@ -24,6 +28,8 @@ class System:
     angles: tuple[str, ...] = ()
     periods: float = 3.3
     samples: int = 600
+    scattered: bool = False
+    drifts: bool = False
 
     def solve(self, state, times):
         solution = solve_ivp(
@@ -37,14 +43,17 @@ class System:
         return [self.solve(state, t) for (state, _), t in zip(starts, times, strict=True)], times
 
     def training_data(self, noise=0.0, seed=0):
-        """Orbits on a grid of starts. `noise` is relative to each variable's spread, and to a radian for angles."""
+        """Orbits from a grid of starts, or `scattered` ones. `noise` is relative to each spread, or to a radian."""
         rng = np.random.default_rng(seed)
         gridded = min(self.freedom, 3)
         axes = [np.linspace(0, 1, round(self.orbits ** (1 / gridded)))] * gridded
         grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, gridded)
         points = np.hstack([grid, rng.random((len(grid), self.freedom - gridded))])
+        points = rng.random((self.orbits, self.freedom)) if self.scattered else points
         runs, times = self.runs(points, self.periods, self.samples)
         spreads = np.vstack(runs).std(axis=0)
+        if self.drifts:
+            spreads = np.vstack([detrend(run, axis=0) for run in runs]).std(axis=0)
         spreads = np.where(np.isin(self.names, self.angles), np.minimum(spreads, 1), spreads)
         runs = [run + noise * spreads * rng.standard_normal(run.shape) for run in runs]
         return gs.TrajectoryData.from_series(runs, times, axis=0, names=self.names, angles=self.angles)
@@ -57,16 +66,20 @@ class System:
         """MSE over variance for each held-out orbit."""
         turning = np.isin(self.names, self.angles)
         return np.array(
-            [relative_error(result.simulate(run[0], t), run, turning) for run, t in zip(*held_out, strict=True)]
+            [
+                relative_error(result.simulate(run[0], t), run, turning, self.drifts)
+                for run, t in zip(*held_out, strict=True)
+            ]
         )
 
 
-def relative_error(forecast, truth, angles):
+def relative_error(forecast, truth, angles, drifts=False):
     """The mean over the variables that vary of MSE/variance.
 
     An angle counts as having a variance of at most 1, since that of an unwrapped one grows with the span.
     """
-    variances = np.where(angles, np.minimum(truth.var(axis=0), 1), truth.var(axis=0))
+    variances = (detrend(truth, axis=0) if drifts else truth).var(axis=0)
+    variances = np.where(angles, np.minimum(variances, 1), variances)
     varying = np.sqrt(variances) > 1e-9 + 1e-3 * np.abs(truth).mean(axis=0) * ~angles
     return float(np.mean(np.mean((forecast - truth) ** 2, axis=0)[varying] / variances[varying]))
 

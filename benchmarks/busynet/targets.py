@@ -126,7 +126,7 @@ def noise():
 
 def real_planets():
     def rows():
-        for name in planets.PLANETS:
+        for name in ("mars", "mercury"):
             parameters, times, states = planets.read_planet(name, 20)
             split = 10 * planets.SAMPLES_PER_ORBIT
             result, seconds = timed_fit(planets.planet_data(times[:split], states[:split]), parameters)

@@ -20,7 +20,7 @@ def symplectic_form(degrees: int) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class LinearMap:
     """The affine map ``w = mixing @ ((z - centre) / scales)`` to dimensionless canonical coordinates of size one.
 
     Attributes
@@ -89,7 +89,7 @@ class Trace(NamedTuple):
 
 
 def shear(
-    frame: Frame,
+    frame: LinearMap,
     turns: np.ndarray,
     weights: Any,
     w: Any,
@@ -125,7 +125,7 @@ def shear(
     return w
 
 
-def latent_actions(frame: Frame, w: Any) -> list[Any]:
+def latent_actions(frame: LinearMap, w: Any) -> list[Any]:
     """The n rows of actions at the network's output `w`, in units of ``frame.action``."""
     degrees = len(frame.kinds)
     actions = []
@@ -139,7 +139,7 @@ def latent_actions(frame: Frame, w: Any) -> list[Any]:
 class Encoder:
     """A frame and the weights of the network that follows it. States and actions are in SI units."""
 
-    frame: Frame
+    frame: LinearMap
     turns: np.ndarray
     weights: np.ndarray
 

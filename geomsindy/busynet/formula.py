@@ -1,8 +1,8 @@
 """The Hamiltonian in symbols: actions, parameters and dimensionless coefficients."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -24,7 +24,12 @@ def action_symbols(degrees: int) -> list[Symbol]:
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """``H = scale (Σ coefficientₖ termₖ)^outer``. If `outer` is 1, so is `scale`, and each term is an energy."""
+    """``H = scale (Σ coefficientₖ termₖ)^outer``.
+
+    If `outer` is 1, so is `scale`, and each term is an energy.
+
+    `free` is added to that: the energy of a centre of mass.
+    """
 
     parameters: tuple[Parameter, ...]
     terms: tuple[Expr, ...]
@@ -32,13 +37,45 @@ class Formula:
     standard_errors: np.ndarray
     scale: Expr
     outer: Fraction
+    free: Expr = sympy.S.Zero
 
     @cached_property
     def expression(self) -> Expr:
         parts = (Float(c) * term for c, term in zip(self.coefficients.tolist(), self.terms, strict=True))
-        return self.scale * sympy.Add(*parts) ** Rational(self.outer)
+        return self.scale * sympy.Add(*parts) ** Rational(self.outer) + self.free
 
-    def numeric(self, actions: Sequence[Symbol], unit: float) -> dict[Expr, Expr]:
+    def at(self, parameters: tuple[Parameter, ...], action: float, energy: float) -> "Formula":
+        """The same H at other `parameters`, at which its actions and energies are so many times as large.
+
+        The coefficients change only if a dimensionless group does.
+        """
+        if parameters == self.parameters:
+            return self
+
+        def size(expr: Expr, values: Sequence[Parameter], action: float) -> Expr:
+            known = {Symbol(p.name): Float(p.value, 30) for p in values}
+            return abs(expr.xreplace({s: known.get(s, Float(action, 30)) for s in expr.free_symbols}))
+
+        outside = (energy * size(self.scale, self.parameters, 1) / size(self.scale, parameters, 1)) ** Rational(
+            1 / self.outer
+        )
+        ratios = np.array(
+            [outside * size(t, self.parameters, 1) / size(t, parameters, action) for t in self.terms], float
+        )
+        ratios = np.where(np.abs(ratios - 1) < 1e-12, 1.0, ratios)
+        return replace(
+            self,
+            parameters=parameters,
+            coefficients=self.coefficients * ratios,
+            standard_errors=self.standard_errors * ratios,
+        )
+
+    def written_in(self, actions: Sequence[Expr], free: Expr) -> "Formula":
+        """With these expressions in place of its actions, and with the energy `free` added."""
+        swaps = dict(zip(action_symbols(len(actions)), actions, strict=True))
+        return replace(self, terms=tuple(term.xreplace(swaps) for term in self.terms), free=free)
+
+    def numeric(self, actions: Sequence[Symbol], unit: float) -> list[Expr]:
         """Each summand of H in joules, in the symbols `actions`, which count in multiples of `unit`.
 
         The powers of `unit` meet those of the parameters inside SymPy, where they cannot overflow as float64 would.
@@ -47,17 +84,25 @@ class Formula:
         scaled = {old: size * new for old, new in zip(action_symbols(len(actions)), actions, strict=True)}
         values = {size: Float(unit), **{Symbol(p.name): Float(p.value) for p in self.parameters}}
         parts = sympy.Add.make_args(self.expression)
-        return {part: sympy.factor_terms(part.xreplace(scaled)).xreplace(values) for part in parts}
+        return [sympy.factor_terms(part.xreplace(scaled)).xreplace(values) for part in parts]
 
     def text(self) -> str:
-        return format_sum(self.coefficients, self.terms) if self.outer == 1 else format_expression(self.expression)
+        return self._printed(format_sum, format_expression)
 
     def latex(self) -> str:
-        return latex_sum(self.coefficients, self.terms) if self.outer == 1 else latex_expression(self.expression)
+        return self._printed(latex_sum, latex_expression)
+
+    def _printed(self, of_sum: Callable[..., str], of_expression: Callable[[Expr], str]) -> str:
+        if self.outer != 1:
+            return of_expression(self.expression)
+        return of_sum(self.coefficients, self.terms) + (f" + {of_expression(self.free)}" if self.free else "")
 
 
-def write_formula(fit: HeadFit, units: UnitConstraint) -> Formula:
-    """Give each term of `fit` the product of parameters that makes it an energy."""
+def write_formula(fit: HeadFit, units: UnitConstraint, action: float = 1.0, time: float = 1.0) -> Formula:
+    """Give each term of `fit` the product of parameters that makes it an energy.
+
+    At the parameters of `units`, an `action` and a `time` are so many times as large as in the fit.
+    """
     form, spectrum = fit.form, fit.spectrum
     symbols = action_symbols(spectrum.actions.shape[1])
     # An angle that turns backwards has a negative action, and H depends on its size.
@@ -65,7 +110,7 @@ def write_formula(fit: HeadFit, units: UnitConstraint) -> Formula:
     terms, factors = [], []
     for powers in form.powers:
         degree = sum(powers) * form.outer
-        size = math.log(spectrum.rate) + float(1 - degree) * math.log(spectrum.action)
+        size = math.log(spectrum.rate / time) + float(1 - degree) * math.log(spectrum.action * action)
         scale, logarithm = units.scale(degree, size)
         bases = [*actions, sympy.Add(*actions)]
         monomial = sympy.Mul(*(real_power(base, Rational(power)) for base, power in zip(bases, powers, strict=True)))

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from geomsindy.busynet.encoder import CYCLIC, LIBRATING, ROTOR, Frame, symplectic_form
+from geomsindy.busynet.encoder import CYCLIC, LIBRATING, ROTOR, LinearMap, symplectic_form
 from geomsindy.busynet.tori import Torus
 
 # The network's inputs resolve a rotating pair's momentum no more finely than this share of its size.
@@ -14,7 +14,7 @@ _FINEST_MOMENTUM = 0.05
 _VARIED_MOMENTUM = 0.01
 
 
-def fit_frame(tori: Sequence[Torus]) -> Frame:
+def fit_frame(tori: Sequence[Torus]) -> LinearMap:
     """The frame for `tori`. It is the whole action-angle map of a linear system, up to the polar layer."""
     rotating = tori[0].orbit.rotating
     degrees = len(rotating)
@@ -46,7 +46,7 @@ def fit_frame(tori: Sequence[Torus]) -> Frame:
     cyclic = degrees + np.flatnonzero(np.array(kinds) == CYCLIC)
     varied = cyclic[means[:, cyclic].std(axis=0) > _VARIED_MOMENTUM * np.abs(means[:, cyclic]).mean(axis=0)]
     following = _follow_momenta((means - centre) / scales, np.flatnonzero(~rotating), varied)
-    return Frame(kinds, centre, scales, _normal_modes(shapes, swinging) @ following)
+    return LinearMap(kinds, centre, scales, _normal_modes(shapes, swinging) @ following)
 
 
 def _follow_momenta(centres: np.ndarray, positions: np.ndarray, momenta: np.ndarray) -> np.ndarray:

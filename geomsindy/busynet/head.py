@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from operator import attrgetter
+from typing import Self
 
 import numpy as np
 
+from geomsindy.arrays import Floats, Mask
 from geomsindy.busynet import forms
 from geomsindy.busynet.forms import Form
+from geomsindy.busynet.gauss_newton import Linearised, minimise
+from geomsindy.busynet.nested import score
 from geomsindy.busynet.tori import Torus
 
-# A further coefficient must lower the score by this much, which chance does about once in 500 times.
-_PENALTY = 5.0
 # Relative errors of frequency too small to buy a longer formula: where the units give one, and for a series.
 _FORMULA_FLOOR, _SERIES_FLOOR = 3e-6, 1e-7
 # Exponents that the data chooses are simple fractions, and count as this many coefficients.
@@ -26,13 +28,10 @@ _CONFIRMED = 1e-5
 class Spectrum:
     """The tori's (orbits, n) unsigned actions and their frequencies, in units of `action` and `rate`."""
 
-    def __init__(self, tori: Sequence[Torus]) -> None:
-        actions, action_errors, frequencies, frequency_errors = (
-            np.array([getattr(torus, name) for torus in tori])
-            for name in ("actions", "action_errors", "frequencies", "frequency_errors")
-        )
-        self.measured = np.isfinite(frequencies)
-        self.rotating = tori[0].orbit.rotating
+    def __init__(
+        self, actions: Floats, action_errors: Floats, frequencies: Floats, frequency_errors: Floats, rotating: Mask
+    ) -> None:
+        self.measured, self.rotating = np.isfinite(frequencies), rotating
         self.signs = np.where(actions < 0, -1.0, 1.0)
         self.action = float(np.abs(actions).sum(axis=1).mean())
         self.rate = float(np.abs(frequencies[self.measured]).mean())
@@ -45,6 +44,12 @@ class Spectrum:
         margins = 5 * self.action_errors + _SAME_ORBIT * self.actions.sum(axis=1, keepdims=True)
         repeats = [(np.abs(self.actions[:i] - x) < margins[i]).all(axis=1).any() for i, x in enumerate(self.actions)]
         self.equations = int(self.measured[~np.array(repeats)].sum())
+
+    @classmethod
+    def of(cls, tori: Sequence[Torus]) -> Self:
+        names = "actions", "action_errors", "frequencies", "frequency_errors"
+        actions, action_errors, rates, rate_errors = (np.array(list(map(attrgetter(name), tori))) for name in names)
+        return cls(actions, action_errors, rates, rate_errors, tori[0].orbit.rotating)
 
     def whitening(self, curvatures: np.ndarray, floor: float) -> np.ndarray:
         """(orbits, n, n) matrices that give errors of frequency unit variance, those due to the actions included."""
@@ -74,6 +79,12 @@ class HeadFit:
     def frequencies(self, actions: np.ndarray) -> np.ndarray:
         """∂H/∂I at (orbits, n) unsigned `actions`."""
         return np.array(self.form.frequencies(self.coefficients, self.sign, list(actions.T))).T
+
+    @property
+    def energies(self) -> np.ndarray:
+        """H on each of the tori."""
+        inner = self.coefficients @ np.array(self.form.monomials(list(self.spectrum.actions.T)))
+        return self.sign * inner ** float(self.form.outer)
 
     @property
     def curvatures(self) -> np.ndarray:
@@ -174,27 +185,29 @@ def _fit_form(spectrum: Spectrum, form: Form, whitening: np.ndarray, free_degree
         energies = spectrum.work / float(form.degree or 1)
         sign = 1.0 if outer == 1 else float(np.sign(energies.sum()))
         design = slopes * (sign * outer * np.abs(energies) ** (1 - 1 / outer))[:, None, None]
-        coefficients, residual = np.zeros(count), whiten(spectrum.frequencies)
-        for _ in range(1 if outer == 1 else 4):
-            columns = whiten(design)
-            norms = np.linalg.norm(columns, axis=0)
-            if not (np.isfinite(norms).all() and norms.all() and np.isfinite(residual).all()):
-                return None
-            left, values, right = np.linalg.svd(columns / norms, full_matrices=False)
-            if values[-1] < 1e-12 * values[0]:
-                return None
-            inverse = right.T / values / norms[:, None]
-            coefficients = coefficients + inverse @ (left.T @ residual)
+        columns = whiten(design)
+        norms = np.linalg.norm(columns, axis=0)
+        if not (np.isfinite(norms).all() and norms.all()):
+            return None
+
+        def linearise(coefficients: Floats) -> Linearised:
             residual = whiten(spectrum.frequencies - np.array(form.frequencies(coefficients, sign, actions)).T)
             inner = (monomials @ coefficients)[:, None, None]
             bend = (outer - 1) * (slopes @ coefficients)[:, :, None] * monomials[:, None] / inner
-            design = sign * outer * inner ** (outer - 1) * (slopes + bend)
-    chi_square, rows = float(residual @ residual), len(residual)
-    if not np.isfinite(chi_square):
+            columns = whiten(sign * outer * inner ** (outer - 1) * (slopes + bend))
+            return columns, residual, (coefficients, columns, residual)
+
+        target = whiten(spectrum.frequencies)
+        start = np.linalg.lstsq(columns / norms, target, rcond=1e-14)[0] / norms
+        found = (start, columns, target - columns @ start) if outer == 1 else minimise(linearise, start, 1e-6, 6)
+    if not found:
         return None
-    # The logarithm keeps a misfit that no form removes from buying ever more terms.
+    coefficients, columns, residual = found
+    _, values, right = np.linalg.svd(columns / norms, full_matrices=False)
+    if values[-1] < 1e-12 * values[0]:
+        return None
+    inverse, chi_square, rows = right.T / values / norms[:, None], float(residual @ residual), len(residual)
     cost = count + _EXPONENT_COST * (free_degree and form.degree not in (None, 1))
     cost += form.name == forms.SERIES  # A formula is worth more than a series of the same length.
-    score = rows * np.log1p(chi_square / rows) + _PENALTY * cost
     errors = np.linalg.norm(inverse, axis=1) * np.sqrt(max(1.0, chi_square / max(rows - count, 1)))
-    return HeadFit(spectrum, form, coefficients, errors, sign, score)
+    return HeadFit(spectrum, form, coefficients, errors, sign, score(chi_square, rows, cost))

@@ -1,38 +1,25 @@
-"""The BuSyNet method: its settings, and the steps of a fit."""
+"""The BuSyNet method: its settings and their checks."""
 
-import importlib
 import numbers
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from geomsindy.busynet import diagnostics
-from geomsindy.busynet.coverage import measure_coverage
 from geomsindy.busynet.dimensions import UnitConstraint
-from geomsindy.busynet.formula import write_formula
-from geomsindy.busynet.framing import fit_frame
-from geomsindy.busynet.head import HeadFit, Spectrum, fit_head
-from geomsindy.busynet.orbits import read_orbits
-from geomsindy.busynet.quantities import Parameter, read_parameters, si_factors
+from geomsindy.busynet.fit import fit_busynet
+from geomsindy.busynet.quantities import Parameter, read_parameters, require_extra
 from geomsindy.busynet.result import BuSyNetResult
-from geomsindy.busynet.tori import Torus, fit_tori
+from geomsindy.checks import finite_number, real_numbers, whole_number
 from geomsindy.data import TrajectoryData
 from geomsindy.methods.base import SparsificationMethod
-from geomsindy.progress import progress
 from geomsindy.threads import serial_blas
 
-if TYPE_CHECKING:
-    from geomsindy.busynet.training import Training
-
 # Layers and width.
-_SIZES = {"default": (24, 8), "paper": (4, 32)}
-# The default steps for one or two degrees of freedom and for more, and the paper's epochs.
-_STEPS, _MORE_STEPS, _EPOCHS = 240, 300, 1000
+_SIZES = {"default": (24, 8), "network": (24, 8), "paper": (4, 32)}
+# The settings of the paper's recipe, where they are left out.
+_RECIPE = {"loss_weights": (1.0, 1.0, 1.0), "learning_rate": 1e-3, "warm_start": True}
 _FORMS = ("auto", "sum", "general")
 # The training solves a dense system in the weights, whose number grows with both of these.
 _MOST_DEGREES, _MOST_NEURONS = 8, 1024
@@ -48,12 +35,14 @@ class BuSyNet(SparsificationMethod):
     Parameters
     ----------
     parameters
-        The system's constants by name, each a Pint quantity or text such as ``"40 N/m"``.
+        The system's constants by name, each a Pint quantity or text such as ``"40 N/m"``, or a list of such
+        values with one for each run.
     seed
         Fixes the network's initial weights, and with them the result.
     training
-        ``"default"`` is Levenberg–Marquardt on points of the fitted tori. ``"paper"`` is the published recipe: L-BFGS
-        on the unit loss, then Adam on Eq. 13.
+        ``"default"`` takes the coordinates from a fitted potential or normal form where one holds, and else trains the
+        network by Levenberg–Marquardt. ``"network"`` always trains it. ``"paper"`` is the published recipe: L-BFGS on
+        the unit loss, then Adam on Eq. 13.
     form
         ``"sum"`` is the paper's Eq. 8, a power of the sum of the actions, and ``"general"`` its Eq. 10. ``"auto"``
         takes the simplest form that fits, or Eq. 10 with the paper's training.
@@ -62,7 +51,12 @@ class BuSyNet(SparsificationMethod):
     iterations
         The most training steps: 240, or 300 with over two degrees of freedom, or the paper's 1000.
     tolerance
-        The default training stops once it expects this MSE/variance of a forecast of 25 periods.
+        Levenberg–Marquardt stops once it expects this MSE/variance of a forecast of 25 periods.
+    loss_weights, learning_rate
+        For the paper's training: the weights in Eq. 13 of the actions, the angles' rates and the actions' rates, and
+        Adam's rate. They are 1, 1, 1 and 0.001, as published.
+    warm_start
+        For the paper's training: whether H starts from the measured frequencies or, as published, from random numbers.
     """
 
     name: ClassVar[str] = "BuSyNet"
@@ -80,6 +74,10 @@ class BuSyNet(SparsificationMethod):
     width: int
     iterations: int | None
     tolerance: float
+    loss_weights: tuple[float, ...]
+    learning_rate: float
+    warm_start: bool
+    by_run: tuple[tuple[float, ...], ...]
 
     def __init__(
         self,
@@ -92,6 +90,9 @@ class BuSyNet(SparsificationMethod):
         width: int | None = None,
         iterations: int | None = None,
         tolerance: float = 3e-8,
+        loss_weights: Sequence[float] = (1.0, 1.0, 1.0),
+        learning_rate: float = 1e-3,
+        warm_start: bool = True,
     ) -> None:
         _require_extra()
         for label, value, choices in (("training", training, tuple(_SIZES)), ("form", form, _FORMS)):
@@ -99,12 +100,15 @@ class BuSyNet(SparsificationMethod):
                 raise ValueError(f"{label} must be one of {list(choices)}, not {value!r}.")
         if not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) < np.inf:
             raise ValueError(f"tolerance must be a finite number of at least 0, not {tolerance!r}.")
-        settings = {"parameters": read_parameters(parameters), "training": training, "form": form}
+        listed = read_parameters(parameters)
+        settings = {"parameters": tuple(each[0] for each in listed), "training": training, "form": form}
+        settings |= _recipe(training, loss_weights, learning_rate, warm_start)
+        settings["by_run"] = tuple(tuple(parameter.value for parameter in each) for each in listed)
         given = {"layers": layers, "width": width}
         for (label, size), default in zip(given.items(), _SIZES[training], strict=True):
-            settings[label] = _whole(default if size is None else size, label, 1)
-        settings["iterations"] = None if iterations is None else _whole(iterations, "iterations", 1)
-        vars(self).update(settings, seed=_whole(seed, "seed", 0), tolerance=float(tolerance))
+            settings[label] = whole_number(default if size is None else size, label, 1)
+        settings["iterations"] = None if iterations is None else whole_number(iterations, "iterations", 1)
+        vars(self).update(settings, seed=whole_number(seed, "seed", 0), tolerance=float(tolerance))
         if self.layers * self.width > _MOST_NEURONS:
             raise ValueError(f"layers × width is {self.layers * self.width}, but may be at most {_MOST_NEURONS}.")
         degree = UnitConstraint(self.parameters).exponents["I"]
@@ -120,81 +124,39 @@ class BuSyNet(SparsificationMethod):
             )
 
     def __repr__(self) -> str:
-        parameters = {p.name: f"{p.value!r} {p.unit}".strip() for p in self.parameters}
-        settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items() if name != "parameters")
+        texts = {
+            p.name: [f"{value!r} {p.unit}".strip() for value in values]
+            for p, values in zip(self.parameters, self.by_run, strict=True)
+        }
+        parameters = {name: values if len(values) > 1 else values[0] for name, values in texts.items()}
+        hidden = {"parameters", "by_run", *(_RECIPE if self.training != "paper" else ())}
+        settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items() if name not in hidden)
         return f"BuSyNet({parameters}, {settings})"
 
     def fit(self, problem: TrajectoryData, *, solver: Any = None, verbose: bool | None = None) -> BuSyNetResult:
-        """Fit a torus to each run, H to their actions and frequencies, and then the encoder. `solver` is unused."""
+        """Find the coordinates and H. `solver` is unused."""
         _require_extra()
-        names = _state_names(problem)
-        factors, second = si_factors(problem.units, names)
-        runs = [(problem.elapsed[a:b] * second, problem.states[a:b] * factors) for a, b in pairwise(problem.run_starts)]
-        units = UnitConstraint(self.parameters)
-        with _one_thread():
-            tori = fit_tori(read_orbits(runs, problem.angles, names), names)
-            irregular = diagnostics.data_doubt(tori, names)
-            head, training = self._train(tori, units, irregular is None, verbose)
-            coverage = measure_coverage(training.encoder, tori)
-        doubts = [*diagnostics.formula_doubts(head, units, tori), *diagnostics.encoder_doubts(training)]
-        if self.training == "paper":
-            doubts = [f"{doubt} The default training is more accurate than the paper's recipe." for doubt in doubts]
-        rank, unknowns = diagnostics.determined(head, units)
-        noise = np.sqrt(np.mean([torus.gather(attrgetter("noise")) ** 2 for torus in tori], axis=0)) / factors
-        report = diagnostics.BuSyNetDiagnostics(
-            warnings=(irregular,) if irregular else tuple(doubts),
-            notes=tuple(diagnostics.formula_notes(head, units)),
-            form=head.form.name,
-            rank=rank,
-            unknowns=unknowns,
-            frequency_error=head.misfit,
-            forecast_error=diagnostics.forecast_error(head, training),
-            noise=tuple(noise.tolist()),
-            samples=sum(len(torus.orbit.times) for torus in tori),
-            iterations=training.iterations,
-            converged=training.error < max(self.tolerance, 10 * training.floor),
-        )
-        formula = write_formula(head, units)
-        return BuSyNetResult(names, problem.angles, factors, second, formula, training.encoder, coverage, report)
-
-    def _train(
-        self, tori: list[Torus], units: UnitConstraint, regular: bool, verbose: bool | None
-    ) -> tuple[HeadFit, "Training"]:
-        from geomsindy.busynet.paper import learn_degree, train_as_published
-        from geomsindy.busynet.training import assess, train
-
-        frame, spectrum, published = fit_frame(tori), Spectrum(tori), self.training == "paper"
-        degree = learn_degree(units) if published else units.exponents["I"]
-        # A series would bend to whatever irregular motion gives it.
-        head = fit_head(
-            spectrum, degree, "general" if self.form == "auto" and (published or not regular) else self.form
-        )
-        curvatures = head.curvatures * spectrum.rate / spectrum.action
-        network: dict[str, Any] = {"layers": self.layers, "width": self.width, "rng": np.random.default_rng(self.seed)}
-        steps = self.iterations or (_EPOCHS if published else _STEPS if len(frame.kinds) <= 2 else _MORE_STEPS)
-        with progress("Training BuSyNet", steps, verbose) as advance:
-            if published:
-                encoder, head = train_as_published(frame, tori, head, epochs=steps, advance=advance, **network)
-                return head, assess(encoder, tori, curvatures, steps)
-            # Motion that is not regular has no tori to learn in detail.
-            steps = steps if regular else steps // 10
-            return head, train(
-                frame, tori, curvatures, iterations=steps, tolerance=self.tolerance, advance=advance, **network
-            )
+        with serial_blas():
+            return fit_busynet(self, problem, _state_names(problem), verbose)
 
 
 def _require_extra() -> None:
     for module in ("torch", "pint"):
-        try:
-            importlib.import_module(module)
-        except ImportError as error:
-            raise ImportError(f"BuSyNet needs {module}. Install it with: pip install 'geomsindy[busynet]'") from error
+        require_extra(module, "BuSyNet")
 
 
-def _whole(value: Any, label: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{label} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+def _recipe(training: str, loss_weights: Any, learning_rate: Any, warm_start: Any) -> dict[str, Any]:
+    weights, rate = real_numbers(loss_weights, "loss_weights"), finite_number(learning_rate, "learning_rate")
+    if len(weights) != 3 or min(weights) < 0 or not any(weights):
+        raise ValueError(f"loss_weights must be three numbers of at least 0, and not all 0, not {loss_weights!r:.80}.")
+    if rate <= 0:
+        raise ValueError(f"learning_rate must be positive, not {learning_rate!r}.")
+    if not isinstance(warm_start, bool):
+        raise TypeError(f"warm_start must be True or False, not {warm_start!r:.80}.")
+    recipe = dict(zip(_RECIPE, (tuple(map(float, weights)), rate, warm_start), strict=True))
+    if training != "paper" and (changed := [name for name in recipe if recipe[name] != _RECIPE[name]]):
+        raise ValueError(f'{changed[0]} belongs to the paper\'s recipe. Pass training="paper" too, or leave it out.')
+    return recipe
 
 
 def _state_names(problem: TrajectoryData) -> tuple[str, ...]:
@@ -212,17 +174,3 @@ def _state_names(problem: TrajectoryData) -> tuple[str, ...]:
         if column >= len(names) // 2:
             raise ValueError(f"angles names {names[column]!r}, a momentum. List the positions first, then the momenta.")
     return names
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The arrays are too small to gain from threads, and one thread gives the same result on any number of cores."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with serial_blas(), torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(threads)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from geomsindy.busynet.runs import Run
 from geomsindy.busynet.series import detrended, fit_series, strongest_frequency
 
 _FEWEST_SAMPLES = 12
@@ -65,26 +66,38 @@ def read_orbits(
                 f"Nothing oscillates or rotates in run {run}: it is at rest, or only noise. "
                 "BuSyNet needs at least one period of motion in every run."
             )
+    for angle in angles:
+        swinging = [orbit.states[:, angle] for orbit in orbits if not orbit.rotating[angle]]
+        for values in swinging[1:]:
+            values -= 2 * np.pi * np.rint((np.nanmean(values) - np.nanmean(swinging[0])) / (2 * np.pi))
+    return orbits
+
+
+def require_one_side(orbits: Sequence[Orbit], names: Sequence[str]) -> None:
+    """Raise if an angle swings in some of the `orbits` and goes round in others."""
+    for run, orbit in enumerate(orbits):
         for pair in np.flatnonzero(orbit.rotating != orbits[0].rotating).tolist():
             raise ValueError(
-                f"{names[pair]} goes round in only one of runs 0 and {run}. No single set of action-angle "
-                "coordinates covers both sides of a separatrix. Fit the rotating and the swinging runs separately."
+                f"{names[pair]} goes round in only one of runs 0 and {run}. The network cannot cover both sides of a "
+                "separatrix, and the motion is not that of a potential in one dimension, which can. "
+                "Fit the rotating and the swinging runs separately."
             )
-        for angle in angles:
-            if not orbit.rotating[angle]:
-                apart = np.nanmean(orbit.states[:, angle]) - np.nanmean(orbits[0].states[:, angle])
-                orbit.states[:, angle] -= 2 * np.pi * np.rint(apart / (2 * np.pi))
-    return orbits
+
+
+def require_samples(runs: Sequence[Run]) -> None:
+    """Raise if a run is too short for any fit."""
+    for number, run in enumerate(runs):
+        if (count := len(run.complete().times)) < _FEWEST_SAMPLES:
+            raise ValueError(
+                f"Run {number} has {count} complete samples. BuSyNet needs each run to follow an orbit for at least "
+                f"one period, in at least {_FEWEST_SAMPLES} samples. "
+                "Pass whole trajectories to TrajectoryData.from_series."
+            )
 
 
 def _read_orbit(run: int, times: np.ndarray, states: np.ndarray, angles: Sequence[int], names: Sequence[str]) -> Orbit:
     degrees = states.shape[1] // 2
     complete = ~np.isnan(states).any(axis=1)
-    if complete.sum() < _FEWEST_SAMPLES:
-        raise ValueError(
-            f"Run {run} has {complete.sum()} complete samples. BuSyNet needs each run to follow an orbit for at least "
-            f"one period, in at least {_FEWEST_SAMPLES} samples. Pass whole trajectories to TrajectoryData.from_series."
-        )
     rotating = np.array([i in angles and np.ptp(states[complete, i]) > 2 * np.pi for i in range(degrees)])
     orbit = Orbit(times - (times[0] + times[-1]) / 2, states, rotating, {})
     spreads, sizes = np.nanstd(states, axis=0), np.sqrt(np.nanmean(states**2, axis=0))

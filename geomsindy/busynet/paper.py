@@ -3,19 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch.autograd.functional import jvp
 
 from geomsindy.busynet.dimensions import UnitConstraint
-from geomsindy.busynet.encoder import Encoder, Frame, latent_actions, shear
+from geomsindy.busynet.encoder import Encoder, LinearMap, latent_actions, shear
 from geomsindy.busynet.head import HeadFit
 from geomsindy.busynet.tori import Torus
 from geomsindy.busynet.training import initial_weights
 
+if TYPE_CHECKING:
+    from geomsindy.busynet.method import BuSyNet
+
 _UNIT_EPOCHS = 100
-_LEARNING_RATE = 1e-3
 
 
 def learn_degree(units: UnitConstraint) -> Fraction:
@@ -39,14 +42,11 @@ def learn_degree(units: UnitConstraint) -> Fraction:
 
 
 def train_as_published(
-    frame: Frame,
+    method: "BuSyNet",
+    frame: LinearMap,
     tori: Sequence[Torus],
     head: HeadFit,
-    *,
-    layers: int,
-    width: int,
     epochs: int,
-    rng: np.random.Generator,
     advance: Callable[[int], object],
 ) -> tuple[Encoder, HeadFit]:
     """Train the network and the coefficients of H together, on all the samples and their numerical derivatives."""
@@ -62,10 +62,18 @@ def train_as_published(
         for values in (spectrum.actions, spectrum.signs, spectrum.measured)
     )
 
+    layers, rng = method.layers, np.random.default_rng(method.seed)
     # Quarter turns make the layers read positions and momenta in turn, as in the published G-SympNet.
     turns = np.pi / 2 * np.outer(np.arange(layers) % 2, np.ones(degrees))
-    weights = torch.tensor(initial_weights(rng, frame, layers, width, 0.01), requires_grad=True)
-    coefficients = torch.tensor(head.coefficients, requires_grad=True)
+    weights = torch.tensor(initial_weights(rng, frame, layers, method.width, 0.01), requires_grad=True)
+    start = head.coefficients
+    if not method.warm_start:
+        # Zeros would make 1/H vanish, so the coefficients start as those of a linear layer do, but positive.
+        start = rng.uniform(0, 1, len(start)) / np.sqrt(len(start))
+    coefficients, loss_weights = (
+        torch.tensor(start, requires_grad=True),
+        torch.tensor(method.loss_weights, dtype=torch.float64),
+    )
 
     def encode(w: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         w = shear(frame, turns, weights, w, xp=torch)
@@ -75,14 +83,14 @@ def train_as_published(
         ]
         return torch.stack(latent_actions(frame, w)) * signs * (frame.action / spectrum.action), torch.stack(angles)
 
-    optimiser = torch.optim.Adam([weights, coefficients], lr=_LEARNING_RATE)
+    optimiser = torch.optim.Adam([weights, coefficients], lr=method.learning_rate)
     for _ in range(epochs):
         (learnt, _), (action_rates, angle_rates) = jvp(encode, inputs, velocities, create_graph=True)
         frequencies = torch.stack(head.form.frequencies(coefficients, head.sign, list(learnt.abs()))) * signs
         # A pair at rest has no angle. H holds no angles, so the third loss is the rate of the actions alone.
         errors = (learnt - actions, (frequencies - angle_rates) * moving, action_rates)
         optimiser.zero_grad()
-        torch.stack([error.square().sum(dim=0).mean() for error in errors]).sum().backward()
+        (loss_weights @ torch.stack([error.square().sum(dim=0).mean() for error in errors])).backward()
         optimiser.step()
         advance(1)
     return Encoder(frame, turns, weights.detach().numpy()), replace(head, coefficients=coefficients.detach().numpy())

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cache
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from geomsindy.data.units import full_turn
 Dimensions = tuple[tuple[str, Fraction], ...]
 ACTION: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)), ("time", Fraction(-1)))
 ENERGY: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)), ("time", Fraction(-2)))
+LENGTH: Dimensions = (("length", Fraction(1)),)
+TIME: Dimensions = (("time", Fraction(1)),)
 
 _LONGEST_TEXT = 200
 _NUMBER = re.compile(r"(?<![\w.])(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -32,11 +35,44 @@ class Parameter(NamedTuple):
     dimensions: Dimensions
 
 
-def read_parameters(given: Any) -> tuple[Parameter, ...]:
-    """The parameters in a mapping from names to Pint quantities or text."""
+def read_parameters(given: Any) -> tuple[tuple[Parameter, ...], ...]:
+    """For each name in a mapping, its one value or its value in each run. A value is a Pint quantity or text."""
     if not isinstance(given, Mapping):
         raise TypeError(f'parameters must map names to quantities, as in {{"m": "2.5 kg"}}, not be {given!r:.80}.')
-    return tuple(_read_parameter(checked_name(name), value) for name, value in given.items())
+    found = []
+    for name, value in given.items():
+        listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+        values = tuple(read_parameter(checked_name(name), each) for each in (value if listed else [value]))
+        if len({each.dimensions for each in values}) != 1:
+            raise ValueError(f"The parameter {name!r} must list a value for each run, and all in units of one kind.")
+        found.append(values)
+    if len(counts := {len(values) for values in found} - {1}) > 1:
+        raise ValueError(f"The parameters list {sorted(counts)} values. Give each one value, or one for every run.")
+    return tuple(found)
+
+
+def read_dimensions(unit: Any, label: str) -> Dimensions:
+    """The dimensions of a unit or a quantity, which is Pint's or text."""
+    return _dimensions(_in_si(unit if isinstance(unit, str) else 1.0 * unit, label))
+
+
+def position_dimensions(units: Mapping[str, str], names: Sequence[str], angles: Sequence[int]) -> list[Dimensions]:
+    """Those of each position, from its unit or its momentum's. Without either it is an angle or else a length."""
+    half, found = len(names) // 2, []
+    for column, (q, p) in enumerate(zip(names[:half], names[half:], strict=True)):
+        if column in angles or (q in units and full_turn(units[q])):
+            found.append(read_dimensions("rad", q))
+        elif q in units or p in units:
+            found.append(read_dimensions(units[q] if q in units else f"J*s/({units[p]})", f"The unit of {q!r}"))
+        else:
+            found.append(LENGTH)
+    return found
+
+
+def require_extra(module: str, user: str) -> None:
+    """Raise if `module`, which `user` needs, is not installed. Loading torch would take seconds."""
+    if find_spec(module) is None:
+        raise ImportError(f"{user} needs {module}. Install it with: pip install 'geomsindy[busynet]'")
 
 
 def require_free_name(name: str) -> None:
@@ -62,7 +98,8 @@ def si_factors(units: Mapping[str, str], names: Sequence[str]) -> tuple[np.ndarr
     return np.array([factors.get(name, 1.0) for name in names]), 1.0 if "t" in names else factors.get("t", 1.0)
 
 
-def _read_parameter(name: str, value: Any) -> Parameter:
+def read_parameter(name: str, value: Any) -> Parameter:
+    """One value of a parameter."""
     require_free_name(name)
     if not isinstance(value, str) and not hasattr(value, "to_root_units"):
         raise TypeError(

@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from geomsindy.busynet.coverage import Coverage
+from geomsindy.busynet.atlas_record import ATLAS_KEYS, read_atlas, require, write_atlas
 from geomsindy.busynet.diagnostics import BuSyNetDiagnostics
 from geomsindy.busynet.dimensions import UnitConstraint
-from geomsindy.busynet.encoder import KINDS, ROTOR, Encoder, Frame, symplectic_form
 from geomsindy.busynet.formula import Formula, action_symbols
-from geomsindy.busynet.quantities import Parameter, require_free_name
+from geomsindy.busynet.quantities import LENGTH, Parameter, require_free_name
+from geomsindy.busynet.scaled import ScaledModel
+from geomsindy.busynet.similarity import Similarity
 from geomsindy.data.names import checked_name, checked_names, require_distinct
 from geomsindy.entries import Entry, plain
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import expression_text
 
 _VERSION = 1
-_KEYS = """version names angles kinds second parameters terms scale outer factors coefficients standard_errors
-centre scales mixing turns weights actions scatter diagnostics"""
+_FORMULA_KEYS = "terms", "scale", "outer", "coefficients", "standard_errors"
+_KEYS = "version", "names", "angles", "second", "parameters", "factors", "actions", "diagnostics", *_FORMULA_KEYS
+# Records from before models had other constants, charts or reductions lack these.
+_LATER_KEYS = "similarity", "other_formulas"
 # Far beyond any fit, and small enough that exact arithmetic on a record stays quick.
 _LARGEST_WHOLE, _MOST_ITEMS = 1000, 128
 
@@ -29,33 +32,27 @@ def write(
     angles: tuple[int, ...],
     factors: np.ndarray,
     second: float,
-    formula: Formula,
-    encoder: Encoder,
-    coverage: Coverage,
+    model: ScaledModel,
+    actions: np.ndarray,
     diagnostics: BuSyNetDiagnostics,
 ) -> dict[str, Any]:
     """The record of a result's parts."""
-    frame = encoder.frame
     parameters = [
         {**p._asdict(), "dimensions": {name: list(power.as_integer_ratio()) for name, power in p.dimensions}}
-        for p in formula.parameters
+        for p in model.parameters
     ]
-    arrays = {"factors": factors, "coefficients": formula.coefficients, "standard_errors": formula.standard_errors}
-    arrays |= {"centre": frame.centre, "scales": frame.scales, "mixing": frame.mixing}
-    arrays |= {"turns": encoder.turns, "weights": encoder.weights, **vars(coverage)}
-    return {
-        "version": _VERSION,
-        "names": list(names),
-        "angles": list(angles),
-        "kinds": list(frame.kinds),
-        "second": second,
-        "parameters": parameters,
-        "terms": [expression_text(term) for term in formula.terms],
-        "scale": expression_text(formula.scale),
-        "outer": list(formula.outer.as_integer_ratio()),
-        **{key: array.tolist() for key, array in arrays.items()},
-        "diagnostics": plain(diagnostics),
+    first, *others = map(_formula_record, model.formulas)
+    similarity = {
+        "runs": model.similarity.runs,
+        "powers": model.similarity.powers,
+        "blur": model.blur,
+        "chosen": model.chosen,
     }
+    return plain(
+        {"version": _VERSION, "names": names, "angles": angles, "factors": factors, "second": second}
+        | {"parameters": parameters, **first, "other_formulas": others, "similarity": similarity}
+        | {"actions": actions, **write_atlas(model.atlas), "diagnostics": diagnostics}
+    )
 
 
 def read(record: Entry) -> tuple[Any, ...]:
@@ -63,38 +60,72 @@ def read(record: Entry) -> tuple[Any, ...]:
     version = record.fields("version", optional=record.members())["version"]
     if version.natural() != _VERSION:
         raise version.wrong(str(_VERSION))
-    parts = record.fields(*_KEYS.split())
-    names, kinds = parts["names"].texts(_MOST_ITEMS), parts["kinds"].texts(_MOST_ITEMS)
-    degrees, size = len(kinds), len(names)
+    parts = record.fields(*_KEYS, optional=(*_LATER_KEYS, *ATLAS_KEYS))
+    names = parts["names"].texts(_MOST_ITEMS)
+    degrees, size = len(names) // 2, len(names)
     parts["names"].build(checked_names, names, size)
-    _require(record, size == 2 * degrees > 0 and set(kinds) <= set(KINDS), "names and kinds that do not match")
+    require(record, size == 2 * degrees > 0, "positions and momenta that do not match")
     angles = parts["angles"].typed(tuple[int, ...])
-    _require(record, all(angle < degrees for angle in angles), "an angle that is not one of the positions")
+    require(record, all(angle < degrees for angle in angles), "an angle that is not one of the positions")
+    factors, second, actions = (
+        parts["factors"].array(size),
+        parts["second"].number(),
+        parts["actions"].array(-1, degrees),
+    )
+    require(record, min(*factors, second) > 0, "a scale that is not positive")
+    require(record, len(actions) > 0, "no orbits")
 
-    frame = Frame(kinds, parts["centre"].array(size), parts["scales"].array(size), parts["mixing"].array(size, size))
-    factors, second, form = parts["factors"].array(size), parts["second"].number(), symplectic_form(degrees)
-    _require(record, min(*frame.scales, *factors, second) > 0, "a scale that is not positive")
-    products = frame.scales[:degrees] * frame.scales[degrees:] / frame.action
-    symplectic = np.allclose(frame.mixing.T @ form @ frame.mixing, form, atol=1e-6) and np.allclose(products, 1)
-    _require(record, symplectic, "a frame that is not symplectic")
-    turns = parts["turns"].array(-1, degrees)
-    encoder = Encoder(frame, turns, parts["weights"].array(len(turns), -1, degrees + kinds.count(ROTOR) + 2))
-    coverage = Coverage(parts["actions"].array(-1, degrees), parts["scatter"].array(degrees))
-    _require(record, len(coverage.actions) > 0, "no orbits")
-    diagnostics = parts["diagnostics"].typed(BuSyNetDiagnostics)
-    return names, angles, factors, second, _formula(parts, degrees), encoder, coverage, diagnostics
-
-
-def _formula(parts: Mapping[str, Entry], degrees: int) -> Formula:
     parameters = tuple(map(_parameter, parts["parameters"].each(_MOST_ITEMS)))
-    constants = [parameter.name for parameter in parameters]
-    parts["parameters"].build(require_distinct, constants)
+    parts["parameters"].build(require_distinct, [parameter.name for parameter in parameters])
     parts["parameters"].build(UnitConstraint, parameters)
+    others = (
+        [each.fields(*_FORMULA_KEYS) for each in parts["other_formulas"].each(_MOST_ITEMS)]
+        if "other_formulas" in parts
+        else []
+    )
+    formulas = tuple(_formula(each, parameters, degrees) for each in (parts, *others))
+    values = np.array([parameter.value for parameter in parameters])
+    if "similarity" in parts:
+        similarity, blur, chosen = _similarity(parts["similarity"], parameters, degrees)
+    else:
+        positions = [() if column in angles else LENGTH for column in range(degrees)]
+        similarity, blur, chosen = Similarity.of(parameters, values[None], positions), 0.0, False
+    _, action, time = record.build(similarity.scales, values, degrees)
+    reference = record.build(formulas[0].at, similarity.reference, 1 / action, time / action)
+    atlas = read_atlas(record, parts, angles, actions, reference)
+    require(record, len(atlas.coverages) == len(formulas), "charts and formulas that do not match")
+    require(record, len(atlas.core.groups) in (0, len(similarity.groups(values))), "groups that do not match")
+    model = ScaledModel(atlas, similarity, formulas, blur, chosen)
+    return names, angles, factors, second, model, actions, parts["diagnostics"].typed(BuSyNetDiagnostics)
+
+
+def _formula_record(formula: Formula) -> dict[str, Any]:
+    texts = [expression_text(term) for term in formula.terms], expression_text(formula.scale)
+    values = *texts, formula.outer.as_integer_ratio(), formula.coefficients, formula.standard_errors
+    return dict(zip(_FORMULA_KEYS, values, strict=True))
+
+
+def _similarity(entry: Entry, parameters: tuple[Parameter, ...], degrees: int) -> tuple[Similarity, float, bool]:
+    runs, powers, blur, chosen = entry.fields("runs", "powers", "blur", "chosen").values()
+    values = runs.array(-1, len(parameters))
+    require(
+        runs,
+        len(values) and (np.sign(values) == np.sign([p.value for p in parameters])).all(),
+        "no run, or a wrong sign",
+    )
+    reference = tuple(p._replace(value=value) for p, value in zip(parameters, values[0].tolist(), strict=True))
+    exponents = None if powers.value is None else powers.array(degrees + 2, len(parameters))
+    require(powers, exponents is None or np.abs(exponents).max() <= _LARGEST_WHOLE, "an exponent that is too large")
+    return Similarity(reference, values, exponents), blur.size(), chosen.flag()
+
+
+def _formula(parts: Mapping[str, Entry], parameters: tuple[Parameter, ...], degrees: int) -> Formula:
+    constants = [parameter.name for parameter in parameters]
     known = [*constants, *(symbol.name for symbol in action_symbols(degrees))]
     terms = tuple(term.build(parse_expression, term.text(), known) for term in parts["terms"].each(_MOST_ITEMS))
-    _require(parts["terms"], len(terms) > 0, "no terms")
+    require(parts["terms"], len(terms) > 0, "no terms")
     coefficients, errors = (parts[key].array(len(terms)) for key in ("coefficients", "standard_errors"))
-    _require(parts["standard_errors"], errors.min() >= 0, "a negative one")
+    require(parts["standard_errors"], errors.min() >= 0, "a negative one")
     scale = parts["scale"].build(parse_expression, parts["scale"].text(), constants)
     return Formula(parameters, terms, coefficients, errors, scale, _fraction(parts["outer"]))
 
@@ -102,17 +133,12 @@ def _formula(parts: Mapping[str, Entry], degrees: int) -> Formula:
 def _parameter(entry: Entry) -> Parameter:
     name, value, unit, powers = entry.fields("name", "value", "unit", "dimensions").values()
     name.build(require_free_name, name.build(checked_name, name.text()))
-    _require(entry, value.number() != 0 and len(powers.members()) <= 12, "the value 0, or too many dimensions")
+    require(entry, value.number() != 0 and len(powers.members()) <= 12, "the value 0, or too many dimensions")
     dimensions = tuple((base, _fraction(power)) for base, power in powers.members().items())
     return Parameter(name.value, value.number(), unit.text(), dimensions)
 
 
 def _fraction(entry: Entry) -> Fraction:
     numerator, denominator = entry.array(2)
-    _require(entry, 0 < abs(numerator) <= _LARGEST_WHOLE >= denominator > 0, "an exponent that is zero or too large")
+    require(entry, 0 < abs(numerator) <= _LARGEST_WHOLE >= denominator > 0, "an exponent that is zero or too large")
     return entry.build(Fraction, *entry.value)
-
-
-def _require(entry: Entry, condition: Any, fault: str) -> None:
-    if not condition:
-        raise entry.fault(f"has {fault}")

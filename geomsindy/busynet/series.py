@@ -6,6 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from geomsindy.busynet.gauss_newton import Linearised, minimise
+from geomsindy.fitting.noise import even_difference_noise, root_mean_square
+
 # A residual this small, relative to a column's spread, is far below what the network can use.
 _FLOOR = 1e-10
 # Enough for Kepler orbits up to an eccentricity of about 0.8.
@@ -20,6 +23,7 @@ _ORDER_PREFERENCE = 0.9
 # The peak of white noise's periodogram is about 15 times its median.
 _PEAK_OVER_MEDIAN = 50.0
 _LONGEST_GRID = 2**20
+_REWEIGHTINGS = 8
 # Harmonics fall geometrically, so this many times as many leave a bias far below the noise.
 _TAIL = 1.6
 
@@ -50,6 +54,10 @@ class Series:
 
     def __call__(self, times: np.ndarray) -> np.ndarray:
         return self.mean + np.outer(times, self.drift) + self.oscillation(times)
+
+    def rate(self, times: np.ndarray) -> np.ndarray:
+        spins = 1j * self.waves @ self.base
+        return self.drift + (spins * np.exp(np.outer(times, spins)) @ self.amplitudes).real
 
     def oscillation(self, times: np.ndarray) -> np.ndarray:
         return (np.exp(1j * np.outer(times, self.waves @ self.base)) @ self.amplitudes).real
@@ -154,7 +162,7 @@ def fit_series(
 
 
 def _white_part(residual: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.minimum(np.mean(np.diff(residual, axis=0) ** 2, axis=0) / 2, np.mean(residual**2, axis=0)))
+    return np.minimum(even_difference_noise(residual, 1), root_mean_square(residual))
 
 
 class _Projection:
@@ -189,22 +197,27 @@ class _Projection:
 
     def refined(self) -> "_Projection":
         """Gauss-Newton on the base frequencies, with the amplitudes projected out."""
+        span, latest = np.ptp(self.times), [self]
+
+        def linearise(turns: np.ndarray) -> Linearised | None:
+            base = self.base + turns / span
+            # A step of more than a radian or so over the record could land on another peak.
+            if np.abs(base - latest[0].base).max() * span > 2:
+                return None
+            fit = latest[0] = (
+                _Projection(self.times, self.values, base, self.waves, self.drifting) if turns.any() else self
+            )
+            slopes = [-fit.times[:, None] / span * (fit.lines * k @ fit.amplitudes).imag for k in fit.waves.T]
+            columns = np.column_stack([(fit.unexplained(slope) / weights).ravel() for slope in slopes])
+            return columns, (fit.residual / weights).ravel(), fit
+
         fit = self
-        for _ in range(30 if len(self.base) else 0):
-            slopes = [-fit.times[:, None] * (fit.lines * k @ fit.amplitudes).imag for k in fit.waves.T]
-            jacobian = np.column_stack([(fit.unexplained(slope) / fit.deviations).ravel() for slope in slopes])
-            step = np.linalg.lstsq(jacobian, (fit.residual / fit.deviations).ravel())[0]
-            if np.sum((jacobian @ step) ** 2) < 0.1:
+        # The errors are those that remain, so the search starts again whenever it has changed them much.
+        for _ in range(_REWEIGHTINGS if len(self.base) else 0):
+            weights = fit.deviations
+            fit = minimise(linearise, (fit.base - self.base) * span, 0.1, 15) or fit
+            if (fit.deviations > 0.9 * weights).all():
                 break
-            # A step of more than a radian over the record could land on another peak.
-            step /= max(1.0, np.abs(step).max() * np.ptp(fit.times))
-            for shrink in (1, 0.25, 0.05):
-                trial = _Projection(fit.times, fit.values, fit.base + shrink * step, fit.waves, fit.drifting)
-                if np.log(trial.deviations / fit.deviations).sum() < 0:
-                    break
-            else:
-                break
-            fit = trial
         return fit
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 import numpy as np
-import torch
 
-from geomsindy.busynet.encoder import CYCLIC, Frame, Trace, shear
+from geomsindy.busynet.encoder import CYCLIC, LinearMap, Trace, shear
 from geomsindy.busynet.tori import HORIZON_PERIODS, Torus
 
 # Orbits smaller than this, in units of the typical one, are not fitted more finely on that account.
@@ -35,7 +34,7 @@ class Supervision:
 
     def __init__(
         self,
-        frame: Frame,
+        frame: LinearMap,
         tori: Sequence[Torus],
         curvatures: np.ndarray,
         points: int,
@@ -91,6 +90,8 @@ class Supervision:
         The points are independent, so one backward pass for each row gives every point's own adjoints. A layer's
         derivatives are products of those with its traced values.
         """
+        import torch
+
         tape: list[Trace] = []
         layers, inputs = torch.asarray(weights), torch.tensor(self._inputs, requires_grad=True)
         outputs = shear(self._frame, turns, layers, inputs, xp=torch, tape=tape)
@@ -135,12 +136,12 @@ class Supervision:
 
 
 def _sample_states(torus: Torus, times: np.ndarray, timed: int, seed: int) -> np.ndarray:
-    """The states at `times`. After the first `timed`, each block of the torus takes the times in its own order."""
+    """The states at `times`. After the first `timed`, each part of the torus takes the times in its own order."""
     rng = np.random.default_rng(seed)
     return torus.gather(lambda series: series(np.concatenate([times[:timed], rng.permutation(times[timed:])])))
 
 
-def _sample_times(frame: Frame, torus: Torus, count: int, shift: float) -> np.ndarray:
+def _sample_times(frame: LinearMap, torus: Torus, count: int, shift: float) -> np.ndarray:
     """`count` times within the run whose states spread over the torus."""
     span, steps = np.ptp(torus.orbit.times), np.arange(count) + shift % 1
     if not torus.closed:

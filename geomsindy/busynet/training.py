@@ -1,16 +1,26 @@
-"""The default training: Levenberg–Marquardt with geodesic acceleration, on a network that deepens in stages."""
+"""The training of the network: Levenberg–Marquardt with geodesic acceleration, on a network that deepens in stages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from geomsindy.busynet.encoder import CYCLIC, Encoder, Frame
+from geomsindy.busynet.dimensions import UnitConstraint
+from geomsindy.busynet.encoder import CYCLIC, Encoder, LinearMap
+from geomsindy.busynet.framing import fit_frame
+from geomsindy.busynet.head import HeadFit, Spectrum, fit_head
 from geomsindy.busynet.supervision import Supervision
 from geomsindy.busynet.tori import Torus
+from geomsindy.progress import progress
 
+if TYPE_CHECKING:
+    from geomsindy.busynet.method import BuSyNet
+
+# The default steps for one or two degrees of freedom and for more, and the paper's epochs.
+_STEPS, _MORE_STEPS, _EPOCHS = 240, 300, 1000
 # The share of the layers in each stage, and of the iterations spent by its end. Shallow stages are cheap.
 _STAGES = ((0.5, 0.25), (0.75, 0.55), (1.0, 1.0))
 # The drift of phase counts only once the circles are round to this loss, since before that it hides the way to them.
@@ -53,7 +63,7 @@ class Training(NamedTuple):
 
 
 def initial_weights(
-    rng: np.random.Generator, frame: Frame, layers: int, width: int, gain: float, slope: float = 1.0
+    rng: np.random.Generator, frame: LinearMap, layers: int, width: int, gain: float, slope: float = 1.0
 ) -> np.ndarray:
     """Random weights, whose output weights have the size `gain`. Exact zeros there can be a stationary point."""
     features = len(frame.kinds) + len(frame.rotors)
@@ -67,8 +77,57 @@ def assess(encoder: Encoder, tori: Sequence[Torus], curvatures: np.ndarray, iter
     return _judge(encoder, Supervision(encoder.frame, tori, curvatures, _CHECK_POINTS, 0.5), iterations)
 
 
+def assess_linear_map(tori: Sequence[Torus]) -> Training:
+    """Judge the linear map alone, as the encoder of a linear system."""
+    frame, degrees = fit_frame(tori), len(tori[0].actions)
+    encoder = Encoder(frame, np.empty((0, degrees)), np.empty((0, 1, degrees + 2)))
+    return assess(encoder, tori, np.zeros((len(tori), degrees, degrees)), 0)
+
+
+def train_network(
+    method: "BuSyNet", tori: list[Torus], units: UnitConstraint, regular: bool, verbose: bool | None
+) -> tuple[HeadFit, Training]:
+    """Fit H to the actions and frequencies of `tori`, and then the encoder, in the way that `method` asks for."""
+    frame, spectrum, published = fit_frame(tori), Spectrum.of(tori), method.training == "paper"
+    # A series would bend to whatever irregular motion gives it.
+    form = "general" if method.form == "auto" and (published or not regular) else method.form
+    network: dict[str, Any] = {
+        "layers": method.layers,
+        "width": method.width,
+        "rng": np.random.default_rng(method.seed),
+    }
+    steps = method.iterations or (_EPOCHS if published else _STEPS if len(frame.kinds) <= 2 else _MORE_STEPS)
+    with _one_thread(), progress("Training BuSyNet", steps, verbose) as advance:
+        from geomsindy.busynet.paper import learn_degree, train_as_published
+
+        head = fit_head(spectrum, learn_degree(units) if published else units.exponents["I"], form)
+        curvatures = head.curvatures * spectrum.rate / spectrum.action
+        if published:
+            encoder, head = train_as_published(method, frame, tori, head, steps, advance)
+            return head, assess(encoder, tori, curvatures, steps)
+        # Motion that is not regular has no tori to learn in detail.
+        steps = steps if regular else steps // 10
+        return head, train(
+            frame, tori, curvatures, iterations=steps, tolerance=method.tolerance, advance=advance, **network
+        )
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The arrays are too small to gain from threads, and one thread gives the same result on any number of cores."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def train(
-    frame: Frame,
+    frame: LinearMap,
     tori: Sequence[Torus],
     curvatures: np.ndarray,
     *,
@@ -92,7 +151,7 @@ def train(
 
     regime = _NOISY if best.floor > _NOISY_FLOOR else _CLEAN
     fewest = regime.points * (1 if all(torus.closed for torus in tori) else 2)
-    mixed = regime is _CLEAN and all(sum(bool(block.modes) for block in torus.blocks) > 1 for torus in tori)
+    mixed = regime is _CLEAN and all(sum(bool(part.modes) for part in torus.parts) > 1 for torus in tori)
     losses: list[float] = []
     damping, emphasis = 1e-2, 0.0
     for layer_share, iteration_share in _STAGES:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from geomsindy.busynet import BuSyNetResult
-from geomsindy.methods.report import Sum, constant_rows
+from geomsindy.methods.report import constant_rows
 from geomsindy.methods.result import Result
 from geomsindy.plotting.axes import LITERAL, single_axes
 from geomsindy.symbolic.printing import format_number, format_term
@@ -33,9 +33,7 @@ def plot_coefficients(result: Result | BuSyNetResult, *, ax: Any = None) -> "Axe
     ax
         The axes to draw on. By default, those of a new figure.
     """
-    if isinstance(result, BuSyNetResult):
-        sums = [Sum.of("energy", "H", result.terms, result.coefficients, result.standard_errors)]
-    elif isinstance(result, Result):
+    if isinstance(result, Result | BuSyNetResult):
         sums = [line for line in result.sums if line.terms]
     else:
         raise TypeError(f"This plot takes a result of identify, not a {type(result).__name__}.")

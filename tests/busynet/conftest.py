@@ -1,5 +1,7 @@
 """True orbits from SciPy, and the fits that several tests share."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -46,8 +48,15 @@ def forecast_error():
 
 
 @pytest.fixture(scope="session")
-def pendulum(fit):
-    """m = 2 kg, l = 0.5 m and g = 9.81 m/s², swinging by 0.2 to 2 rad."""
+def pendulums(fit):
+    """m = 2 kg, l = 0.5 m and g = 9.81 m/s², swinging by 0.2 to 2 rad, by the kind of training."""
     starts = [[amplitude, 0] for amplitude in np.linspace(0.2, 2, 12)]
     parameters = {"m": "2 kg", "g": "9.81 m/s**2", "l": "50 cm"}
-    return fit(lambda q, p: [2 * p, -9.81 * np.sin(q)], starts, 6, parameters, angles=[0])
+    return cache(
+        lambda kind: fit(lambda q, p: [2 * p, -9.81 * np.sin(q)], starts, 6, parameters, angles=[0], training=kind)
+    )
+
+
+@pytest.fixture(params=["default", "network"])
+def pendulum(pendulums, request):
+    return pendulums(request.param)

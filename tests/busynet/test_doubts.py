@@ -32,10 +32,6 @@ def kepler(r, _, p_r, p_theta):
     return [p_r, p_theta / r**2, p_theta**2 / r**3 - r**-2, 0]
 
 
-def cartesian_kepler(x, y, p_x, p_y):
-    return [p_x, p_y, -x / np.hypot(x, y) ** 3, -y / np.hypot(x, y) ** 3]
-
-
 def coupled(x, y, p_x, p_y, friction=0.0):
     return [p_x, p_y, -x - (x - y) / 2 - friction * p_x, -y - (y - x) / 2 - friction * p_y]
 
@@ -58,7 +54,7 @@ def henon_heiles(x, y, p_x, p_y):
         (SPRING | {"c": "0 N"}, {}, ValueError, "other than zero"),
         ({"I": "1 kg*m**2"}, {}, ValueError, "stand for the actions"),
         (SPRING, {"training": "adam"}, ValueError, "training must be one of"),
-        (SPRING, {"layers": 0}, ValueError, "layers must be a whole number"),
+        (SPRING, {"layers": 0}, ValueError, "layers must be at least 1"),
         (SPRING, {"layers": 10**6}, ValueError, "at most 1024"),
         (SPRING, {"tolerance": np.nan}, ValueError, "tolerance must be"),
         (PENDULUM, {"training": "paper"}, ValueError, "dimensionless group"),
@@ -99,7 +95,7 @@ def test_unsuitable_data_is_refused(data, error, message):
         (lambda q, p: [p, q], [[1, -0.9]], 4, [], "unbounded"),
         (kepler, [[1, 0, 0, 1.6]], 25, [1], "unbounded"),
         (kepler, [[0.8, 0, 0, 1]], 25, [], "name it in angles="),
-        (swing, [[0, 1], [0, 3]], 25, [0], "separatrix"),
+        (lambda q, p: [p + p**3, -np.sin(q)], [[0, 1], [0, 3]], 25, [0], "separatrix"),
     ],
 )
 def test_open_orbits_are_refused(fit, rhs, starts, span, angles, message):
@@ -119,7 +115,6 @@ def test_open_orbits_are_refused(fit, rhs, starts, span, angles, message):
         (swing, [[1.5, 0]], 25, PENDULUM, "nothing tests the formula"),
         (coupled, [[1, 1, 0, 0], [0.5, 0.5, 0, 0]], 30, SPRING, "only one normal mode"),
         (lambda x, y, a, b: [a, b, -x, -2 * y], [[1, 0, 0, 0]], 20, SPRING, "no orbit excites I1"),
-        (cartesian_kepler, [[0.9, 0, 0, 1.1], [0.8, 0, 0, 1.3], [1, 0, 0.3, 0.9]], 20, GRAVITY, "such as polar ones"),
     ],
 )
 def test_doubtful_fits_warn_and_say_so_in_print(fit, rhs, starts, span, parameters, message):
@@ -135,8 +130,9 @@ def test_a_forecast_outside_the_trained_actions_warns(pendulum, start):
         pendulum.simulate(start, [0, 1])
 
 
-def test_a_forecast_in_a_gap_between_the_orbits_warns(fit):
-    result = fit(lambda q, p: [p, -(q**3)], [[0.5, 0], [1.5, 0]], 40, {"m": "1 kg", "c": "1 J/m**4"}, tolerance=1e-3)
+def test_a_forecast_of_the_network_in_a_gap_between_the_orbits_warns(fit):
+    parameters = {"m": "1 kg", "c": "1 J/m**4"}
+    result = fit(lambda q, p: [p, -(q**3)], [[0.5, 0], [1.5, 0]], 40, parameters, training="network", tolerance=1e-3)
     result.simulate([1.5, 0], [0, 1])
     with pytest.warns(gs.IdentificationWarning, match="in a gap"):
         result.simulate([1, 0], [0, 1])

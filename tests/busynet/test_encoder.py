@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import expm
 
-from geomsindy.busynet.encoder import KINDS, Encoder, Frame, symplectic_form
+from geomsindy.busynet.encoder import KINDS, Encoder, LinearMap, symplectic_form
 from geomsindy.busynet.framing import fit_frame
 from geomsindy.busynet.orbits import read_orbits
 from geomsindy.busynet.supervision import Supervision
@@ -23,7 +23,7 @@ def encoders(draw):
     librating = np.tile(np.array(kinds) == "librating", 2)
     quadratic = 0.3 * rng.normal(size=(2 * degrees, 2 * degrees)) * np.outer(librating, librating)
     lengths = rng.uniform(0.5, 2, degrees)
-    frame = Frame(
+    frame = LinearMap(
         kinds,
         centre=rng.normal(size=2 * degrees) * np.concatenate([librating[:degrees], np.ones(degrees)]),
         scales=np.concatenate([lengths, rng.uniform(0.5, 2) / lengths]),

@@ -122,13 +122,15 @@ def test_retrograde_orbits_with_gaps_and_uneven_times_give_all_of_eq_10(solve, f
     assert forecast_error(result, kepler, pericentre(1.02, 0.2, -1), 157) < 1e-3
 
 
-def test_inclined_eccentric_orbits_give_the_formula(fit):
+def test_inclined_eccentric_orbits_give_the_formula(fit, forecast_error):
     rng, starts = np.random.default_rng(0), []
     for axis, eccentricity, inclination in rng.uniform([0.8, 0.1, 0.3], [1.2, 0.3, 0.8], (6, 3)):
         r, _, _, momentum = pericentre(axis, eccentricity)
         starts.append([r, np.pi / 2, 0, 0, momentum * np.sin(inclination), momentum * np.cos(inclination)])
     with pytest.warns(gs.IdentificationWarning, match="The encoder does not map"):
-        result = fit(kepler_3d, starts, 20, GRAVITY, angles=[1, 2], iterations=1)
+        fit(kepler_3d, starts, 20, GRAVITY, angles=[1, 2], training="network", iterations=1)
+    result = fit(kepler_3d, starts, 20, GRAVITY, angles=[1, 2])
+    assert forecast_error(result, kepler_3d, np.add(starts[0], [0, 0.3, 20, 0, -0.02, -0.02]), 157) < 1e-10
     assert result.terms == [sympify("k**2*m/(I0 + I1 + I2)**2")]
     assert result.coefficients == pytest.approx([-0.5], rel=1e-8)
     assert result.actions[:, 1] == pytest.approx([np.hypot(*z[4:]) - z[5] for z in starts], rel=1e-7)
@@ -172,6 +174,8 @@ def test_the_seed_fixes_the_result(fit):
     def record(seed):
         starts = [[a, 0] for a in (0.9, 1, 1.1)]
         parameters = {"m": "1 kg", "c": "1 J/m**4"}
-        return fit(lambda q, p: [p, -(q**3)], starts, 20, parameters, seed=seed, tolerance=1e-3).to_record()
+        return fit(
+            lambda q, p: [p, -(q**3)], starts, 20, parameters, training="network", seed=seed, tolerance=1e-3
+        ).to_record()
 
     assert record(3) == record(3) != record(4)

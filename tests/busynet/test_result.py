@@ -52,8 +52,11 @@ def test_it_integrates_as_a_hamiltonian_problem(pendulum):
     values, errors = gs.compute_invariant_error(solution)
     assert values[0] == pytest.approx(0.25 + 9.81 * (1 - np.cos(1)), rel=1e-4)
     assert np.abs(errors).max() < 1e-8
-    with pytest.raises((TypeError, ValueError), match="Gauss"):
-        gs.integrate(solution.problem, gs.StormerVerlet())
+    if pendulum.diagnostics.encoder == "network":
+        with pytest.raises((TypeError, ValueError), match="Gauss"):
+            gs.integrate(solution.problem, gs.StormerVerlet())
+    else:
+        assert gs.integrate(solution.problem, gs.StormerVerlet()).states == pytest.approx(solution.states, abs=0.1)
 
 
 def test_it_is_readable(pendulum):
@@ -105,9 +108,9 @@ def test_a_round_trip_changes_no_number(pendulum, route):
         ({"diagnostics": {}}, "lacks 'warnings'"),
     ],
 )
-def test_a_damaged_record_is_refused(pendulum, change, message):
+def test_a_damaged_record_is_refused(pendulums, change, message):
     with pytest.raises(ValueError, match=message):
-        gs.BuSyNetResult.from_record(copy.deepcopy(pendulum.to_record()) | change)
+        gs.BuSyNetResult.from_record(copy.deepcopy(pendulums("network").to_record()) | change)
 
 
 def test_the_trait_functions_take_the_method_and_its_result(pendulum):

@@ -1,0 +1,192 @@
+"""The fit of a polynomial H to runs of coupled oscillators, and the test of its normal form.
+
+It needs no torus of any run, so the runs may be shorter than the beats between the modes.
+"""
+
+from collections.abc import Sequence
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from geomsindy.arrays import Floats, Indices
+from geomsindy.busynet.birkhoff import highest_order
+from geomsindy.busynet.nested import best_truncation
+from geomsindy.busynet.oscillators import Oscillators
+from geomsindy.busynet.polynomials import Monomials, polynomial_slopes
+from geomsindy.busynet.runs import Run, smooth
+from geomsindy.busynet.similarity import group_counts, group_monomials
+from geomsindy.busynet.tori import HORIZON_PERIODS
+
+_MOST_TERMS, _HIGHEST_DEGREE, _MOST_ROWS = 500, 12, 12_000
+# The equations are integrated over windows of a radian of the fastest motion, which this many nodes do exactly.
+_NODES = 7
+# The polynomial holds if its residual is within this many times the noise, or this share of the motion.
+_WITHIN_NOISE, _NEGLIGIBLE = 3.0, 1e-4
+# Uniform rotation serves for forecasts if it adds less than this MSE/variance, or less than the noise does.
+_UNIFORM = 3e-6
+# Over four horizons a displacement from a regular orbit grows a few hundred times.
+_DISPLACEMENT, _CHAOTIC_GROWTH = 1e-10, 1e5
+_MOST_TRIALS = 32
+
+
+class Coupling(NamedTuple):
+    """A fitted polynomial, with the relative `error` of its rates and one state of each run.
+
+    `friction` is the rate at which the momenta decay, if the runs follow the polynomial only with that.
+    """
+
+    oscillators: Oscillators
+    error: float
+    starts: Floats
+    separable: bool
+    friction: float
+
+
+class Trial(NamedTuple):
+    """The best normal form, the MSE/variance of its uniform rotation, and what the orbits of the polynomial do.
+
+    `exchange` is the share by which the actions vary, and `leak` that by which Σ ω I does.
+    """
+
+    oscillators: Oscillators
+    error: float
+    exchange: float
+    leak: float
+    chaotic: list[int]
+
+
+class _Windows:
+    """Hamilton's equations integrated over short windows: the `changes` of x, and its values at the `nodes`."""
+
+    def __init__(self, runs: Sequence[Run], centre: Floats, scales: Floats, groups: Floats) -> None:
+        nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+        parts, starts = [], []
+        for run, own in zip(runs, groups, strict=True):
+            curve = smooth(run)
+            values, rates = curve.spline(curve.times), curve.spline(curve.times, 1)
+            width = np.min(
+                values.std(axis=0) / np.maximum(rates.std(axis=0), 1e-300),
+                where=values.std(axis=0) > 5 * curve.error,
+                initial=np.ptp(curve.times),
+            )
+            first = curve.windows(width, _MOST_ROWS // (len(runs) * len(scales)))
+            inside = (curve.spline(first[:, None] + width * (nodes + 1) / 2) - centre) / scales
+            changes = (curve.spline(first + width) - curve.spline(first)) / scales
+            error = 2 * np.linalg.norm(curve.error / scales) / np.sqrt(len(scales)) + 1e-10
+            parts.append(
+                (
+                    inside,
+                    changes / error,
+                    np.tile(weights * width / 2 / error, (len(first), 1)),
+                    np.tile(own, (len(first), 1)),
+                )
+            )
+            starts.append(values[len(values) // 2])
+        inside, changes, self._weights, self.groups = (np.concatenate(each) for each in zip(*parts, strict=True))
+        self.nodes, self.changes, self.starts = inside.transpose(2, 0, 1), changes.T.ravel(), np.array(starts).T
+
+    def columns(self, powers: Indices) -> Floats:
+        """The (equations, windows, terms) change of x that each monomial of H causes."""
+        size = len(self.nodes)
+        columns = np.zeros((size, len(self._weights), len(powers)))
+        for variable in range(size):
+            used = np.flatnonzero(powers[:, variable])
+            slopes = np.einsum("kwn,wn->wk", polynomial_slopes(powers[used], self.nodes, variable), self._weights)
+            columns[(variable + size // 2) % size][:, used] = slopes if variable >= size // 2 else -slopes
+        return columns
+
+    def friction(self) -> Floats:
+        """The change of x that a unit rate of decay of the momenta causes."""
+        changes = -np.sum(self.nodes * self._weights, axis=2)
+        changes[: len(changes) // 2] = 0
+        return changes.ravel()
+
+
+def fit_coupling(runs: Sequence[Run], groups: Floats) -> Coupling | None:
+    """The polynomial H, quadratic in the momenta, of `runs` with the (runs, g) `groups`, or None if there is none."""
+    states = np.vstack([run.states for run in runs])
+    degrees, spreads = states.shape[1] // 2, np.nanstd(states, axis=0)
+    if not spreads.all():
+        return None
+    action = np.mean(spreads[:degrees] * spreads[degrees:])
+    lengths = 2 * np.sqrt(action * spreads[:degrees] / spreads[degrees:])
+    centre = np.concatenate([np.nanmean(states[:, :degrees], axis=0), np.zeros(degrees)])
+    scales = np.concatenate([lengths, 4 * action / lengths])
+    windows = _Windows(runs, centre, scales, groups)
+    target, damped = windows.changes, None
+    size = np.sqrt(np.mean(target**2)) if len(target) else 0.0
+    for powers in (_terms(degrees, constant_masses) for constant_masses in (True, False) if size):
+        table, found = windows.columns(powers), []
+        ends = np.flatnonzero(np.diff(powers.sum(axis=1), append=np.inf))[1:] + 1
+        for width in group_counts(groups):
+            kept = table[:, :, : 2 * _MOST_TERMS // width, None] * group_monomials(windows.groups, width)[:, None]
+            columns = kept.reshape(len(target), -1)
+            if best := best_truncation(columns, target, ends * width):
+                found.append((best, width, columns))
+        if not found:
+            return None
+        best, width, columns = min(found, key=lambda each: each[0].score)
+        coefficients, limit = best.coefficients.reshape(-1, width), max(_WITHIN_NOISE, _NEGLIGIBLE * size)
+        kept_powers, columns = powers[: len(coefficients)], columns[:, : coefficients.size]
+        coupled = np.repeat(np.count_nonzero(np.add(*np.hsplit(kept_powers, 2)), axis=1) > 1, width)
+        separable = np.sqrt(np.mean((columns @ (best.coefficients * coupled)) ** 2)) < max(best.residual, 1e-7 * size)
+        oscillators = Oscillators(centre, scales, kept_powers, coefficients, groups=tuple(groups[0].tolist()))
+        error = best.residual / size * np.sqrt(coefficients.size / len(target))
+        coupling = Coupling(oscillators, float(error), windows.starts, bool(separable), 0.0)
+        lossy = best_truncation(np.column_stack([windows.friction(), columns]), target, [1 + coefficients.size])
+        # Friction must be far beyond chance, and be all that is missing.
+        if lossy and lossy.residual < limit and lossy.score < best.score - 0.01 * len(target) - 25:
+            damped = damped or coupling._replace(friction=float(lossy.coefficients[0]))
+        if damped or best.residual < limit:
+            return damped or coupling
+    return None
+
+
+def _terms(degrees: int, constant_masses: bool) -> Indices:
+    """The powers of the terms of the potential and of the kinetic energy, by rising degree."""
+    kinetic = comb(degrees + 1, 2)
+
+    def count(degree: int) -> int:
+        return comb(degrees + degree, degree) + kinetic * (
+            1 if constant_masses else comb(degrees + degree - 2, degrees)
+        )
+
+    highest = max(degree for degree in range(2, _HIGHEST_DEGREE + 1) if count(degree) <= _MOST_TERMS + kinetic)
+    positions, momenta = Monomials(degrees, highest), Monomials(degrees, 2).powers[-kinetic:]
+    factors = positions.powers[positions.degrees <= (0 if constant_masses else highest - 2)]
+    powers = np.array([*([*q, *0 * q] for q in positions.powers[1:]), *([*q, *p] for q in factors for p in momenta)])
+    return powers[np.argsort(powers.sum(axis=1), kind="stable")]
+
+
+def try_normal_form(coupling: Coupling, groups: Floats) -> Trial | None:
+    """Compare each order of the normal form with orbits of the polynomial. None if that has no stable equilibrium."""
+    oscillators = coupling.oscillators
+    if oscillators.series is None:
+        return None
+    # Runs with other groups follow other polynomials.
+    runs = np.flatnonzero((groups == groups[0]).all(axis=1))
+    runs = runs[np.argsort(-oscillators.energy(coupling.starts[:, runs]))[:_MOST_TRIALS]]
+    starts, degrees = coupling.starts[:, runs], len(coupling.starts) // 2
+    rates = oscillators.frequencies(np.zeros((degrees, 1)), 0)
+    times = 2 * np.pi * HORIZON_PERIODS / rates.max() * np.sort(np.arange(24) * 0.618034 % 1)
+    truth = oscillators.integrate(starts, times)
+    trials = []
+    for order in range(2, highest_order(degrees) + 1, 2):
+        candidate = oscillators.truncated(order, True)
+        squares = ((candidate.advance(starts, times) - truth) / oscillators.scales[:, None, None]) ** 2
+        errors = squares.mean(axis=(0, 2)) / (truth / oscillators.scales[:, None, None]).var(axis=2).mean(axis=0)
+        actions = candidate.encode(truth.reshape(len(truth), -1)).actions.reshape(degrees, len(runs), -1)
+        totals = np.tensordot(rates[:, 0], actions, 1)
+        exchange = np.ptp(actions, axis=2).max(axis=0) / actions.sum(axis=0).mean(axis=1)
+        figures = errors.max(), exchange.max(), np.max(np.ptp(totals, axis=1) / totals.mean(axis=1))
+        trials.append(Trial(candidate, *np.nan_to_num(figures, nan=np.inf).tolist(), []))  # type: ignore[call-arg]
+    best = min(trials, key=lambda trial: trial.error)
+    if best.error < max(_UNIFORM, (2 * np.pi * HORIZON_PERIODS * coupling.error) ** 2 / 30):
+        return best
+    best = min(trials, key=lambda trial: trial.leak)
+    twins = np.hstack([starts, starts + _DISPLACEMENT * oscillators.scales[:, None]])
+    ends = oscillators.integrate(twins, 4 * times[-1:])[:, :, 0] / oscillators.scales[:, None]
+    growth = np.abs(np.subtract(*np.hsplit(ends, 2))).max(axis=0) / _DISPLACEMENT
+    stepping = best.oscillators.truncated(best.oscillators.order, False)
+    return best._replace(oscillators=stepping, chaotic=sorted(runs[growth > _CHAOTIC_GROWTH].tolist()))
