@@ -23,7 +23,7 @@ def window_width(record: Record, column: int) -> int:
     if len(present := np.abs(differences[~np.isnan(differences)])) < _FEWEST:
         return 1
     limit = 2 * np.partition(present, rank := 9 * len(present) // 10)[rank]
-    power = np.abs(np.fft.rfft(np.nan_to_num(differences).clip(-limit, limit), 2 * _SAMPLES)) ** 2
+    power = np.abs(np.fft.rfft(np.nan_to_num(differences).clip(-limit, limit), 2 * len(values))) ** 2
     products = np.fft.irfft(power)
     if not products[1] < _ECHO * products[0]:  # The motion outweighs the noise.
         return 1

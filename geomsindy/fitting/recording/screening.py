@@ -16,6 +16,8 @@ from geomsindy.regression.dense import column_lengths
 _PREMIUM = 3.0
 # The effect of a fault is linear in its size only to this share, and less so as the size nears its reach.
 _NONLINEAR = 0.25
+# Terms that stand in for a fault leave no more than this share of its effect.
+_UNIMITATED = 0.12
 _STANDARD_ERRORS = 3.0
 # Any further column soaks up a little of a model's error. A fault must promise this share of it.
 _LEAST_SHARE = 0.1
@@ -82,9 +84,9 @@ def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]
         gains = np.where(
             gains > 0,
             gains * (gains > _LEAST_SHARE * systematic),
-            np.minimum(gains + (slack * changes * whole) ** 2, 0),
+            np.minimum(gains + (_UNIMITATED * changes * whole) ** 2, 0),
         )
-        gains += replaced @ costs - price * (fault not in sizes)
+        gains += replaced @ costs - (_PREMIUM if fault in sizes else price)
         if gains[best := gains.argmax()] > 0:
             found.append(Proposal(float(gains[best]), fault, float(changes[best]), replaced[best]))
     return sorted(found, key=lambda proposal: -proposal.gain)
