@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 from scipy.integrate import solve_ivp
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 import geomsindy as gs
 from benchmarks.recovery.cases import DUFFING, HENON_HEILES, LORENZ, OTHERS, PENDULUM, VAN_DER_POL, Case, judge, noisy
@@ -127,6 +127,10 @@ def smoothed(trial, width):
     return trial.series(uniform_filter1d(trial.states(), width, axis=0, mode="nearest"))
 
 
+def filtered(trial, width):
+    return trial.series(gaussian_filter1d(trial.states(), width, axis=0, mode="nearest"))
+
+
 def odd_run(trial, speed):
     return trial.series([trial.states(), trial.states(speed=speed), trial.states()])
 
@@ -142,6 +146,7 @@ FAULTS = {
     sentinels: ((-999, 0, 1e30), ("sentinel", "was stuck")),
     stuck: ((10, 50), ("was stuck",)),
     smoothed: ((5, 11, 21), ("smoothed",)),
+    filtered: ((1.5, 4), ("smoothed",)),
     odd_run: ((1.03, 1.5), ("run 1 ",)),
 }
 

@@ -1,7 +1,9 @@
-"""Recognise a moving average by what it does to the noise. No model is needed."""
+"""Recognise a filter by what it does to the noise."""
 
 import numpy as np
 
+from geomsindy.fitting.shooting.account import Account
+from geomsindy.fitting.shooting.linking import on_long_segments
 from geomsindy.fitting.shooting.record import Record
 
 _SAMPLES, _FEWEST = 4000, 150
@@ -12,10 +14,12 @@ _NARROWEST, _WIDEST = 3, 200
 _ECHO, _SLACK = -0.5, 0.15
 # The correlation of these differences has a standard error of 1.6 / √n.
 _CHANCE = 7.0
+# Less than this share of smooth noise seems to recur, and on long segments it grows by less than this factor.
+_RECURRING, _GROWTH = 0.5, 4.0
 
 
 def window_width(record: Record, column: int) -> int:
-    """The number of samples over which a column was averaged; 1 if there is no sign of that."""
+    """The number of samples over which a column was averaged evenly; 1 if there is no sign of that."""
     values, labels = record.values[:_SAMPLES, column] / record.spread[column], record.labels[:_SAMPLES]
     if len(values) < _FEWEST:
         return 1
@@ -32,3 +36,14 @@ def window_width(record: Record, column: int) -> int:
     chance, repeats = _CHANCE / np.sqrt(len(present)), np.abs(correlations[2 * width : 3 * width]).max()
     echoes = abs(correlations[width] - _ECHO) < _SLACK and correlations[width] < -chance
     return width if echoes and repeats < -0.7 * correlations[width] else 1
+
+
+def is_filtered_noise(account: Account) -> bool:
+    """Whether a model's error is only smooth noise. That soon passes, where an error adds up or comes back."""
+    estimate = account.estimate
+    if not account.shares.any() or account.recurrence > _RECURRING or not estimate.imperfect.any():
+        return False
+    if (longer := on_long_segments(estimate)) is None:
+        return False
+    brief = longer.noise.inflation.max() < estimate.shooting.samples_per_time_scale
+    return bool(brief and (longer.shares < _GROWTH * estimate.shares).all())

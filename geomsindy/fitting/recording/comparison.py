@@ -6,47 +6,58 @@ from dataclasses import replace
 import numpy as np
 from sympy import Symbol
 
-from geomsindy.fitting.doubts import Doubts
+from geomsindy.fitting.doubts import TOLERANCE, Doubts
+from geomsindy.fitting.recording.averaging import is_filtered_noise
 from geomsindy.fitting.recording.coverage import check_coverage
 from geomsindy.fitting.recording.curve import ModelCurve
-from geomsindy.fitting.recording.faults import Fault, Smoothing, certain_faults, possible_faults
+from geomsindy.fitting.recording.faults import Fault, InputLag, Smoothing, certain_faults, possible_faults
 from geomsindy.fitting.recording.holds import Reading, other_readings
 from geomsindy.fitting.recording.long_lags import long_lags
 from geomsindy.fitting.recording.repair import Repair, refined, tried, undone
-from geomsindy.fitting.recording.runs import check_runs
+from geomsindy.fitting.recording.runs import odd_runs, report_runs
 from geomsindy.fitting.recording.screening import fault_price, proposals
+from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
-from geomsindy.fitting.shooting.linking import link, on_long_segments
-from geomsindy.fitting.shooting.pricing import evidence
+from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.fitting.shooting.search import reselect
 
 _MOST_ROUNDS, _MOST_TRIED = 4, 3
-# A fault that leaves more than this share of a systematic residual is only soaking up the model's error.
-_EXPLAINED = 0.4
+# A fault that leaves more than this share of the model's error is only soaking some of it up.
+_EXPLAINED = 0.15
+# Two errors within this ratio are the same.
+_AS_LARGE = 1.3
+# A fit whose residual is this share of the spread, and is not the noise, confirms no fault.
+_POOR = 0.1
 
 Search = Callable[[Record], Estimate | None]
 
 
 def best_reading(chosen: Estimate, search: Search, input_names: Collection[str], doubts: Doubts) -> Estimate:
     """`chosen`, or what `search` gives for the record with its faults undone, each of which adds a doubt."""
-    plain = chosen
-    inputs = [i for i, name in enumerate(plain.shooting.flow.family.drive_names) if name in input_names]
-    if inputs and (plain.noise.level > plain.noise.floor).any():
-        chosen = _best_hold(chosen, other_readings(plain, inputs), search, doubts)
+    inputs = [i for i, name in enumerate(chosen.shooting.flow.family.drive_names) if name in input_names]
+    plain, message = chosen, None
+    if inputs and (chosen.noise.level > chosen.noise.floor).any():
+        chosen, message = _best_hold(plain, other_readings(plain, inputs), search)
     repair = _best_repair(chosen, inputs, search)
+    if chosen is not plain and repair.sizes:
+        # A hold acts like a lag of half a step, and may have won only for that.
+        rival = _best_repair(plain, inputs, search)
+        if rival.sizes and _gain(repair.estimate, rival.estimate) - repair.price + rival.price < fault_price(plain):
+            repair, message = rival, None
+    if message:
+        doubts.add(message)
     if repair.sizes:
         for fault, size in repair.sizes.items():
             doubts.add(fault.message(size, repair.original))
         again = search(repair.estimate.shooting.record)
-        repaired = link(repair.estimate)
-        chosen = again if again and _gain(again, repaired) > -fault_price(plain) else repaired
-    check_runs(chosen, doubts)
+        chosen = again if again and _gain(again, repair.estimate) > -fault_price(chosen) else repair.estimate
+    report_runs(odd_runs(chosen), doubts)
     check_coverage(chosen, doubts)
     return chosen
 
 
-def _best_hold(plain: Estimate, readings: Iterable[Reading], search: Search, doubts: Doubts) -> Estimate:
+def _best_hold(plain: Estimate, readings: Iterable[Reading], search: Search) -> tuple[Estimate, str | None]:
     chosen, best, message = plain, 0.0, None
     family = plain.shooting.flow.family
     drives = [Symbol(name) for name in family.drive_names]
@@ -57,19 +68,19 @@ def _best_hold(plain: Estimate, readings: Iterable[Reading], search: Search, dou
             driven = any(family.candidates[index].term.has(*drives) for index in kept) or family.delayed
             if driven and (gain := _gain(rival, plain) - reading.price) > best:
                 best, chosen, message = gain, rival, reading.message
-    if message:
-        doubts.add(message)
-    return chosen
+    return chosen, message
 
 
 def _best_repair(estimate: Estimate, inputs: list[int], search: Search) -> Repair:
     """Undo one fault after another for as long as that pays, and keep them if they account for what was wrong."""
-    estimate = _independent(estimate)
     record, faults = estimate.shooting.record, possible_faults(estimate, inputs)
     plain = Repair(record, estimate, {})
     if sizes := certain_faults(record, estimate.shooting.flow.family.output_names):
         plain = _searched(plain, sizes, search) or plain._replace(sizes=sizes)
         faults = [fault for fault in faults if not isinstance(fault, Smoothing)]
+    elif is_filtered_noise(Account(estimate)):
+        # Smooth noise is taken for a forcing, beside which a wrong fault of a column can seem significant.
+        faults = [fault for fault in faults if isinstance(fault, Smoothing | InputLag)]
     best = plain
     for number in range(_MOST_ROUNDS):
         rivals = [tried(best, proposal) for proposal in proposals(best.estimate, faults, best.sizes)[:_MOST_TRIED]]
@@ -80,19 +91,14 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search) -> Repai
         gain, rival = max(gains, key=lambda pair: pair[0], default=(0.0, best))
         if gain <= 0:
             break
-        best = refined(rival._replace(estimate=reselect(rival.estimate)))
+        best = refined(rival._replace(estimate=reselect(rival.estimate, parsimonious_cost)))
     return best if _accounts_for(best, plain) else plain
 
 
 def _searched(repair: Repair, sizes: dict[Fault, float], search: Search) -> Repair | None:
     """The repair with other `sizes`, from a new search."""
     found = search(undone(repair.original, sizes, ModelCurve(repair.estimate)))
-    return refined(Repair(repair.original, _independent(found), sizes)) if found else None
-
-
-def _independent(estimate: Estimate) -> Estimate:
-    """The same terms on segments that are long enough to show a fault, and not linked."""
-    return on_long_segments(estimate) or replace(estimate, shooting=replace(estimate.shooting, forcing=None))
+    return refined(Repair(repair.original, found, sizes)) if found else None
 
 
 def _gain(one: Estimate, other: Estimate) -> float:
@@ -105,9 +111,20 @@ def _gain(one: Estimate, other: Estimate) -> float:
 
 
 def _accounts_for(repair: Repair, plain: Repair) -> bool:
-    """Whether the new faults leave little of a systematic residual, or else explain the noise that is left."""
-    new = [(fault, size) for fault, size in repair.sizes.items() if fault not in plain.sizes]
-    if all(fault.shows_in_noise(size, repair.estimate) for fault, size in new):
+    """Whether the new faults agree with the noise, and replace several terms or most of the model's error."""
+    if repair is plain:
         return True
-    after, before = (e.shares * np.sqrt(e.noise.correlation) * e.imperfect for e in (repair.estimate, plain.estimate))
-    return bool(after.max() <= _EXPLAINED * before.max())
+    new = [fault for fault in repair.sizes if fault not in plain.sizes]
+    if not all(fault.low < repair.sizes[fault] < fault.high and fault.fits_noise(repair.estimate) for fault in new):
+        return False
+    if odd_runs(repair.estimate):  # A fault can bend any compromise a little further.
+        return False
+    noise, white = repair.estimate.noise, repair.original.white_noise
+    if ((repair.estimate.shares > _POOR) & ~(noise.level < _AS_LARGE * white)).any():
+        return False
+    after, before = (Account(each.estimate).shares.max() for each in (repair, plain))
+    if plain.estimate.support.sum() - repair.estimate.support.sum() > len(new):
+        return bool(after <= _AS_LARGE * before)
+    # On nearly exact data, any further freedom takes most of a small error away.
+    telling = before > TOLERANCE / 2 or ((noise.level > noise.floor).all() and not repair.estimate.imperfect.any())
+    return bool(telling and after <= _EXPLAINED * before)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,19 @@ from geomsindy.fitting.shooting.record import Record
 
 # The effect of an input's lag is a difference over this share of a step.
 _NUDGE = 1e-3
-# Two estimates of a filter's width agree within this factor.
-_ALIKE = 2.0
+# A second difference over this share of a moving average's width matches it to fourth order.
+_SPAN = 0.39
 # In time scales of the motion: about a period.
 _LONGEST_LAG = 6
+# A lag is at most this share of a stretch, or else so many samples.
+_MOST_LOST, _SHORTEST_LIMIT = 0.05, 1.2
+
+
+class Effect(NamedTuple):
+    """The derivative of the (N, measured) `readings`, and of the state at the sample after each segment."""
+
+    readings: Floats
+    ends: Floats | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -39,13 +49,13 @@ class Fault(ABC):
         """Whether its size is known without a model."""
         return self.low == self.high
 
-    def shows_in_noise(self, size: float, estimate: Estimate) -> bool:
-        """Whether the noise that `estimate` leaves is further evidence of this fault."""
-        return False
+    def fits_noise(self, estimate: Estimate) -> bool:
+        """Whether the noise that `estimate` leaves is as this fault would make it."""
+        return True
 
     @abstractmethod
-    def effect(self, estimate: Estimate, curve: ModelCurve) -> Floats:
-        """The (N, measured) derivative of the readings by the size."""
+    def effect(self, estimate: Estimate, curve: ModelCurve) -> Effect:
+        """The derivatives by the size."""
 
     @abstractmethod
     def undone(self, record: Record, size: float, curve: ModelCurve) -> Record:
@@ -59,8 +69,8 @@ class Fault(ABC):
 class LateColumn(Fault):
     """Each reading is of the state some time earlier."""
 
-    def effect(self, estimate: Estimate, curve: ModelCurve) -> Floats:
-        return -curve.derivatives[0] * (np.arange(estimate.shooting.record.measured) == self.index)
+    def effect(self, estimate: Estimate, curve: ModelCurve) -> Effect:
+        return Effect(-curve.rates * (np.arange(estimate.shooting.record.measured) == self.index))
 
     def undone(self, record: Record, size: float, curve: ModelCurve) -> Record:
         # Each reading moves to the nearest sample, and the model carries it the rest of the way. Its noise stays white.
@@ -86,14 +96,18 @@ class LateColumn(Fault):
 class InputLag(Fault):
     """An input acts some time after it was logged."""
 
-    def effect(self, estimate: Estimate, curve: ModelCurve) -> Floats:
+    def effect(self, estimate: Estimate, curve: ModelCurve) -> Effect:
         shooting, point = estimate.shooting, estimate.point
         nudge = _NUDGE * shooting.record.typical_step
         drives = shooting.record.drives.copy()
         drives[:, self.index] += nudge * delayed_drive(shooting.record, self.index, _by_run(shooting.record, 0.0))[:, 1]
         moved = replace(shooting, record=replace(shooting.record, drives=drives))
-        readings = moved.readings(point.parameters, moved.trace(point.parameters, point.states))
-        return (readings - shooting.readings(point.parameters, point.states)) / nudge
+        traced, (first, length) = moved.trace(point.parameters, point.states), shooting.segments
+        changes, last, steps = traced - point.states, first + length - 1, shooting.record.steps
+        before = np.maximum(last - 1, first)
+        onward = steps[last] / np.where(steps[before], steps[before], 1.0)
+        ends = changes[last] + onward[:, None] * (changes[last] - changes[before])
+        return Effect((moved.readings(point.parameters, traced) - estimate.readings) / nudge, ends / nudge)
 
     def undone(self, record: Record, size: float, curve: ModelCurve) -> Record:
         drives, values = record.drives.copy(), record.values.copy()
@@ -120,9 +134,9 @@ class InputLag(Fault):
 class Offset(Fault):
     """A sensor's zero is off."""
 
-    def effect(self, estimate: Estimate, curve: ModelCurve) -> Floats:
+    def effect(self, estimate: Estimate, curve: ModelCurve) -> Effect:
         values = estimate.shooting.record.values
-        return np.broadcast_to(np.eye(values.shape[1])[self.index], values.shape)
+        return Effect(np.broadcast_to(np.eye(values.shape[1])[self.index], values.shape))
 
     def undone(self, record: Record, size: float, curve: ModelCurve) -> Record:
         return replace(record, values=record.values - size * (np.arange(record.measured) == self.index))
@@ -134,20 +148,24 @@ class Offset(Fault):
         )
 
 
+@dataclass(frozen=True)
 class Smoothing(Fault):
-    """A column was averaged over time, or with the index −1 all were. The size is half of the window's variance."""
+    """A column was averaged over time, or with the index −1 all were. The size is half of the window's variance.
 
-    def effect(self, estimate: Estimate, curve: ModelCurve) -> Floats:
-        return self._bending(curve)
+    The average is the motion plus the size times its second difference over the time `span`.
+    """
+
+    span: float = 0.0
+
+    def effect(self, estimate: Estimate, curve: ModelCurve) -> Effect:
+        return Effect(self._bending(curve))
 
     def undone(self, record: Record, size: float, curve: ModelCurve) -> Record:
         return replace(record, values=record.values - size * self._bending(curve))
 
-    def shows_in_noise(self, size: float, estimate: Estimate) -> bool:
-        # A filter makes the noise correlated over its own width.
-        record = estimate.shooting.record
-        ratios = estimate.noise.inflation * record.typical_step / self._width(size, record)
-        return bool(((ratios > 1 / _ALIKE) & (ratios < _ALIKE)).all())
+    def fits_noise(self, estimate: Estimate) -> bool:
+        # No filter leaves white noise.
+        return bool((estimate.imperfect | (estimate.noise.level <= estimate.noise.floor)).all())
 
     def message(self, size: float, record: Record) -> str:
         width = _duration(self._width(size, record), record)
@@ -157,7 +175,7 @@ class Smoothing(Fault):
         )
 
     def _bending(self, curve: ModelCurve) -> Floats:
-        second = curve.derivatives[1]
+        second = curve.bending(self.span)
         return second if self.index < 0 else second * (np.arange(second.shape[1]) == self.index)
 
     @staticmethod
@@ -168,11 +186,14 @@ class Smoothing(Fault):
 def certain_faults(record: Record, names: tuple[str, ...]) -> dict[Fault, float]:
     """The faults that the readings of the columns `names` show by themselves, with their sizes."""
     widths = [window_width(record, column) for column in range(record.measured)]
-    sizes = (np.square(widths) - 1) * record.typical_step**2 / 24
     # A short record may hide the filter in some of its columns, and the same one is then likely in all.
-    if len(set(widths) - {1}) == 1 and 2 * np.count_nonzero(sizes) > len(sizes):
-        return {Smoothing(-1, "The data", sizes.max(), sizes.max()): sizes.max()}
-    return {Smoothing(i, names[i], size, size): size for i, size in enumerate(sizes.tolist()) if size}
+    shared = len(set(widths) - {1}) == 1 and 2 * widths.count(1) < len(widths)
+    found: dict[Fault, float] = {}
+    for index, width in [(-1, max(widths))] if shared else enumerate(widths):
+        if size := (width**2 - 1) * record.typical_step**2 / 24:
+            name = "The data" if shared else names[index]
+            found[Smoothing(index, name, size, size, span=_SPAN * width * record.typical_step)] = size
+    return found
 
 
 def possible_faults(estimate: Estimate, inputs: list[int]) -> list[Fault]:
@@ -182,7 +203,9 @@ def possible_faults(estimate: Estimate, inputs: list[int]) -> list[Fault]:
         list(enumerate(family.output_names)),
         shooting.samples_per_time_scale * shooting.record.typical_step,
     )
-    longest = _LONGEST_LAG * reach
+    # A lag moves readings off the end of each stretch, which must not pay as a way to be rid of them.
+    spare = max(_MOST_LOST * shooting.record.stretches.length.mean(), _SHORTEST_LIMIT) * shooting.record.typical_step
+    longest = min(_LONGEST_LAG * reach, spare)
     faults: list[Fault] = [InputLag(i, family.drive_names[i], -longest, longest, reach) for i in inputs]
     if shooting.record.seldom.any():  # Any fault could bend a model through so few readings.
         return faults
@@ -196,7 +219,7 @@ def possible_faults(estimate: Estimate, inputs: list[int]) -> list[Fault]:
     faults += [
         Offset(i, name, -size, size, size) for (i, name), size in zip(columns, shooting.record.spread, strict=True)
     ]
-    return [*faults, Smoothing(-1, "The data", 0.0, reach**2 / 4, reach**2 / 4)]
+    return [*faults, Smoothing(-1, "The data", 0.0, reach**2 / 4, reach**2 / 4, _SPAN * reach / 2)]
 
 
 def _by_run(record: Record, value: float) -> Floats:

@@ -7,13 +7,14 @@ import numpy as np
 from geomsindy.arrays import Floats
 from geomsindy.fitting.recording.faults import Fault, InputLag, LateColumn
 from geomsindy.fitting.recording.screening import excerpt
+from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.mass_start import least_residuals
 from geomsindy.fitting.shooting.smoothing import smooth
 from geomsindy.fitting.shooting.weak_form import weak_system
 
-# Such a lag leaves a systematic residual of at least this share of the spread, and explains half of a rate's.
-_POOR, _EXPLAINED = 0.01, 0.5
+# Such a lag leaves an error of at least this share of a rate, and explains half of the weak form's residual.
+_POOR, _EXPLAINED = 0.03, 0.5
 _SAMPLES = 1500
 _TRIALS_PER_TIME_SCALE = 2
 # The scan is of this many lags at most, and is left out for a large library.
@@ -26,8 +27,8 @@ def long_lags(estimate: Estimate, faults: list[Fault]) -> dict[Fault, float]:
         estimate.shooting.flow.family,
         [fault for fault in faults if isinstance(fault, InputLag | LateColumn)],
     )
-    poor = (estimate.shares * np.sqrt(estimate.noise.correlation)).max() > _POOR
-    if not (poor and lags) or family.structure.variables.hidden or family.size > _MOST_CANDIDATES:
+    poor = lags and Account(estimate).bounds.max() > _POOR
+    if not poor or family.mass or family.structure.variables.hidden or family.size > _MOST_CANDIDATES:
         return {}
     shooting = excerpt(estimate, _SAMPLES).shooting
     record, variables = shooting.record, family.structure.variables

@@ -13,11 +13,11 @@ from geomsindy.fitting.shooting.estimate import Estimate, settle
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.regression.selection import improve_support
 
-_ROUNDS = 10
-_ITERATIONS = 4
-# Near a true fault, each round takes at least this share off the excess of the criterion.
-_PROGRESS = 0.5
-# A fault may have cancelled a true term, so in a library up to this size any term can enter at each step.
+_ROUNDS = 12
+_TOLERANCE, _ITERATIONS = 0.5, 4
+# Near a true fault, a step leaves less than this share of the criterion's excess.
+_STALLED = 0.75
+_BARRED = 1e300
 _SMALL_LIBRARY = 150
 
 
@@ -35,25 +35,34 @@ class Repair(NamedTuple):
 
     @property
     def criterion(self) -> float:
-        """The misfit and all prices, which can be compared while the weights stay the same."""
-        return self.estimate.point.misfit + float(self.estimate.costs[self.estimate.support].sum()) + self.price
+        """The deviance and all prices, which can be compared while the weights stay the same."""
+        return self.estimate.deviance + float(self.estimate.costs[self.estimate.support].sum()) + self.price
 
 
 def tried(repair: Repair, proposal: Proposal) -> Repair | None:
     """`repair` with a further fault, fitted. None as soon as it is clear that this does not lower the criterion."""
-    members = repair.estimate.point.members
-    latest = _stepped(
-        repair._replace(sizes=repair.sizes | {proposal.fault: repair.sizes.get(proposal.fault, 0.0)}), members, proposal
-    )
+    members, fault = repair.estimate.point.members, proposal.fault
+    sizes = repair.sizes | {fault: repair.sizes.get(fault, 0.0) + proposal.change}
+    latest, stalled = _stepped(repair, members[~proposal.replaced], sizes), 0
+    # Left free together, the terms would imitate the fault again. So the sizes move until they stall, then the terms.
     for _ in range(_ROUNDS):
-        if latest is None or proposal.fault not in latest.sizes:
+        if latest is None or fault not in latest.sizes or stalled > 1:
             break
         if (excess := latest.criterion - repair.criterion) < 0:
             return refined(latest)
-        latest = _stepped(latest, members)
-        if latest and latest.criterion - repair.criterion > _PROGRESS * excess:
-            break
+        if stalled:
+            better = _stepped(latest, _candidates(latest.estimate, members), latest.sizes)
+        else:
+            better = _stepped(latest, latest.estimate.point.members)
+        left = better.criterion - repair.criterion if better and fault in better.sizes else np.inf
+        latest, stalled = better if left < excess else latest, 0 if left < _STALLED * excess else stalled + 1
     return None
+
+
+def _candidates(estimate: Estimate, former: Indices) -> Indices:
+    """The terms that may enter: all of a small library, since a fault may have cancelled any, or else the `former`."""
+    size = len(estimate.support)
+    return np.arange(size) if size <= _SMALL_LIBRARY else np.union1d(former, estimate.point.members)
 
 
 def refined(repair: Repair) -> Repair:
@@ -74,30 +83,22 @@ def undone(record: Record, sizes: dict[Fault, float], curve: ModelCurve) -> Reco
     return record
 
 
-def _stepped(repair: Repair, members: Indices, proposal: Proposal | None = None) -> Repair | None:
-    """A Gauss–Newton step in the sizes and the terms, in which `members` may come back. A `proposal` dictates it."""
-    estimate, faults, curve = repair.estimate, list(repair.sizes), ModelCurve(repair.estimate)
-    if proposal is None:
-        small = len(estimate.support) <= _SMALL_LIBRARY
-        members = np.flatnonzero(estimate.support | small | np.isin(np.arange(len(estimate.support)), members))
+def _stepped(repair: Repair, allowed: Indices, held: dict[Fault, float] | None = None) -> Repair | None:
+    """A Gauss–Newton step that chooses among the `allowed` terms. The sizes are fitted, or else set to those `held`."""
+    estimate, faults, curve = repair.estimate, list(held or repair.sizes), ModelCurve(repair.estimate)
+    members = np.union1d(allowed, estimate.point.members)
     if (point := probed(estimate, faults, curve, members)) is None:
         return None
     # The columns are the constants, which are always free, then the members, and last the faults.
     first, last = len(point.parameters.constants), point.joint.size - len(faults)
-    present = np.concatenate([np.zeros(first), point.coefficients[members], list(repair.sizes.values())])
-    free, dictated = (present != 0) | (np.arange(len(present)) < first), np.zeros(len(present))
+    present = np.concatenate([np.zeros(first), point.coefficients[members], [repair.sizes.get(f, 0.0) for f in faults]])
+    dictated, prices = np.zeros(len(present)), np.full(len(present), -1.0)
+    prices[first:last] = np.where(np.isin(members, allowed), estimate.costs[members], _BARRED)
     for place, fault in enumerate(faults, last):
-        if proposal and fault == proposal.fault:
-            free[place], dictated[place] = False, present[place] + proposal.change
-        elif fault.certain:
-            free[place], dictated[place] = False, fault.low
+        prices[place] = _BARRED if held or fault.certain else fault_price(estimate)
+        dictated[place] = held[fault] if held else fault.low * fault.certain
     regression = point.joint.shifted(present - dictated)
-    if proposal:
-        free[first:last] = ~proposal.replaced
-    else:
-        prices = [np.inf if fault.certain else fault_price(estimate) for fault in faults]
-        costs = np.concatenate([np.full(first, -1.0), estimate.costs[members], np.minimum(prices, 1e300)])
-        free = improve_support(regression, costs, free)
+    free = improve_support(regression, prices, ((present != 0) | (prices < 0)) & (prices < _BARRED))
     values = regression.solve(free) + dictated
     sizes = {
         fault: float(np.clip(size, fault.low, fault.high)) for fault, size in zip(faults, values[last:], strict=True)
@@ -117,8 +118,12 @@ def _refitted(estimate: Estimate, record: Record, coefficients: Floats, states: 
         return None
     noise = replace(estimate.noise, outliers=record.spikes | estimate.noise.outliers & record.observed)
     shooting = noise.weigh(replace(estimate.shooting, record=record))
+    # The noise was measured after the weights were set, and misfits compare only at the same weights.
+    shooting = shooting.reweighted(
+        shooting.weights * estimate.shooting.weights.max(axis=0) / shooting.weights.max(axis=0)
+    )
     point = shooting.linearise(estimate.point.parameters.with_terms(coefficients, coefficients != 0), states)
     if point is None:
         return None
-    point, converged = shooting.minimise(point, 0.5, _ITERATIONS)
+    point, converged = shooting.minimise(point, _TOLERANCE, _ITERATIONS)
     return replace(estimate, shooting=shooting, point=point, noise=noise, converged=converged)

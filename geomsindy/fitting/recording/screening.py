@@ -9,7 +9,7 @@ from geomsindy.arrays import Indices, Mask
 from geomsindy.fitting.recording.curve import ModelCurve
 from geomsindy.fitting.recording.faults import Fault
 from geomsindy.fitting.shooting.estimate import Estimate
-from geomsindy.fitting.shooting.problem import Linearisation
+from geomsindy.fitting.shooting.problem import Linearisation, Probes
 from geomsindy.regression.dense import column_lengths
 
 # A fault costs this much more than the dearest term, so that it never just takes one term's place.
@@ -43,10 +43,11 @@ def probed(
     estimate: Estimate, faults: list[Fault], curve: ModelCurve, members: Indices | None = None
 ) -> Linearisation | None:
     """The linearisation of `estimate`, with a last column for each of `faults`. None if it overflows."""
-    probes = np.stack([fault.effect(estimate, curve) for fault in faults], axis=2)
-    return estimate.shooting.linearise(
-        estimate.point.parameters, estimate.point.states, members, probes=np.nan_to_num(probes)
-    )
+    shooting, effects = estimate.shooting, [fault.effect(estimate, curve) for fault in faults]
+    shape = (len(shooting.segments.first), shooting.record.dimension)
+    readings = np.stack([effect.readings for effect in effects], axis=2)
+    ends = np.stack([np.broadcast_to(effect.ends, shape) for effect in effects], axis=2)
+    return shooting.linearise(estimate.point.parameters, estimate.point.states, members, probes=Probes(readings, ends))
 
 
 def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]) -> list[Proposal]:
@@ -64,7 +65,10 @@ def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]
     left, residual = point.factor[known:, known:-1], point.factor[known:, -1]
     coefficients, errors = point.coefficients[point.members], column_lengths(root.T)[known - count :]
     costs, price = estimate.costs[point.members], fault_price(estimate)
-    systematic = point.misfit * estimate.noise.correlation.max()
+    forcing = head.forcing if head is estimate else None
+    systematic = point.misfit * estimate.noise.correlation.max() + (
+        forcing.freedom @ forcing.excess if forcing else 0.0
+    )
     found = []
     for fault, imitation, own, whole in zip(
         faults, imitations.T, left.T, column_lengths(point.factor[:, known:-1]), strict=True
@@ -72,14 +76,13 @@ def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]
         # The sizes to try are the best for these terms, and those at which each term vanishes.
         with np.errstate(all="ignore"):
             changes = np.nan_to_num(np.append(own @ residual / (own @ own), coefficients / imitation))
-        changes = changes.clip(-fault.reach, fault.reach).clip(
-            fault.low - sizes.get(fault, 0.0), fault.high - sizes.get(fault, 0.0)
-        )
-        slack = _NONLINEAR * (1 + np.abs(changes) / fault.reach)
-        remains = np.abs(coefficients - changes[:, None] * imitation)
-        replaced = remains < np.minimum(
-            slack[:, None] * np.abs(coefficients) + _STANDARD_ERRORS * errors, np.abs(coefficients) / 2
-        )
+        size = sizes.get(fault, 0.0)
+        changes = changes.clip(-fault.reach, fault.reach).clip(fault.low - size, fault.high - size)
+        slack = _NONLINEAR * (1 + np.abs(changes[:, None]) / fault.reach) * np.abs(coefficients)
+        slack = np.minimum(slack + _STANDARD_ERRORS * errors, np.abs(coefficients) / 2)
+        # A term in the square of the size has twice the slope that would make it vanish.
+        linear, square = (np.abs(coefficients - changes[:, None] * imitation / power) < slack for power in (1, 2))
+        replaced = linear | square & (linear.sum(axis=1) > 1)[:, None]
         gains = changes * (2 * own @ residual - changes * (own @ own))
         gains = np.where(
             gains > 0,

@@ -57,6 +57,13 @@ class Linearisation(Point):
         return likeliest_forcing(self.links, self.unlinked_factor) if self.links else None
 
 
+class Probes(NamedTuple):
+    """Derivatives by k more unknowns: (N, measured, k) of the `readings`, (segments, d, k) of the states at `ends`."""
+
+    readings: Floats
+    ends: Floats
+
+
 class _Batch(NamedTuple):
     misfit: float
     factor: Floats
@@ -138,13 +145,12 @@ class Shooting(Objective[Linearisation]):
         states: Floats,
         members: Indices | None = None,
         pooled: int | None = None,
-        probes: Floats | None = None,
+        probes: Probes | None = None,
     ) -> Linearisation | None:
         """Follow the model from the starts in `states`, with its derivatives by `members`. None if it blows up.
 
         The members are the model's own terms by default. With `pooled`, so many samples share a row. That is cheaper,
-        but only the `factor` is of use. `probes` are (N, measured, k) derivatives of the readings by further unknowns,
-        whose columns follow the members'. They need unpooled rows and no forcing.
+        but only the `factor` is of use. The columns of `probes` follow the members', and need unpooled rows.
         """
         if (bounds := self.flow.family.bounds) and bounds.excess(parameters.coefficients).any():
             parameters = parameters._replace(support=bounds.completed(parameters.support))
@@ -159,7 +165,8 @@ class Shooting(Objective[Linearisation]):
                 followed = follow(self.segments.take(part), starts[part], self._linked[part], traced)
                 rows, ends = (self._by_unknowns(array, part, nfree) for array in followed)
                 if probes is not None:
-                    rows = np.concatenate([rows, self._as_rows(probes, part)], axis=2)
+                    rows = np.concatenate([rows, self._as_rows(probes.readings, part)], axis=2)
+                    ends = np.concatenate([ends, probes.ends[part][: len(ends)]], axis=2)
                 return self._reduce(rows, ends[self._linked[part][: len(ends)]], nfree, pooled is None)
 
         batches: list[_Batch] = []
