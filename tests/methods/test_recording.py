@@ -99,7 +99,7 @@ def test_smoothed_data():
     message = repaired(VAN_DER_POL, recording.smoothed(trial(VAN_DER_POL), 11), "smoothed")
     assert samples_in(message) == 11
     repaired(VAN_DER_POL, recording.filtered(trial(VAN_DER_POL), 4), "seems to have been smoothed")
-    repaired(VAN_DER_POL, recording.filtered(trial(VAN_DER_POL, 0.02), 1.5), "cause is that the data was smoothed")
+    repaired(VAN_DER_POL, recording.filtered(trial(VAN_DER_POL, 0.02), 1.5), "The noise is smooth")
 
 
 def test_the_odd_run_is_named():

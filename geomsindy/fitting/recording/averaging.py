@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from geomsindy.fitting.doubts import TOLERANCE
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.linking import on_long_segments
 from geomsindy.fitting.shooting.record import Record
@@ -41,7 +42,7 @@ def window_width(record: Record, column: int) -> int:
 def is_filtered_noise(account: Account) -> bool:
     """Whether a model's error is only smooth noise. That soon passes, where an error adds up or comes back."""
     estimate = account.estimate
-    if not account.shares.any() or account.recurrence > _RECURRING or not estimate.imperfect.any():
+    if account.bounds.max() < TOLERANCE / 2 or account.recurrence > _RECURRING or not estimate.imperfect.any():
         return False
     if (longer := on_long_segments(estimate)) is None:
         return False

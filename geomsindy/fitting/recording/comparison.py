@@ -39,10 +39,11 @@ def best_reading(chosen: Estimate, search: Search, input_names: Collection[str],
     plain, message = chosen, None
     if inputs and (chosen.noise.level > chosen.noise.floor).any():
         chosen, message = _best_hold(plain, other_readings(plain, inputs), search)
-    repair = _best_repair(chosen, inputs, search)
+    filtered = is_filtered_noise(Account(chosen))
+    repair = _best_repair(chosen, inputs, search, filtered)
     if chosen is not plain and repair.sizes:
         # A hold acts like a lag of half a step, and may have won only for that.
-        rival = _best_repair(plain, inputs, search)
+        rival = _best_repair(plain, inputs, search, filtered)
         if rival.sizes and _gain(repair.estimate, rival.estimate) - repair.price + rival.price < fault_price(plain):
             repair, message = rival, None
     if message:
@@ -52,6 +53,11 @@ def best_reading(chosen: Estimate, search: Search, input_names: Collection[str],
             doubts.add(fault.message(size, repair.original))
         again = search(repair.estimate.shooting.record)
         chosen = again if again and _gain(again, repair.estimate) > -fault_price(chosen) else repair.estimate
+    if filtered and not any(isinstance(fault, Smoothing) for fault in repair.sizes) and Account(chosen).shares.any():
+        doubts.add(
+            "The noise is smooth, so the data seems to have been smoothed. That biases the fit, and looks like an "
+            "error of the model. Pass the readings as they were measured."
+        )
     report_runs(odd_runs(chosen), doubts)
     check_coverage(chosen, doubts)
     return chosen
@@ -71,14 +77,14 @@ def _best_hold(plain: Estimate, readings: Iterable[Reading], search: Search) -> 
     return chosen, message
 
 
-def _best_repair(estimate: Estimate, inputs: list[int], search: Search) -> Repair:
+def _best_repair(estimate: Estimate, inputs: list[int], search: Search, filtered: bool) -> Repair:
     """Undo one fault after another for as long as that pays, and keep them if they account for what was wrong."""
     record, faults = estimate.shooting.record, possible_faults(estimate, inputs)
     plain = Repair(record, estimate, {})
     if sizes := certain_faults(record, estimate.shooting.flow.family.output_names):
         plain = _searched(plain, sizes, search) or plain._replace(sizes=sizes)
         faults = [fault for fault in faults if not isinstance(fault, Smoothing)]
-    elif is_filtered_noise(Account(estimate)):
+    elif filtered:
         # Smooth noise is taken for a forcing, beside which a wrong fault of a column can seem significant.
         faults = [fault for fault in faults if isinstance(fault, Smoothing | InputLag)]
     best = plain
