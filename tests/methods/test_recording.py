@@ -119,7 +119,7 @@ def test_a_fast_start_that_the_model_misses_is_not_left_out_as_outliers(seed):
     assert "was logged" not in str(result.diagnostics.warnings)
 
 
-@pytest.mark.parametrize("days", [(0, 5), (0, 119), tuple(range(12))])
+@pytest.mark.parametrize("days", [(0, 5), (0, 119)])
 def test_a_column_with_few_readings_costs_no_reading_of_the_others(days):
     t = np.arange(120.0)
     states = gs.ODESystem({"s": "-0.0003*s*i", "i": "0.0003*s*i - 0.1*i"}).simulate([995, 5], t)

@@ -17,6 +17,7 @@ _ECHO, _SLACK = -0.5, 0.15
 _CHANCE = 7.0
 # Less than this share of smooth noise seems to recur, and on long segments it grows by less than this factor.
 _RECURRING, _GROWTH = 0.5, 4.0
+_LARGEST = 0.1
 
 
 def window_width(record: Record, column: int) -> int:
@@ -44,7 +45,9 @@ def is_filtered_noise(account: Account) -> bool:
     estimate = account.estimate
     if account.bounds.max() < TOLERANCE / 2 or account.recurrence > _RECURRING or not estimate.imperfect.any():
         return False
-    if (longer := on_long_segments(estimate)) is None:
+    # Differences of the readings see little of smooth noise, and a poor fit leaves more than noise.
+    smooth = estimate.shooting.record.white_noise < estimate.noise.level / _GROWTH
+    if not smooth.any() or estimate.shares.max() > _LARGEST or (longer := on_long_segments(estimate)) is None:
         return False
     brief = longer.noise.inflation.max() < estimate.shooting.samples_per_time_scale
     return bool(brief and (longer.shares < _GROWTH * estimate.shares).all())

@@ -10,7 +10,7 @@ from geomsindy.fitting.doubts import TOLERANCE, Doubts
 from geomsindy.fitting.recording.averaging import is_filtered_noise
 from geomsindy.fitting.recording.coverage import check_coverage
 from geomsindy.fitting.recording.curve import ModelCurve
-from geomsindy.fitting.recording.faults import Fault, InputLag, Smoothing, certain_faults, possible_faults
+from geomsindy.fitting.recording.faults import Fault, InputLag, LateColumn, Smoothing, certain_faults, possible_faults
 from geomsindy.fitting.recording.holds import Reading, other_readings
 from geomsindy.fitting.recording.long_lags import long_lags
 from geomsindy.fitting.recording.repair import Repair, refined, tried, undone
@@ -98,7 +98,14 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search, filtered
         if gain <= 0:
             break
         best = refined(rival._replace(estimate=reselect(rival.estimate, parsimonious_cost)))
-    return best if _accounts_for(best, plain) else plain
+    if _accounts_for(best, plain):
+        return best
+    # On exact data the way to a lag is a narrow curved valley, and its likeliest end is a whole number of samples.
+    step, lags = record.typical_step, [fault for fault in best.sizes if isinstance(fault, InputLag | LateColumn)]
+    whole = {fault: step * np.sign(best.sizes[fault]) * np.ceil(abs(best.sizes[fault]) / step) for fault in lags}
+    last = _searched(best, plain.sizes | whole, search) if whole else None
+    better = last and _gain(last.estimate, plain.estimate) > last.price and _accounts_for(last, plain)
+    return last if last and better else plain
 
 
 def _searched(repair: Repair, sizes: dict[Fault, float], search: Search) -> Repair | None:

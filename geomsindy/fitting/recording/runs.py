@@ -57,8 +57,10 @@ def _suspects(estimate: Estimate, owners: Indices) -> Indices:
     shooting, links = estimate.shooting, estimate.point.links
     squares = (np.nan_to_num(estimate.residuals * shooting.weights) ** 2 - estimate.used).sum(axis=1)
     excess = shooting.segments.totals(squares)
-    if links is not None:
-        excess[links.before] += (links.gaps**2 * shooting.scale**2 / shooting.forcing).sum(axis=1) / links.duration
+    if links is not None and shooting.forcing is not None:
+        excess[links.before] += (links.gaps**2 * shooting.scale**2 / np.atleast_2d(shooting.forcing).mean(axis=0)).sum(
+            axis=1
+        ) / links.duration
     scores = np.bincount(owners, excess) / np.sqrt(np.bincount(owners, shooting.segments.length) + 1)
     return np.intersect1d(np.argsort(-scores)[:_MOST_EXAMINED], owners)
 

@@ -65,7 +65,7 @@ def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]
     left, residual = point.factor[known:, known:-1], point.factor[known:, -1]
     coefficients, errors = point.coefficients[point.members], column_lengths(root.T)[known - count :]
     costs, price = estimate.costs[point.members], fault_price(estimate)
-    forcing = head.forcing if head is estimate else None
+    forcing = head.forcing
     systematic = point.misfit * estimate.noise.correlation.max() + (
         forcing.freedom @ forcing.excess if forcing else 0.0
     )
@@ -105,5 +105,7 @@ def excerpt(estimate: Estimate, samples: int) -> Estimate:
     head = replace(
         record, **{name: getattr(record, name)[rows] for name in ("values", "times", "labels", "runs", "drives")}
     )
-    shooting = replace(shooting, record=head, segments=segments, weights=shooting.weights[rows])
-    return replace(estimate, shooting=shooting, point=replace(estimate.point, states=estimate.point.states[rows]))
+    forcing = shooting.forcing[rows] if shooting.forcing is not None and shooting.forcing.ndim > 1 else shooting.forcing
+    shooting = replace(shooting, record=head, segments=segments, weights=shooting.weights[rows], forcing=forcing)
+    point = shooting.linearise(estimate.point.parameters, estimate.point.states[rows])
+    return estimate if point is None else replace(estimate, shooting=shooting, point=point)

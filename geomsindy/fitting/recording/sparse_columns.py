@@ -32,7 +32,7 @@ def _as_hidden(shooting: Shooting, guess: FirstGuess) -> tuple[Shooting, FirstGu
     seen, sparse = record.observed.any(axis=1), np.zeros(record.measured, dtype=bool)
     for column in np.flatnonzero(record.observed.sum(axis=0) < _COVERED * seen.sum()):
         gaps = np.diff(np.flatnonzero(record.observed[:, column]))
-        sparse[column] = gaps[gaps <= _TIME_SCALES * guess.samples_per_time_scale].sum() < _COVERED * len(seen)
+        sparse[column] = gaps[gaps <= _TIME_SCALES * guess.samples_per_time_scale].sum() < _COVERED * len(record.times)
     if sparse.all() or not (sparse := sparse & (outputs < record.dimension)).any():
         return None
     states, scale, readings, starts = (
