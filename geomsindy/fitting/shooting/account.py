@@ -6,7 +6,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.noise import is_white, root_mean_square, systematic_share
-from geomsindy.fitting.shooting.causes import Cause, mechanical_causes, periodic_drive
+from geomsindy.fitting.shooting.causes import Cause, has_rigid_masses, mechanical_causes, periodic_drive
 from geomsindy.fitting.shooting.estimate import Estimate
 
 # Chance alone seldom gives a forcing more evidence than the first number, plus the second for each state that has one.
@@ -66,14 +66,20 @@ class Account:
             causes = [cause for cause in self._causes if not (recurs and cause is self._drive)]
             if causes and causes[0].gain > _EXPLAINS * forcing.freedom @ forcing.excess:
                 return f"The likeliest cause is {causes[0].text}"
+        if family.structure.variables.velocities and has_rigid_masses(family):
+            masses = (
+                " If the masses are unequal, use LagrangianSINDy, since positions alone are fitted with unit masses."
+            )
+        else:
+            masses = ""
         if recurs:
             return (
                 f"The likeliest cause is a term that the {owner} lacks, since the error comes back whenever the state "
-                "does. Add other terms."
+                f"does. Add other terms.{masses}"
             )
         return (
             f"The cause may be a variable that was not measured, a term that the {owner} lacks, or random forcing. "
-            "Add the terms, inputs or variables that may be missing, and check the times and any filter."
+            f"Add the terms, inputs or variables that may be missing, and check the times and any filter.{masses}"
         )
 
     @cached_property
@@ -100,7 +106,10 @@ class Account:
         if forcing is None or not self.shares.any():
             return 0.0
         # The whitened jumps of a random forcing are white.
-        return float(forcing.freedom * forcing.excess @ ~is_white(forcing.whitened_jumps))
+        correlated = self.estimate.noise.correlated_misfit(self.estimate.used.sum(axis=0))
+        return correlated + float(
+            forcing.freedom * forcing.excess @ (~is_white(forcing.whitened_jumps) | bool(correlated))
+        )
 
     @cached_property
     def _drive(self) -> Cause:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices
+from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.forcing import Forcing
 
@@ -29,12 +30,21 @@ def _fitted(text: str, forcing: Forcing, shapes: Floats, tries: int = 1) -> Caus
     return Cause(text, gain - _CHANCE * len(coefficients) - 2 * np.log(tries), shapes @ coefficients)
 
 
+def _has_energy(family: ModelFamily) -> bool:
+    return family.dimension % 2 == 0 and any(candidate.line.kind == "energy" for candidate in family.candidates)
+
+
+def has_rigid_masses(family: ModelFamily) -> bool:
+    """Whether the family is a Hamiltonian one of several coordinates, which cannot fit a mass to each velocity."""
+    return _has_energy(family) and family.dimension > 2 and not family.mass
+
+
 def mechanical_causes(estimate: Estimate, forcing: Forcing, rows: Indices) -> Iterator[Cause]:
     """What a model that is built on an energy cannot express. `rows` are the samples at the links."""
     shooting, states = estimate.shooting, estimate.point.states
     family, steps = shooting.flow.family, shooting.record.steps
     variables, half = family.structure.variables, family.dimension // 2
-    if family.dimension % 2 or all(candidate.line.kind != "energy" for candidate in family.candidates):
+    if not _has_energy(family):
         return
     # The rates on either side of each link, without its jump.
     rates = states[rows - 1] - states[rows - 2] + states[np.minimum(rows + 1, len(steps) - 1)] - states[rows]
@@ -47,7 +57,7 @@ def mechanical_causes(estimate: Estimate, forcing: Forcing, rows: Indices) -> It
     )
     if np.vdot(damping.rates[:, half:], rates[:, :half]) < 0:
         yield damping
-    if half > 1 and not family.mass:
+    if has_rigid_masses(family):
         why = "Positions alone are fitted with unit masses" if variables.velocities else "Velocities are not momenta"
         yield _fitted(f"unequal masses. {why}, so use LagrangianSINDy.", forcing, on_momenta * rates[:, None, half:])
 

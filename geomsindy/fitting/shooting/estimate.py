@@ -57,10 +57,11 @@ class Estimate:
 
     @property
     def deviance(self) -> float:
-        """−2 ln of the marginal likelihood, with these weights and the likeliest forcing, up to a constant."""
+        """−2 ln of the marginal likelihood, up to a constant, with the likeliest forcing priced as one unknown."""
         if self.forcing is None:
             return self.point.misfit
-        return self.point.misfit - self.point.step(self.shooting.constants).misfit + self.forcing.deviance
+        unconverged = self.point.misfit - self.point.step(self.shooting.constants).misfit
+        return unconverged + self.forcing.deviance + min(self.forcing.evidence, np.log(self.shooting.rows))
 
     @cached_property
     def used(self) -> Mask:

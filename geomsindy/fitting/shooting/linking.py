@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from geomsindy.arrays import Floats
 from geomsindy.fitting.noise import is_coloured
 from geomsindy.fitting.shooting.estimate import Estimate, settle, start_estimate, with_integrator
 from geomsindy.fitting.shooting.problem import Linearisation, Shooting
@@ -117,23 +116,10 @@ def _begun(estimate: Estimate, segments: Segments) -> Estimate | None:
     shooting = replace(
         estimate.noise.weigh(estimate.shooting), segments=segments, forcing=scale**2 / record.typical_step
     )
-    states = _carried_over(estimate)
+    states = estimate.point.states
     shooting, integrator = with_integrator(shooting, estimate.noise, estimate.integrator, parameters, states)
     point = shooting.linearise(parameters, states)
     return Estimate(shooting, point, estimate.noise, integrator) if point and point.links else None
-
-
-def _carried_over(estimate: Estimate) -> Floats:
-    """The states, where a segment whose outliers leave its start arbitrary carries on from the one before it."""
-    shooting, states = estimate.shooting, estimate.point.states
-    if not estimate.noise.outliers.any():
-        return states
-    segments, record = shooting.segments, shooting.record
-    used, seen = (segments.totals(readings.sum(axis=1)) for readings in (estimate.used, record.observed))
-    arbitrary = states.copy()
-    arbitrary[segments.first[(used <= record.dimension) & (used < seen)]] = np.nan
-    carried = replace(shooting, forcing=np.zeros(record.dimension)).trace(estimate.point.parameters, arbitrary)
-    return np.where(np.isfinite(carried), carried, states)
 
 
 def _on_free_segments(begun: Estimate) -> Estimate | None:

@@ -13,6 +13,7 @@ from geomsindy.fitting.shooting.linking import link
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost, significant_cost
 from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models
 from geomsindy.regression.selection import improve_support, neighbourhood, select_support
@@ -145,4 +146,20 @@ def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
         settled = best.converged and (gain <= 0 or (best.noise.inflation < 2).all())
         if exact or (samples >= _COARSE and (settled or best.is_hopeless)):
             break
-    return best
+    return best and _with_lost_segments(best, shooting.segments)
+
+
+def _with_lost_segments(estimate: Estimate, segments: Segments) -> Estimate:
+    """Try again those of `segments` that an earlier model lost, or took for outliers, from where the last one ends."""
+    shooting, record, point = estimate.shooting, estimate.shooting.record, estimate.point
+    used, seen = (segments.totals(readings.sum(axis=1)) for readings in (estimate.used, record.observed))
+    lost = (segments.totals(~shooting.covered) > 0) | (used <= record.dimension) & (used < seen)
+    if shooting.pinned or not lost.any():
+        return estimate
+    whole, states = replace(shooting, segments=segments), point.states.copy()
+    states[segments.first[lost]] = np.nan
+    carried = replace(whole, forcing=np.zeros(record.dimension)).trace(point.parameters, states)
+    states = np.where(np.isfinite(carried), carried, point.states)
+    noise = replace(estimate.noise, outliers=estimate.noise.outliers & shooting.covered[:, None])
+    again = start_estimate(whole, noise, estimate.integrator, point.parameters, states)
+    return again if again and evidence(again, estimate) > 0 else estimate
