@@ -70,6 +70,8 @@ def _conservation_rows(family: ModelFamily, quantity: str | Expr, label: str) ->
     slopes = [real_derivative(function, Symbol(name)) for name in family.names]
     if not any(slopes := [slope if slope != 0 else None for slope in slopes]):
         raise ValueError(f"{label} is {quantity!r}, which does not depend on the state. Leave it out.")
+    # The terms are read back from the graph, so the slopes must spell their numbers in its way too.
+    slopes = [slope and expressions_of(family.graph, [family.graph.node(slope)])[0] for slope in slopes]
     entries = family.entries.take(np.array([slope is not None for slope in slopes])[family.entries.row])
     nodes = np.unique(entries.node).tolist()
     terms, collector = dict(zip(nodes, expressions_of(family.graph, nodes), strict=True)), Collector()

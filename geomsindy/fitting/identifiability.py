@@ -19,6 +19,7 @@ _CORRELATED = 0.9
 _AT_BOUND = 0.1
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def check_constants(family: ModelFamily, constants: Constants, point: Point, noise: float, doubts: Doubts) -> None:
     """Name the doubtful constants at the minimum `point`, whose weights assume the share `noise` of the data's size.
 
@@ -28,7 +29,8 @@ def check_constants(family: ModelFamily, constants: Constants, point: Point, noi
     if not (count or hidden):
         return
     joint = point.joint
-    root = joint.covariance_root(np.ones(joint.size, dtype=bool)) * max(_LEAST_NOISE / noise, 1.0)
+    widening = max(_LEAST_NOISE / noise, 1.0)
+    root = joint.covariance_root(np.ones(joint.size, dtype=bool)) * widening
     errors, values = (
         np.linalg.norm(root, axis=1),
         np.append(point.parameters.constants, point.coefficients[point.members]),
@@ -45,7 +47,11 @@ def check_constants(family: ModelFamily, constants: Constants, point: Point, noi
             "a value beyond it, and the standard error does not allow for the bound. Check the bound, and the model."
         )
     loose = errors > _UNDETERMINED * np.maximum(np.abs(values), np.abs(guesses))
-    loose &= (guesses != 0) | (errors * joint.scale > _ENTANGLED) & (np.arange(len(values)) < count)
+    entangled = errors * joint.scale > _ENTANGLED * widening
+    if (changes := getattr(point, "start_changes", np.zeros(0))).size:
+        # The starts are projected out of the problem. A constant may trade with one, as a gain does.
+        entangled |= errors * np.abs(changes[:, :, 1:]).max(axis=(0, 1)) > 1
+    loose &= (guesses != 0) | entangled & (np.arange(len(values)) < count)
     loose[stopped] = False
     if loose.any():
         groups = _groups(root / errors[:, None], np.flatnonzero(loose), labels)

@@ -26,6 +26,8 @@ class FlowResult(Result, Model):
     conservative = False
     # In a copy that is compiled once for all values of its numbers: the symbol of each line's coefficients.
     _symbols: dict[tuple[str, str], list[Symbol]] | None = None
+    # Whether this model runs on the code of such a copy.
+    _is_bound = False
 
     @cached_property
     def equations(self) -> dict[str, Expr]:
@@ -48,19 +50,22 @@ class FlowResult(Result, Model):
 
     def _sharing_code(self, model: Self) -> Self:
         if not self._per_run(model) and isinstance(type(self)._field, cached_property):
-            vars(model)["_field"] = self._general_field.bound(
-                tuple(model._flat(model.arrays, model.constants).tolist())
-            )
+            numbers = tuple(model._flat(model.arrays, model.constants).tolist())
+            vars(model).update(_field=self._general._field.bound(numbers), _general=self._general, _is_bound=True)
         return model
 
+    @property
+    def _energy(self) -> Expr | None:
+        return (self._general if self._is_bound else self).hamiltonian
+
     @cached_property
-    def _general_field(self) -> VectorField:
+    def _general(self) -> Self:
         general = copy.copy(self)
         general._symbols = {
             (line.kind, line.name): [Symbol(f"\0{row} {i}") for i in range(len(line.terms))]
             for row, line in enumerate(self.sums)
         }
-        return general._field
+        return general
 
     def __copy__(self) -> Self:
         return type(self)(**{part.name: getattr(self, part.name) for part in fields(self)})
@@ -205,13 +210,10 @@ class CalibrationResult(FlowResult):
         energy = self.method.system.symbolic_hamiltonian
         return None if energy is None else self.valued(energy)
 
-    poisson = property(lambda self: self.system.poisson)
+    poisson = property(lambda self: self.method.system.poisson and self.system.poisson)
     conservative = property(lambda self: self.method.system.conservative)
     _field = property(lambda self: self.system._field)
-
-    def energy(self, x: Any, **options: Any) -> Any:
-        """The energy of `system` at the states `x`."""
-        return self.system.energy(x, **options)
+    _energy = property(lambda self: self.system._energy)
 
     def _formulas(self) -> list[Sum | Formula]:
         system = self.method.system

@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar
 
+from geomsindy.arrays import Floats
 from geomsindy.checks import set_field
 from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.fitting.constants import Constants, Parameters, Unknown
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
+from geomsindy.fitting.regularity import require_regular
 from geomsindy.fitting.settings import Prior, Settings
 from geomsindy.fitting.within_bounds import within_bounds
 from geomsindy.methods.base import SparsificationMethod
@@ -39,6 +41,7 @@ class StructuredMethod(SparsificationMethod):
         family, settings = self._constrained(self.family(variables)), self._settings(solver or LeastSquares(), verbose)
         runs = len(problem.run_starts) - 1 if isinstance(problem, TrajectoryData) else 1
         prior = Prior(self._constants(family, runs), starts_by_run(self.starts, variables.names, runs))
+        require_regular(family, prior.constants, _measured(problem, variables))
         prior = prior._replace(model=self._first_model(family, prior.constants))
         with serial_blas():
             if isinstance(problem, TrainingData):
@@ -90,6 +93,14 @@ class StructuredMethod(SparsificationMethod):
         set_field(self, "unknowns", read_unknowns(unknowns))
         set_field(self, "outputs", read_outputs(outputs))
         set_field(self, "starts", read_starts(starts))
+
+
+def _measured(problem: Data, variables: Variables) -> dict[str, Floats]:
+    """The readings of the plain states and the drives. Those of `TrainingData` may not be in memory."""
+    if isinstance(problem, TrainingData):
+        return {}
+    columns = zip(variables.measured.values(), problem.states.T, strict=False)
+    return {"t": problem.times, **problem.inputs, **{str(output): column for output, column in columns}}
 
 
 def _with_units(fit: Fit, units: dict[str, str]) -> Fit:

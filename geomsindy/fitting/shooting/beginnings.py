@@ -12,9 +12,9 @@ from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.forms.first_values import first_values
 from geomsindy.fitting.noise import root_mean_square
 from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.sensors import matched_sensors, sensor_numbers, shown_states
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models
-from geomsindy.symbolic.interpreter import Interpreter
 
 # A state that varies by less than this share of its size is at rest. Changes of that share measure responses.
 _NUDGE = 1e-6
@@ -44,13 +44,31 @@ def beginnings(shooting: Shooting, guess: FirstGuess) -> Iterator[Beginning]:
         if len(nothing):
             yield _with_terms(shooting, guess, parameters, attempt)
             continue
-        states = _with_hidden(shooting, parameters, guess.states, attempt % 2 == 1) if hidden.any() else guess.states
+        states = guess.states
+        if hidden.any():
+            states = _with_hidden(shooting, parameters, states, attempt % 2 == 1)
+        # An output that is not monotonic may mislead, so some attempts do without it.
+        if hidden.any() and shooting.flow.has_outputs and attempt % 4 != 3:
+            parameters, shown = _from_outputs(shooting, guess, parameters, states, attempt)
+            states = _with_hidden(shooting, parameters, shown, attempt % 2 == 1) if np.isnan(shown).any() else shown
         if attempt - hidden.any() in (1, 3) and constants.size:
             # No descent finds a frequency or a long delay from afar, but a scan of the weak form does.
             filled = guess._replace(states=states, scale=state_scale(shooting, parameters, states, guess.scale))
             bounds = constants.of_signs(guesses) if attempt < 3 else constants
-            parameters = first_values(shooting.flow.family, shooting.record, filled, bounds)
+            scanned, own = first_values(shooting.flow.family, shooting.record, filled, bounds), sensor_numbers(shooting)
+            scanned.constants[own] = parameters.constants[own]
+            parameters = scanned
         yield Beginning(parameters, states)
+
+
+def _from_outputs(
+    shooting: Shooting, guess: FirstGuess, parameters: Parameters, states: Floats, attempt: int
+) -> Beginning:
+    """Sensors that suit the stand-ins `states`, and then the states that they show, with NaN for the others."""
+    numbers = sensor_numbers(shooting)
+    numbers = numbers if attempt else numbers[np.isnan(shooting.constants.guess[numbers])]
+    parameters = matched_sensors(shooting, guess, parameters, states, numbers, flipped=attempt % 3 == 1)
+    return Beginning(parameters, shown_states(shooting, guess, parameters, states))
 
 
 def _with_hidden(shooting: Shooting, parameters: Parameters, smoothed: Floats, away_from_zero: bool) -> Floats:
@@ -63,30 +81,6 @@ def _with_hidden(shooting: Shooting, parameters: Parameters, smoothed: Floats, a
         return states
     sizes = _telling_changes(shooting, parameters, states, np.flatnonzero(moved.any(axis=0)))
     return _driven(shooting, parameters, smoothed, np.where(moved, sizes, np.nan_to_num(given)))
-
-
-def require_regular(shooting: Shooting, guess: FirstGuess) -> None:
-    """Raise if the guessed constants make an equation infinite or undefined at most of the data."""
-    family, constants, record = shooting.flow.family, shooting.constants, shooting.record
-    if family.size or np.isnan(constants.guess).any():
-        return
-    table, hidden = constants.by_run(constants.guess), np.isnan(guess.scale)
-    arguments = shooting.flow.arguments(record, np.where(hidden, 1.0, guess.states), table)
-    free = set(np.flatnonzero(hidden).tolist())
-    with np.errstate(all="ignore"):
-        values = Interpreter(family.graph, family.entries.node.tolist())(
-            list(arguments[:, :: 1 + len(record.runs) // 100])
-        )
-    for row, node, value in zip(family.entries.row, family.entries.node.tolist(), values, strict=True):
-        if np.isfinite(value).mean() < 0.5 and not (used := family.graph.inputs_of([node])) & free:
-            first = len(arguments) - len(constants.names)
-            named = ", ".join(
-                f"{name} = {table[0, i]:g}" for i, name in enumerate(constants.names) if first + i in used
-            )
-            raise ValueError(
-                f"The system is singular at {named or 'the data'}: the rate of {family.names[row]} is infinite or "
-                "undefined there. Give another guess, and bounds that keep the fit away from it."
-            )
 
 
 def state_scale(shooting: Shooting, parameters: Parameters, states: Floats, known: Floats) -> Floats:
@@ -137,12 +131,12 @@ def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, a
     memory, first = _MEMORIES[attempt // 2 % len(_MEMORIES)], record.runs.searchsorted(record.runs)
     names, pairs = shooting.flow.family.names, shooting.flow.family.structure.variables.velocities
     positions = {velocity: names.index(position) for position, velocity in pairs}
-    for number, column in enumerate(np.flatnonzero(np.isnan(guess.scale))):
-        if (position := positions.get(names[column])) is not None:
-            slopes = np.diff(states[:, position], append=0.0) / np.where(record.steps > 0, record.steps, np.nan)
-            states[:, column] = np.nan_to_num(np.where(record.steps > 0, slopes, np.roll(slopes, 1)))
-        elif unexplained:  # An output mostly shows one state, if through a gain or an offset.
-            states[:, column] = unexplained.pop(0)
+    hidden = np.isnan(guess.scale)
+    moving = [column for column in np.flatnonzero(hidden) if names[column] in positions]
+    states[:, moving] = 0.0
+    for number, column in enumerate(np.setdiff1d(np.flatnonzero(hidden), moving)):
+        if unexplained:  # An output mostly shows one state, if through a gain or an offset.
+            states[:, column] = (reading := unexplained.pop(0)) - attempt % 2 * reading.mean()
         else:
             decay = np.exp(-1 / (memory * guess.samples_per_time_scale))
             mean = lfilter([1.0], [1.0, -decay], readings[number])
@@ -150,6 +144,13 @@ def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, a
             size = np.abs(starts[:, column]).max() / 2 or np.ptp(readings[number])
             states[:, column] = starts[:, column] + sign * size * mean / (np.ptp(mean) or 1.0)
         readings.append(states[:, column])
+    if shooting.flow.has_outputs:
+        parameters, shown = _from_outputs(shooting, guess, parameters, states, attempt)
+        states = np.where(np.isnan(shown), states, shown)
+    for column in moving:
+        slopes = np.diff(states[:, positions[names[column]]], append=0.0)
+        slopes /= np.where(record.steps > 0, record.steps, np.nan)
+        states[:, column] = np.nan_to_num(np.where(record.steps > 0, slopes, np.roll(slopes, 1)))
     scale, width = state_scale(shooting, parameters, states, guess.scale), max(round(guess.samples_per_time_scale), 1)
     filled = guess._replace(states=states, scale=scale, model=parameters)
     return Beginning(next(first_models(replace(shooting, scale=scale), filled, [width])), states)

@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from geomsindy.fitting.shooting.beginnings import Beginning, beginnings, require_regular, state_scale
+from geomsindy.fitting.shooting.beginnings import Beginning, beginnings, state_scale
 from geomsindy.fitting.shooting.estimate import Estimate, start_estimate
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.problem import Shooting
@@ -40,7 +40,6 @@ def fit_from_guesses(shooting: Shooting, guess: FirstGuess, review: Review) -> E
     noise, segments = Noise.initial(record, record.spikes), _cut(record, shooting.samples_per_time_scale + 1)
     scale = np.where(np.isnan(guess.scale), record.spread.min(), guess.scale)
     shooting = noise.weigh(replace(shooting, record=record, segments=segments, scale=scale))
-    require_regular(shooting, guess)
     best = None
     for attempt, beginning in enumerate(islice(beginnings(shooting, guess), _ATTEMPTS)):
         loose = _loosely_fitted(shooting, guess, noise, beginning, keep_signs=attempt % 4 < 2)

@@ -1,7 +1,7 @@
 """Multiple shooting: the misfit of segments that each have their own start, and its derivatives."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Stepping, Tange
 from geomsindy.fitting.shooting.forcing import Forcing, likeliest_forcing
 from geomsindy.fitting.shooting.links import Links
 from geomsindy.fitting.shooting.record import Record, Segments
+from geomsindy.fitting.shooting.switches import switch_nudges, switches_of, with_differences
 from geomsindy.regression.factor import merge_factors, reduce_rows
 from geomsindy.threads import map_threads, thread_count
 
@@ -136,7 +137,7 @@ class Shooting(Objective[Linearisation]):
         If there is a `forcing`, a component that is NaN there carries on from the end of the last segment.
         """
         traced = states.copy()
-        self._follower(parameters)(self.segments, self._starts(states), self._linked, traced)
+        self._follower(parameters, states)(self.segments, self._starts(states), self._linked, traced)
         return traced
 
     def linearise(
@@ -158,7 +159,7 @@ class Shooting(Objective[Linearisation]):
         parameters = normalised(self.flow.family, parameters) if self.flow.family.mass else parameters
         nfree, weights = 0 if self.pinned else self.record.dimension, self._pooled_weights(pooled or 1)
         tangents = Tangents(weights, nfree, self.constants.varying, members, pooled or 1)
-        follow, starts, traced = self._follower(parameters, tangents), self._starts(states), states.copy()
+        follow, starts, traced = self._follower(parameters, states, tangents), self._starts(states), states.copy()
 
         def reduce(part: slice) -> _Batch:
             with np.errstate(all="ignore"):
@@ -245,9 +246,15 @@ class Shooting(Objective[Linearisation]):
         starts[opening] = np.where(self._known[opening], given.known, starts[opening].clip(given.low, given.high))
         return starts
 
-    def _follower(self, parameters: Parameters, tangents: Tangents | None = None) -> Follow:
-        values = (parameters.coefficients, self.constants.by_run(parameters.constants))
-        return self.flow.follower(self.record, self.scale, self.stepping, self.longest_substep, *values, tangents)
+    def _follower(self, parameters: Parameters, states: Floats, tangents: Tangents | None = None) -> Follow:
+        family, record, table = self.flow.family, self.record, self.constants.by_run(parameters.constants)
+        follower = partial(
+            self.flow.follower, record, self.scale, self.stepping, self.longest_substep, parameters.coefficients
+        )
+        if not (tangents and self.constants.size and switches_of(family)):
+            return follower(table, tangents)
+        nudges = switch_nudges(family, record, self.flow.arguments(record, states, table), tangents.constants)
+        return with_differences(follower, table, tangents, nudges)
 
     def _by_unknowns(self, derivatives: Floats, part: slice, nfree: int) -> Floats:
         """The kernel's columns for the segments `part`, less those of known starts, with a constant's for each run."""

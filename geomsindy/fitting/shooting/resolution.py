@@ -10,11 +10,14 @@ from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.shooting.flow_map import Stepping
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.stiff import SDIRK
+from geomsindy.fitting.shooting.switches import switches_of
 from geomsindy.integrators import RK4
 from geomsindy.integrators.tableaus import dormand_prince_8, runge_kutta
 
 # Each level of integrator costs about twice the last: (high order?, substeps to a typical step).
 _LEVELS = ((False, 1), (False, 2), (True, 1), (True, 2), (True, 4), (True, 8), (True, 16), (True, 32))
+# The misfit is a staircase in a constant that places a jump, and its steps must be small wherever the jump goes.
+_FOR_SWITCHES = 6
 # Further levels are the stiff method at these tolerances.
 _TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11)
 # Two integrators that differ by this share of the spread differ by their rounding.
@@ -51,6 +54,8 @@ def resolve(
     """The first integrator from `level` up whose error changes the misfit by less than 1, or hardly shows."""
     if level is None:
         return shooting, None
+    if any(constant in shooting.constants.varying for constant, _ in switches_of(shooting.flow.family)):
+        level = max(level, _FOR_SWITCHES)
     sample = replace(shooting, segments=shooting.segments.take(slice(None, None, 1 + len(states) // 5000)))
     found, distances = _refine(sample, len(shooting.segments.first), level, parameters, states)
     if level < len(_LEVELS) and not np.isfinite(distances).all():

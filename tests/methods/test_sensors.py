@@ -1,0 +1,100 @@
+"""Outputs that are far from a plain state, constants that place a jump, and guesses that are singular."""
+
+import numpy as np
+import pytest
+
+import geomsindy as gs
+from geomsindy.jit.machine import CompiledKernel
+from tests.methods.test_calibration import assert_near, noisy, series
+
+T = np.linspace(0, 10, 200)
+SPRING = gs.ODESystem({"x": "v", "v": "-k*x - c*v"}, constants={"k": 2.0, "c": 0.5})
+SWING = SPRING.with_constants(k=4, c=0.3).simulate([1, 0], T)
+
+
+@pytest.mark.parametrize("gain", [2500, -2500])
+def test_counts_of_a_converter_with_no_guess_of_its_gain_or_offset(gain):
+    data = series(noisy(2048 + gain * 1e-3 * SWING[:, 0]), T, names=["y"])
+    method = gs.Calibration(SPRING, ["k", "c", "g", "o"], outputs={"y": "g*x + o"}, starts={"x": 1e-3})
+    assert_near(gs.identify(data, method), k=4, c=0.3, g=gain, o=2048)
+
+
+@pytest.mark.parametrize("start", [[2, 0], [0, 7]])
+def test_a_filmed_pendulum(start):
+    pendulum = gs.ODESystem({"a": "w", "w": "-g*sin(a) - c*w"}, constants={"g": 5.0, "c": 0.3})
+    angle = pendulum.with_constants(g=9.81, c=0.1).simulate(start, T)[:, 0]
+    data = series(noisy(0.7 * np.c_[np.sin(angle), -np.cos(angle)], 0.005), T, names=["X", "Y"])
+    method = gs.Calibration(pendulum, ["g", "c", "L"], outputs={"X": "L*sin(a)", "Y": "-L*cos(a)"})
+    assert_near(gs.identify(data, method), g=9.81, c=0.1, L=0.7)
+
+
+def test_the_logarithm_of_a_large_population():
+    growth = gs.ODESystem({"N": "r*N*(1 - N/K)"}, constants={"r": 0.3, "K": 3e8})
+    data = series(noisy(-np.log(1e-9 + (1e-6 - 1e-9) * np.exp(-1.2 * T)), 0.05), T, names=["y"])
+    assert_near(gs.identify(data, gs.Calibration(growth, outputs={"y": "log(N)"})), r=1.2, K=1e9)
+
+
+def test_a_sparse_method_with_an_offset_that_no_term_can_take_up():
+    data = series(noisy(SWING + np.array([0.5, 0])), T, names=["y", "v"])
+    result = gs.identify(data, gs.SINDy(gs.CustomBasis(["x", "v", "x**2"]), unknowns=["o"], outputs={"y": "x + o"}))
+    np.testing.assert_allclose(result.coefficients, [[0, -4], [1, -0.3], [0, 0]], rtol=0.02)
+
+
+def test_a_gain_that_trades_with_the_start_is_named():
+    method = gs.Calibration(SPRING, ["k", "c", "g"], outputs={"y": "g*x"})
+    with pytest.warns(gs.IdentificationWarning, match=r"\{g\}"):
+        gs.identify(series(noisy(SWING[:, 0]), T, names=["y"]), method)
+
+
+def test_a_constant_that_is_zero_on_exact_data_is_no_cause_for_doubt():
+    system = gs.ODESystem({"x": "v", "v": "-k*x - c*v + b*x**3"}, constants={"k": 1, "c": 0, "b": 0})
+    assert abs(gs.identify(series(SWING, T, names=["x", "v"]), gs.Calibration(system)).constants["b"]) < 1e-8
+
+
+def test_the_time_of_a_switch():
+    data = series(noisy(np.exp(-T) + 2 * (1 - np.exp(np.minimum(4.3 - T, 0)))), T, names=["x"])
+    system = gs.ODESystem({"x": "-k*x + a*Heaviside(t - t0)"}, constants={"k": 0.5, "a": 1, "t0": 3})
+    assert_near(gs.identify(data, gs.Calibration(system)), k=1, a=2, t0=4.3)
+    sparse = gs.identify(data, gs.SINDy(gs.CustomBasis(["1", "x", "x**2", "Heaviside(t - t0)"]), unknowns=["t0"]))
+    assert sparse.nterms == 2
+    assert_near(sparse, t0=4.3)
+
+
+def test_the_level_of_a_switch():
+    system = gs.ODESystem({"x": "a - b*Heaviside(x - h)"}, constants={"a": 2, "b": 0.3, "h": 2})
+    data = series(noisy(np.minimum(T, 1.5 + T / 2)), T, names=["x"])
+    assert_near(gs.identify(data, gs.Calibration(system)), a=1, b=0.5, h=3)
+
+
+SERIES, SCATTERED = series(SWING, T, names=["x", "v"]), gs.TrainingData(SWING, SWING, axis=0, names=["x", "v"])
+BY_MASS = gs.ODESystem({"x": "v/m", "v": "-x"}, constants={"m": 1})
+
+
+@pytest.mark.parametrize(
+    ("data", "method"),
+    [
+        (SERIES, gs.SINDy(gs.CustomBasis(["v", "sin(x/m)"]), unknowns={"m": 0})),
+        (SERIES, gs.Calibration(SPRING, {"m": 0}, outputs={"x": "x/m"})),
+        (series(SWING[:, 0], T, names=["x"]), gs.Calibration(BY_MASS, {"m": 0})),
+        (SCATTERED, gs.Calibration(BY_MASS, {"m": 0})),
+    ],
+)
+def test_a_singular_guess_is_refused_wherever_it_stands(data, method):
+    with pytest.raises(ValueError, match="singular at m = 0"):
+        gs.identify(data, method)
+
+
+def test_the_energy_of_a_result_at_other_constants_compiles_nothing(monkeypatch):
+    states = gs.systems.oscillator(stiffness=4).simulate([1, 0], T)
+    method = gs.HamiltonianSINDy(gs.CustomBasis(["p**2", "k*q**2"]), fixed={"k*q**2": 0.5}, unknowns=["k"])
+    result = gs.identify(series(states, T, names=["q", "p"]), method)
+    assert result.with_constants(k=2).energy([1, 0]) == pytest.approx(1)
+    monkeypatch.setattr(CompiledKernel, "__init__", None)
+    assert result.with_constants(k=6).energy([1, 0]) == pytest.approx(3)
+
+
+def test_a_conserved_quantity_of_an_angle_in_degrees():
+    states = gs.ODESystem({"a": "w", "w": "-9*sin(a)"}).simulate([2, 0], T)
+    data = series(noisy(states) * [180 / np.pi, 1], T, names=["a", "w"], angles=["a"], units={"a": "deg"})
+    result = gs.identify(data, gs.SINDy(gs.CustomBasis(["w", "sin(a)", "a"]), conserved=["w**2/2 - 9*cos(a)"]))
+    np.testing.assert_allclose(result.coefficients, [[180 / np.pi, 0], [0, -9], [0, 0]], rtol=1e-3)
