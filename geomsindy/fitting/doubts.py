@@ -21,6 +21,8 @@ _SERIES = ((4, 10.0), (5, 4.0))
 # Among enough powers there is always a long relation that holds to rounding, and it tells nobody anything.
 _LONGEST_RELATION = 24
 _MOST_LISTED = 8
+# The errors of several terms add up.
+_SEVERAL = 3.0
 
 
 def listed(items: Sequence[str]) -> str:
@@ -116,23 +118,24 @@ class Doubts:
             self._add_relation(members[columns], rival=growth <= 1)
 
     def check_rivals(
-        self,
-        members: Indices,
-        regression: Regression,
-        costs: Floats,
-        coefficients: Floats,
-        tolerance: float,
-        interchangeable: Callable[[Indices], bool],
+        self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats, tolerance: float
     ) -> None:
         """Look for chosen terms that a few others replace to within the share `tolerance` of the whole field.
 
-        `interchangeable` says whether the data, too, lets a group of candidates do without a chosen one.
+        Only a transient tells a drive from the response to it. With no drive, a rival counts only if it is no dearer.
         """
-        sizes = coefficients * regression.scale
+        sizes, support = coefficients * regression.scale, coefficients != 0
+        field = regression.matrix @ sizes
+        allowed = tolerance * float(np.linalg.norm(field))
         if sizes.any():
-            tolerance *= min(float(np.linalg.norm(regression.matrix @ sizes) / np.abs(sizes).max()), 1.0)
+            tolerance *= min(float(np.linalg.norm(field) / np.abs(sizes).max()), 1.0)
         for columns, growth in relations(regression, costs, coefficients, max(tolerance, INDEPENDENT)):
-            if growth <= 1 and interchangeable(members[columns]):
+            if growth > 1:
+                continue
+            rival = support ^ np.isin(np.arange(len(support)), columns)
+            others = regression.matrix[:, rival]
+            replaces = np.linalg.norm(others @ np.linalg.lstsq(others, field)[0] - field) < _SEVERAL * allowed
+            if self._family.drive_names or (replaces and costs[rival].sum() <= costs[support].sum()):
                 self._add_relation(members[columns], rival=True)
 
     def check_margin(self, members: Indices, regression: Regression, costs: Floats, support: Mask) -> None:

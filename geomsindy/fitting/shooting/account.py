@@ -38,11 +38,13 @@ class Account:
         if forcing is None:
             self.shares = self.bounds = self._recurring_shares()
             return
+        # Rounding to a resolution repeats with the motion, and so has lines in its spectrum.
+        rounded = (2 * estimate.shooting.record.rounding > estimate.noise.level).any()
         seen = bound = np.zeros(family.dimension)
         if forcing.evidence > _EVIDENT + _EVIDENT_BY_STATE * forcing.excess.sum():
             seen = root_mean_square(forcing.rates)
             bound = np.sqrt(forcing.variance * forcing.excess / forcing.links.duration.mean())
-        elif (forcing.evidence or estimate.imperfect.any()) and self._causes[0].gain > _EVIDENT:
+        elif (forcing.evidence or estimate.imperfect.any()) and not rounded and self._causes[0].gain > _EVIDENT:
             # A cause of a known shape shows through more noise than a random forcing does.
             seen = root_mean_square(self._causes[0].rates)
         true_rates = np.maximum(np.hypot(state_rates(estimate), seen), _TINY) if seen.any() else 1.0

@@ -9,7 +9,6 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.constants import Parameters
-from geomsindy.fitting.forms.first_values import first_values
 from geomsindy.fitting.noise import root_mean_square
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.sensors import matched_sensors, sensor_numbers, shown_states
@@ -52,6 +51,8 @@ def beginnings(shooting: Shooting, guess: FirstGuess) -> Iterator[Beginning]:
             parameters, shown = _from_outputs(shooting, guess, parameters, states, attempt)
             states = _with_hidden(shooting, parameters, shown, attempt % 2 == 1) if np.isnan(shown).any() else shown
         if attempt - hidden.any() in (1, 3) and constants.size:
+            from geomsindy.fitting.forms.first_values import first_values
+
             # No descent finds a frequency or a long delay from afar, but a scan of the weak form does.
             filled = guess._replace(states=states, scale=state_scale(shooting, parameters, states, guess.scale))
             bounds = constants.of_signs(guesses) if attempt < 3 else constants

@@ -1,10 +1,7 @@
 """Reasons to doubt a fit to trajectories."""
 
-from functools import partial
-
 import numpy as np
 
-from geomsindy.arrays import Indices, Mask
 from geomsindy.fitting.doubts import TOLERANCE, Doubts, listed, percent
 from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
 from geomsindy.fitting.equation_error.system import ReducedProblem
@@ -108,19 +105,5 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
             doubts.check_dependence(group.members, regression, costs, coefficients)
         if (estimate.noise.level > estimate.noise.floor).any():
             if dependent or family.drive_names:
-                verified = partial(_interchangeable, estimate)
-                doubts.check_rivals(group.members, regression, costs, coefficients, resolution, verified)
+                doubts.check_rivals(group.members, regression, costs, coefficients, resolution)
             doubts.check_cancellation(group.members, regression.standard_errors(coefficients != 0) * regression.scale)
-
-
-def _interchangeable(estimate: Estimate, group: Indices) -> bool:
-    """Whether the rest of a `group` of candidates replaces a chosen one, for less than the price of a term."""
-    if (regression := estimate.linear_model) is None:
-        return True
-
-    def misfit(support: Mask) -> float:
-        return regression.residual_length(regression.solve(support)) ** 2
-
-    numbers, allowed = np.arange(regression.size), misfit(estimate.support) + estimate.costs.min()
-    widened = estimate.support | np.isin(numbers, group)
-    return any(misfit(widened & (numbers != member)) < allowed for member in group[estimate.support[group]])
