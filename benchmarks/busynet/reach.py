@@ -107,11 +107,12 @@ def solar_system():
     print_table("DE421: the four inner planets, and a period of Jupiter from 2000", header, rows())
 
 
+OUTLYING = {"Kepler 2D": systems.KEPLER_2D, "Hénon–Heiles": harder.HENON_HEILES}
 SECTIONS = {
     "constants": constants,
     "harder": lambda: held_out_table("MSE/variance of 16 held-out orbits of 25 periods", harder.CASES),
     "unseen": lambda: held_out_table("The same for systems that played no part in the design", unseen.CASES),
-    "outliers": lambda: held_out_table("The same with gross outliers", harder.CASES, with_outliers),
+    "outliers": lambda: held_out_table("The same with gross outliers", OUTLYING, with_outliers),
     "planets": solar_system,
 }
 

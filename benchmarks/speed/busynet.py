@@ -1,4 +1,4 @@
-"""BuSyNet on eccentric Kepler orbits in the plane: the default training beside the paper's recipe."""
+"""BuSyNet on eccentric Kepler orbits in the plane: the default beside the network and the paper's recipe."""
 
 import warnings
 
@@ -9,7 +9,7 @@ from benchmarks.speed.timing import format_ratio, format_time, print_table, time
 TARGET = 1e-6
 SETTINGS = {
     "Paper's recipe": {"training": "paper"},
-    "Default, `tolerance=2e-7`": {"tolerance": TARGET / 5},
+    '`training="network"`': {"training": "network"},
     "Default": {},
 }
 

@@ -122,7 +122,8 @@ class Atlas:
 
     def _join(self, core: Floats, rests: list[Floats]) -> Floats:
         for reduction, rest in zip(self.reductions[::-1], rests[::-1], strict=True):
-            core = reduction.join(core, rest)
+            with np.errstate(invalid="ignore"):
+                core = reduction.join(core, rest)
         return core
 
     def _lift(self, actions: Floats, angles: Floats, rests: list[Floats]) -> tuple[Floats, Floats]:

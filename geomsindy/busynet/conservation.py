@@ -34,7 +34,7 @@ def without_translation(runs: Sequence[Run]) -> Reduced | None:
     momenta = [np.hsplit(run.states, 2)[1] for run in runs]
     for bodies in _layouts(momenta[0].shape[1]):
         variation = max(_variation(p[:, bodies].sum(axis=1), np.sqrt(p.var(axis=0).sum())) for p in momenta)
-        if variation > _CONSERVED or (masses := _masses(runs)) is None:
+        if variation > _CONSERVED or (masses := inertias(runs)) is None:
             continue
         units = np.eye(bodies.size)
         totals = masses[bodies].sum(axis=0)
@@ -91,8 +91,8 @@ def _layouts(degrees: int) -> Iterator[np.ndarray]:
             yield np.arange(degrees).reshape(axes, -1).T
 
 
-def _masses(runs: Sequence[Run]) -> Floats | None:
-    """The mass of each position, if its momentum is that times its velocity in every run."""
+def inertias(runs: Sequence[Run]) -> Floats | None:
+    """Each position's momentum over its velocity, if that is one constant in all the runs."""
     sums = []
     for curve in map(smooth, runs):
         times = curve.times[len(curve.times) // 20 : -1 - len(curve.times) // 20]

@@ -8,6 +8,8 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 
+_BATCH = 256
+
 
 class Encoded(NamedTuple):
     """The (n, N) actions and angles of some states, and the chart of each, or −1 if no orbit of the data was in it."""
@@ -15,6 +17,11 @@ class Encoded(NamedTuple):
     actions: Floats
     angles: Floats
     charts: Indices
+
+
+def batches(columns: np.ndarray) -> list[np.ndarray]:
+    """`columns` in parts whose working arrays stay small."""
+    return np.array_split(columns, 1 + columns.shape[1] // _BATCH, axis=1)
 
 
 class Coordinates(ABC):

@@ -16,7 +16,7 @@ from geomsindy.busynet.oscillators import Oscillators
 from geomsindy.busynet.polynomials import Monomials, polynomial_slopes
 from geomsindy.busynet.runs import Run, smooth
 from geomsindy.busynet.similarity import group_counts, group_monomials
-from geomsindy.busynet.tori import HORIZON_PERIODS
+from geomsindy.busynet.tori import HORIZON_PERIODS, spread_evenly
 
 _MOST_TERMS, _HIGHEST_DEGREE, _MOST_ROWS = 500, 12, 12_000
 # The equations are integrated over windows of a radian of the fastest motion, which this many nodes do exactly.
@@ -27,7 +27,7 @@ _WITHIN_NOISE, _NEGLIGIBLE = 3.0, 1e-4
 _UNIFORM = 3e-6
 # Over four horizons a displacement from a regular orbit grows a few hundred times.
 _DISPLACEMENT, _CHAOTIC_GROWTH = 1e-10, 1e5
-_MOST_TRIALS = 32
+_MOST_TRIALS, _TRIAL_POINTS = 32, 24
 
 
 class Coupling(NamedTuple):
@@ -169,7 +169,7 @@ def try_normal_form(coupling: Coupling, groups: Floats) -> Trial | None:
     runs = runs[np.argsort(-oscillators.energy(coupling.starts[:, runs]))[:_MOST_TRIALS]]
     starts, degrees = coupling.starts[:, runs], len(coupling.starts) // 2
     rates = oscillators.frequencies(np.zeros((degrees, 1)), 0)
-    times = 2 * np.pi * HORIZON_PERIODS / rates.max() * np.sort(np.arange(24) * 0.618034 % 1)
+    times = 2 * np.pi * HORIZON_PERIODS / rates.max() * np.sort(spread_evenly(_TRIAL_POINTS))
     truth = oscillators.integrate(starts, times)
     trials = []
     for order in range(2, highest_order(degrees) + 1, 2):

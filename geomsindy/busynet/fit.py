@@ -10,11 +10,12 @@ import numpy as np
 from geomsindy.arrays import Floats
 from geomsindy.busynet import diagnostics
 from geomsindy.busynet.atlas import Atlas
+from geomsindy.busynet.conservation import inertias
 from geomsindy.busynet.dimensions import UnitConstraint
 from geomsindy.busynet.formula import write_formula
 from geomsindy.busynet.orbits import require_samples
 from geomsindy.busynet.oscillators import Oscillators
-from geomsindy.busynet.quantities import position_dimensions, si_factors
+from geomsindy.busynet.quantities import ACTION, LENGTH, MASS, MOMENT_OF_INERTIA, position_dimensions, si_factors
 from geomsindy.busynet.reduction import Translation
 from geomsindy.busynet.result import BuSyNetResult
 from geomsindy.busynet.runs import Run, without_outliers
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 
 # A momentum that varies by less than this share is conserved as far as a forecast can tell.
 _EXACT = 1e-6
+# An inertia within this share of a product of the parameters is that product. A few runs show it.
+_SAME_INERTIA, _RUNS_TRIED = 0.02, 4
+# Forecasts that are expected to have this MSE/variance are of little use.
+_USELESS = 0.1
 
 
 def fit_busynet(method: "BuSyNet", data: TrajectoryData, names: tuple[str, ...], verbose: bool | None) -> BuSyNetResult:
@@ -39,8 +44,10 @@ def fit_busynet(method: "BuSyNet", data: TrajectoryData, names: tuple[str, ...],
     require_samples(given)
     runs, degrees, units = list(map(without_outliers, given)), len(names) // 2, UnitConstraint(method.parameters)
     positions = position_dimensions(data.units, names, data.angles)
-    stretches = tuple(units.stretch(each) or Fraction(0) for each in positions)
     values = _values_by_run(method, len(runs))
+    if not data.units.keys() & names and LENGTH in positions and _are_radians(units, runs, values):
+        positions = [()] * degrees
+    stretches = tuple(units.stretch(each) or Fraction(0) for each in positions)
     similarity = Similarity.of(method.parameters, values if np.ptp(values, axis=0).any() else values[:1], positions)
 
     def study_with(similarity: Similarity, groups: Floats) -> Study:
@@ -48,7 +55,6 @@ def fit_busynet(method: "BuSyNet", data: TrajectoryData, names: tuple[str, ...],
         scaled = [Run(t / time, z / sizes) for (t, z), (sizes, _, time) in zip(runs, scales, strict=True)]
         return Study(method, scaled, names, data.angles, stretches, groups, verbose)
 
-    similarity.scales(values[np.argmin((values / values[0]).min(axis=1))], degrees)
     study = study_with(similarity, similarity.groups(values))
     if study.groups.size and (wider := study.absorbing(similarity)):
         simpler = study_with(wider, study.groups[:, :0])
@@ -75,7 +81,24 @@ def _values_by_run(method: "BuSyNet", count: int) -> Floats:
                 f"The parameter {parameter.name!r} has {len(values)} values, but the data has {count} runs. "
                 "Give one value for all the runs, or one for each."
             )
+        if min(values) < 0 < max(values):
+            raise ValueError(
+                f"{parameter.name} changes its sign, which makes another system. Fit each sign on its own."
+            )
     return np.column_stack([np.broadcast_to(values, count) for values in method.by_run])
+
+
+def _are_radians(units: UnitConstraint, runs: Sequence[Run], values: Floats) -> bool:
+    """Whether a lone position without a unit has the inertia of an angle, and not that of a length."""
+    if runs[0].states.shape[1] > 2 or any(units.stretch(each) != 0 for each in (MASS, MOMENT_OF_INERTIA)):
+        return False
+    tried = np.unique(values, axis=0, return_index=True)[1][:_RUNS_TRIED]
+    measured = [inertias([runs[run]]) for run in tried]
+    if any(each is None for each in measured):
+        return False
+    powers = np.array([units.powers(each, ACTION) for each in (MASS, MOMENT_OF_INERTIA)], float)
+    as_length, as_angle = np.abs(np.log(np.abs(values[tried])) @ powers.T - np.log(np.array(measured))).max(axis=0)
+    return bool(as_angle < _SAME_INERTIA < as_length)
 
 
 def _report(
@@ -100,6 +123,12 @@ def _report(
         notes.append(f"{outliers:,} outlier{'s were' if outliers > 1 else ' was'} left out.")
     ranks = [diagnostics.determined(head, study.units) for head in heads]
     blur = max([outcome.blur, *(step.variation for step in study.reduced)])
+    expected = diagnostics.forecast_error(outcome.error, blur)
+    if expected > _USELESS and not doubts:
+        doubts.append(
+            f"The data fixes the frequencies only to {blur:.1%}, so expect an MSE/variance of {expected:.1g} in a "
+            "forecast of 25 periods. Add runs, or record more samples."
+        )
     return diagnostics.BuSyNetDiagnostics(
         warnings=tuple(dict.fromkeys(doubts)),
         notes=tuple(dict.fromkeys(notes)),
@@ -107,7 +136,7 @@ def _report(
         rank=sum(rank for rank, _ in ranks),
         unknowns=sum(unknowns for _, unknowns in ranks),
         frequency_error=max(head.misfit for head in heads),
-        forecast_error=diagnostics.forecast_error(outcome.error, blur),
+        forecast_error=expected,
         noise=tuple((noise / factors).tolist()),
         samples=sum(len(run.times) for run in runs),
         iterations=outcome.iterations,

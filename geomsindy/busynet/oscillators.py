@@ -8,7 +8,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.busynet.birkhoff import BirkhoffSeries, highest_order, normal_form
-from geomsindy.busynet.coordinates import Coordinates, Encoded
+from geomsindy.busynet.coordinates import Coordinates, Encoded, batches
 from geomsindy.busynet.nodes import field_nodes, input_nodes
 from geomsindy.busynet.polynomials import Monomials, polynomial_slopes, polynomial_value
 from geomsindy.busynet.similarity import group_monomials
@@ -16,7 +16,7 @@ from geomsindy.integrators.adaptive.simulation import simulate
 from geomsindy.integrators.field import VectorField
 from geomsindy.symbolic.graph import Graph
 
-_NEWTON_STEPS, _BATCH = 25, 256
+_NEWTON_STEPS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,12 @@ class Oscillators(Coordinates):
     name: ClassVar[str] = "normal form"
 
     def at(self, groups: tuple[float, ...]) -> Self:
-        return replace(self, groups=groups)
+        # Other groups may bring a resonance, so only a linear system is sure to stay uniform.
+        return replace(self, groups=groups, uniform=self.linear)
+
+    @property
+    def linear(self) -> bool:
+        return bool(self.powers.sum(axis=1).max() == 2)
 
     def truncated(self, order: int, uniform: bool) -> Self:
         """The same series, cut off elsewhere."""
@@ -61,12 +66,12 @@ class Oscillators(Coordinates):
 
     def encode(self, states: Floats) -> Encoded:
         with np.errstate(all="ignore"):
-            amplitudes = np.hstack([self._amplitudes(batch) for batch in _batches(self._scaled(states))])
+            amplitudes = np.hstack([self._amplitudes(batch) for batch in batches(self._scaled(states))])
         return Encoded(self.action * np.abs(amplitudes) ** 2, -np.angle(amplitudes), np.zeros(states.shape[1], np.intp))
 
     def decode(self, actions: Floats, angles: Floats, chart: int) -> Floats:
         (monomials, states, _), amplitudes = self._map, np.sqrt(actions / self.action) * np.exp(-1j * angles)
-        scaled = [(states @ monomials.values(np.vstack([a, a.conj()]))).real for a in _batches(amplitudes)]
+        scaled = [(states @ monomials.values(np.vstack([a, a.conj()]))).real for a in batches(amplitudes)]
         return self.centre[:, None] + self.scales[:, None] * np.hstack(scaled)
 
     def frequencies(self, actions: Floats, chart: int) -> Floats:
@@ -135,7 +140,3 @@ class Oscillators(Coordinates):
             return field_nodes(graph, energy, np.ones(size // 2))
 
         return VectorField(tuple(f"x{i}" for i in range(size)), (), source)
-
-
-def _batches(columns: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(columns, 1 + columns.shape[1] // _BATCH, axis=1)

@@ -17,6 +17,8 @@ Dimensions = tuple[tuple[str, Fraction], ...]
 ACTION: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)), ("time", Fraction(-1)))
 ENERGY: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)), ("time", Fraction(-2)))
 LENGTH: Dimensions = (("length", Fraction(1)),)
+MASS: Dimensions = (("mass", Fraction(1)),)
+MOMENT_OF_INERTIA: Dimensions = (("length", Fraction(2)), ("mass", Fraction(1)))
 TIME: Dimensions = (("time", Fraction(1)),)
 
 _LONGEST_TEXT = 200

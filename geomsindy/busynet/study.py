@@ -22,17 +22,21 @@ from geomsindy.busynet.network import Network
 from geomsindy.busynet.orbits import read_orbits, require_one_side
 from geomsindy.busynet.potential import Potential, fit_potential, moving_pair
 from geomsindy.busynet.reduction import SphereRotation
+from geomsindy.busynet.refinement import refined
 from geomsindy.busynet.runs import Run
 from geomsindy.busynet.similarity import Similarity
 from geomsindy.busynet.summary import levelled, summarise
 from geomsindy.busynet.tori import Torus, fit_tori
 from geomsindy.busynet.wells import ALL_BARRIERS, Wells
+from geomsindy.errors import IntegrationError
 
 if TYPE_CHECKING:
     from geomsindy.busynet.method import BuSyNet
 
 # The linear map is the whole encoder if it leaves less than this MSE/variance, or little more than the noise does.
 _LINEAR_ERROR, _NEAR_FLOOR = 1e-9, 3.0
+# A potential that is known better than this gains nothing that a forecast would show from a fit to whole orbits.
+_ROUGH = 1e-7
 
 
 class Outcome(NamedTuple):
@@ -169,6 +173,8 @@ class Study:
         if set(charts) != set(range(len(core.basins))):
             return None
         core, members = core.at(next(iter(by_groups))), [np.flatnonzero(charts == c) for c in range(len(core.basins))]
+        if blur > _ROUGH and not self.groups.size:
+            core, blur = refined(core, tori) or (core, blur)
         coverages = []
         for chart, (basin, runs) in enumerate(zip(core.basins, members, strict=True)):
             librating = (np.arange(actions.shape[1]) == pair) & (basin.barriers != ALL_BARRIERS)
@@ -198,9 +204,12 @@ class Study:
         if not (coupling := self._coupling) or coupling.friction:
             return None
         # Tori give the frequencies of a linear system more finely, and the network serves separate oscillators.
-        if coupling.oscillators.powers.sum(axis=1).max() == 2 and not self.groups.size and self._linear:
+        if coupling.oscillators.linear and not self.groups.size and self._linear:
             return None
-        trial = try_normal_form(coupling, self.groups)
+        try:
+            trial = try_normal_form(coupling, self.groups)
+        except IntegrationError:
+            return None  # The polynomial lets an orbit escape.
         if not trial or (coupling.separable and not trial.oscillators.uniform and not self.groups.size):
             return None
         return self._described(coupling, trial)
@@ -209,7 +218,7 @@ class Study:
         core, degrees = trial.oscillators, len(self.stretches)
         actions = core.encode(coupling.starts).actions.T
         actions = np.where(np.isfinite(actions), actions, core.truncated(2, False).encode(coupling.starts).actions.T)
-        linear = self.degree == 1 and core.powers.sum(axis=1).max() == 2
+        linear = self.degree == 1 and core.linear
         coverages = [Coverage.of(actions, np.ones(degrees, bool), coverage.ALL if linear else coverage.TOTAL)]
         heads = summarise(core, coverages, coupling.error, self.degree, self.method.form)
         doubts = [*diagnostics.normal_form_doubts(trial)] or [

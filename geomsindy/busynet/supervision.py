@@ -6,11 +6,10 @@ from operator import attrgetter
 import numpy as np
 
 from geomsindy.busynet.encoder import CYCLIC, LinearMap, Trace, shear
-from geomsindy.busynet.tori import HORIZON_PERIODS, Torus
+from geomsindy.busynet.tori import GOLDEN, HORIZON_PERIODS, Torus
 
 # Orbits smaller than this, in units of the typical one, are not fitted more finely on that account.
 _SMALLEST_RADIUS = 0.1
-_GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class Supervision:
@@ -42,7 +41,7 @@ class Supervision:
         mixed: bool = False,
     ) -> None:
         self._frame, degrees = frame, len(frame.kinds)
-        times = np.array([_sample_times(frame, torus, points, shift + i * _GOLDEN) for i, torus in enumerate(tori)])
+        times = np.array([_sample_times(frame, torus, points, shift + i * GOLDEN) for i, torus in enumerate(tori)])
         times = np.hstack([times, times[:, ::2]]) if mixed else times
         self._points, self._timed = points, np.arange(times.shape[1]) < points
         states = [_sample_states(torus, t, points, i) for i, (torus, t) in enumerate(zip(tori, times, strict=True))]
@@ -145,7 +144,7 @@ def _sample_times(frame: LinearMap, torus: Torus, count: int, shift: float) -> n
     """`count` times within the run whose states spread over the torus."""
     span, steps = np.ptp(torus.orbit.times), np.arange(count) + shift % 1
     if not torus.closed:
-        return (steps * _GOLDEN % 1 - 0.5) * span
+        return (steps * GOLDEN % 1 - 0.5) * span
     # On a closed curve, even steps in time would leave the fast stretches, such as a pericentre, thinly covered.
     grid = np.linspace(-0.5, 0.5, 129) * min(2 * np.pi / torus.rates.min(), span)
     visible = np.array(frame.kinds * 2) != CYCLIC

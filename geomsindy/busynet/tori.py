@@ -11,6 +11,7 @@ from geomsindy.busynet.series import Series, detrended, fit_series, strongest_fr
 
 # A fit is judged by the error that it causes in a forecast of this many periods.
 HORIZON_PERIODS = 25
+GOLDEN = (np.sqrt(5) - 1) / 2
 # Two frequencies that part by less than this many radians over a run are one.
 _RESOLVED = 0.1
 # A mode belongs to one pair (q, p) if that pair holds this share of its area.
@@ -79,6 +80,11 @@ class Torus:
         """Join what `read` gives for each part's columns, in the order of the state."""
         order = np.argsort(np.concatenate([part.columns for part in self.parts]))
         return np.concatenate([read(part.series) for part in self.parts], axis=-1)[..., order]
+
+
+def spread_evenly(count: int) -> np.ndarray:
+    """Numbers between 0 and 1, by the golden ratio, which fall in step with no period."""
+    return np.arange(1, count + 1) * GOLDEN % 1
 
 
 def fit_tori(orbits: Sequence[Orbit], names: Sequence[str]) -> list[Torus]:

@@ -1,6 +1,6 @@
 """Action-angle coordinates of a fitted potential, with a chart for each well and for the orbits around them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,7 +9,7 @@ import numpy as np
 from sympy import Dummy
 
 from geomsindy.arrays import Floats, Indices
-from geomsindy.busynet.coordinates import Coordinates, Encoded
+from geomsindy.busynet.coordinates import Coordinates, Encoded, batches
 from geomsindy.busynet.nodes import input_nodes, wrapped
 from geomsindy.busynet.profiles import Profile
 from geomsindy.busynet.quadrature import Landscape, Loops, bisect, solve_increasing
@@ -22,7 +22,6 @@ ALL_BARRIERS = -1
 _FINE_POINTS, _COARSE_POINTS, _FARTHEST = 384, 64, 1e12
 # At this share of the well's size, rounding in E − U and the error of a parabola are both about 1e-8.
 _NARROW = 3e-4
-_BATCH = 512
 # States whose energy and cyclic momentum agree to this share are covered by the data alike.
 _SAME_ORBIT = 1e-3
 
@@ -86,7 +85,7 @@ class Wells(Coordinates):
     def encode(self, states: Floats) -> Encoded:
         parts = []
         with np.errstate(all="ignore"):
-            for batch in _batches(states):
+            for batch in batches(states):
                 q, p, cyclic, momentum = self._split(batch)
                 loops, _, _, barriers, charts = self._orbits(q, p, momentum)
                 phases, rounds = loops.phase_of(q, p), barriers == ALL_BARRIERS
@@ -117,7 +116,7 @@ class Wells(Coordinates):
     def decode(self, actions: Floats, angles: Floats, chart: int) -> Floats:
         parts = []
         with np.errstate(all="ignore"):
-            for batch in _batches(np.vstack([angles, actions])):
+            for batch in batches(np.vstack([angles, actions])):
                 degrees = len(actions)
                 angle, action, cyclic, momentum = self._pick(batch[:degrees], batch[degrees:])
                 loops = self._loops_of(action, momentum, chart)
@@ -126,18 +125,19 @@ class Wells(Coordinates):
 
     def frequencies(self, actions: Floats, chart: int) -> Floats:
         with np.errstate(all="ignore"):
-            found = [self._loops_of(*self._pick(batch, batch)[1::2], chart) for batch in _batches(actions)]
+            found = [self._loops_of(*self._pick(batch, batch)[1::2], chart) for batch in batches(actions)]
         return np.hstack([self._pairs(loops.frequency, loops.drift) for loops in found])
 
     def advance(self, states: Floats, times: Floats) -> Floats:
-        parts = []
+        """Each state may have a row of `times` of its own."""
+        parts, table = [], np.broadcast_to(times, (states.shape[1], times.shape[-1])).T
         with np.errstate(all="ignore"):
-            for batch in _batches(states):
+            for batch, own in zip(batches(states), batches(table), strict=True):
                 q, p, cyclic, momentum = self._split(batch)
                 loops = self._orbits(q, p, momentum).loops
                 phases = loops.phase_of(q, p)
-                angles = loops.angle(phases) + loops.frequency[:, None] * times
-                cyclic = cyclic[:, None] - loops.lead(phases) + loops.drift[:, None] * times
+                angles = loops.angle(phases) + loops.frequency[:, None] * own.T
+                cyclic = cyclic[:, None] - loops.lead(phases) + loops.drift[:, None] * own.T
                 parts.append(self._states(loops, angles, cyclic, momentum))
                 parts[-1][self.pair] += (batch[self.pair] - q)[:, None]
         return np.concatenate(parts, axis=1)
@@ -258,7 +258,3 @@ class Wells(Coordinates):
     @cached_property
     def _latest(self) -> list[Any]:
         return []
-
-
-def _batches(columns: Floats) -> Iterator[Floats]:
-    return (columns[:, first : first + _BATCH] for first in range(0, max(columns.shape[1], 1), _BATCH))

@@ -57,6 +57,9 @@ def henon_heiles(x, y, p_x, p_y):
         (SPRING, {"layers": 0}, ValueError, "layers must be at least 1"),
         (SPRING, {"layers": 10**6}, ValueError, "at most 1024"),
         (SPRING, {"tolerance": np.nan}, ValueError, "tolerance must be"),
+        (SPRING, {"learning_rate": 0.1}, ValueError, 'Pass training="paper"'),
+        (SPRING, {"training": "paper", "learning_rate": 0}, ValueError, "must be positive"),
+        (SPRING, {"training": "paper", "loss_weights": (1, 1)}, ValueError, "three numbers"),
         (PENDULUM, {"training": "paper"}, ValueError, "dimensionless group"),
     ],
 )
@@ -146,7 +149,8 @@ def test_the_method_is_an_immutable_value():
         method.seed = 4
 
 
-def test_without_torch_and_pint_a_result_works_and_the_method_names_the_extra(pendulum, tmp_path):
+def test_without_torch_and_pint_a_result_works_and_the_method_names_the_extra(pendulums, tmp_path):
+    pendulum = pendulums("network")
     gs.save(pendulum, tmp_path / "model.json")
     code = """if True:
         import sys

@@ -170,6 +170,26 @@ def test_the_papers_recipe_lowers_its_error(fit):
     assert error(200) < error(1) / 100
 
 
+@pytest.mark.filterwarnings("ignore::geomsindy.errors.IdentificationWarning")
+def test_the_papers_recipe_can_start_from_nothing_and_follows_its_settings(fit):
+    def coefficient(**settings):
+        options = {"training": "paper", "warm_start": False, "samples": 60, "width": 4}
+        return fit(lambda q, p: [p, -q], [[0.6, 0]], 7, SPRING, **options, **settings).coefficients[0]
+
+    first = coefficient(iterations=1)
+    assert abs(first - 1) > 0.2
+    assert coefficient(iterations=80, learning_rate=0.02) == pytest.approx(1, abs=0.03)
+    # Only the loss of the angles' rates knows of H.
+    assert coefficient(iterations=10, learning_rate=0.02, loss_weights=(1, 0, 1)) == pytest.approx(first, abs=2e-3)
+
+
+def test_noisy_kepler_orbits_are_fitted_whole(fit, forecast_error):
+    starts = [pericentre(a, e) for a in (0.8, 1, 1.2) for e in (0.1, 0.3, 0.5)]
+    result = fit(kepler, starts, 24, GRAVITY, angles=[1], samples=600, spoil=noisy)
+    errors = [forecast_error(result, kepler, pericentre(1.1, e), 180) for e in (0.15, 0.45)]
+    assert max(errors) < 30 * result.diagnostics.forecast_error < 3e-3
+
+
 def test_the_seed_fixes_the_result(fit):
     def record(seed):
         starts = [[a, 0] for a in (0.9, 1, 1.1)]
