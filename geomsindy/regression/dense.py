@@ -8,8 +8,10 @@ import numpy as np
 from geomsindy.arrays import Floats, Mask
 
 _QR_PANEL = 16
+# QR of so few columns and entries is faster column by column than in panels.
+_NARROW, _CACHED_ENTRIES = 64, 65_000
 # Sums of squares in this range lost nothing to overflow or underflow.
-_SAFE_SQUARES = (1e-280, 1e280)
+_TINY_SQUARE, _HUGE_SQUARE = 1e-280, 1e280
 
 
 @cache
@@ -23,24 +25,28 @@ def lapack() -> Any:
 def column_lengths(matrix: Floats) -> Floats:
     """The length of each column, without overflow."""
     squares = np.einsum("ij,ij->j", matrix, matrix)
-    safe = (squares > _SAFE_SQUARES[0]) & (squares < _SAFE_SQUARES[1])
     lengths = np.sqrt(squares)
-    if not safe.all():
-        lengths[~safe] = np.hypot.reduce(matrix[:, ~safe], initial=0.0)
+    if len(squares) and not (_TINY_SQUARE < squares[squares.argmin()] and squares[squares.argmax()] < _HUGE_SQUARE):
+        unsafe = ~((squares > _TINY_SQUARE) & (squares < _HUGE_SQUARE))
+        lengths[unsafe] = np.hypot.reduce(matrix[:, unsafe], initial=0.0)
     return lengths
 
 
 def column_norms(matrix: Floats) -> Floats:
     """`column_lengths`, with 1 for a zero column, so that the result can divide."""
     lengths = column_lengths(matrix)
-    lengths[lengths == 0] = 1.0
+    if np.count_nonzero(lengths) < len(lengths):
+        lengths[lengths == 0] = 1.0
     return lengths
 
 
 def triangular_factor(matrix: Floats) -> Floats:
     """R of the QR factorisation, of shape (min(rows, columns), columns)."""
     size = min(matrix.shape)
-    return _upper(lapack().dgeqrt(min(_QR_PANEL, size), matrix)[0][:size]) if size else matrix[:0]
+    if not size:
+        return matrix[:0]
+    small = size <= _NARROW and matrix.size <= _CACHED_ENTRIES
+    return _upper((lapack().dgeqrf(matrix) if small else lapack().dgeqrt(min(_QR_PANEL, size), matrix))[0][:size])
 
 
 def orthonormal_factors(matrix: Floats) -> tuple[Floats, Floats]:

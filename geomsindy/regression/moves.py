@@ -28,19 +28,28 @@ class Neighbourhood:
     def __init__(self, regression: Regression, support: Mask, costs: Floats) -> None:
         self.support, self._costs = support, costs
         self._members = support.nonzero()[0]
-        self._matrix, self._nonzero = regression.matrix, regression.design.nonzero
-        self._span, self._triangle = orthonormal_factors(regression.matrix[:, self._members])
-        self._explained = regression.target @ self._span
-        residual = regression.target - self._span @ self._explained
+        matrix, target, prices = regression.matrix, regression.target, costs[self._members]
+        span, triangle = orthonormal_factors(matrix[:, self._members])
+        explained = target.dot(span)
+        residual = target - span.dot(explained)
         # On exact data the first projection's rounding is as large as the residual.
-        self._residual = residual - self._span @ (residual @ self._span)
-        self.misfit = float(self._residual @ self._residual)
-        self.criterion = self.misfit + float(costs[support].sum())
+        residual -= span.dot(residual.dot(span))
+        self.misfit = float(residual.dot(residual))
+        self.criterion = self.misfit + sum(prices.tolist())
+        inside = span.T.dot(matrix)
+        self._overlap, self._remainder = residual.dot(matrix), 1 - np.einsum("ij,ij->j", inside, inside)
+        self._entry_costs = np.where(regression.design.nonzero, costs, np.inf)
+        self._entry_costs[self._members] = np.inf
+        # The direction that each member alone adds to the span, and the target and all columns along it.
+        directions = triangular_inverse(triangle)
+        directions = directions / np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
+        self._freed = directions, directions.dot(explained), directions.dot(inside)
+        self._exit_changes = self._freed[1] ** 2 - prices
 
     def entry_changes(self) -> Floats:
         """The change from bringing in each column, beside the members or in place of one; inf for a member."""
         added = self._changes_on_entry(self._overlap, self._remainder)
-        return np.minimum(added, self._swap_changes().min(axis=0)) if len(self._members) else added
+        return np.minimum(added, self._swap_changes.min(axis=0)) if len(self._members) else added
 
     def add(self) -> Move:
         """The best support with one more column."""
@@ -58,14 +67,14 @@ class Neighbourhood:
 
     def drops(self, below: float) -> list[Move]:
         """Each support with one column fewer whose change is under `below`."""
-        changes = self._exit_changes if len(self._members) else np.zeros(0)
+        changes = self._exit_changes
         return [self._move(changes[dropped], None, dropped) for dropped in np.flatnonzero(changes < below).tolist()]
 
     def swap(self) -> Move:
         """The best support with one column replaced."""
         if not len(self._members):
             return Move(np.inf, self.support)
-        changes = self._swap_changes()
+        changes = self._swap_changes
         dropped, added = divmod(int(changes.argmin()), changes.shape[1])
         return self._move(changes[dropped, added], added, dropped)
 
@@ -96,37 +105,11 @@ class Neighbourhood:
         return min(self.drop().change, self.swap().change) > margin
 
     @cached_property
-    def _inside(self) -> Floats:
-        return self._span.T @ self._matrix
-
-    @cached_property
-    def _overlap(self) -> Floats:
-        return self._residual @ self._matrix
-
-    @cached_property
-    def _remainder(self) -> Floats:
-        return 1 - np.einsum("ij,ij->j", self._inside, self._inside)
-
-    @cached_property
-    def _freed(self) -> tuple[Floats, Floats, Floats]:
-        """The direction that each member alone adds to the span, and the target and all columns along it."""
-        directions = triangular_inverse(self._triangle)
-        directions = directions / np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
-        return directions, directions @ self._explained, directions @ self._inside
-
-    @cached_property
-    def _exit_changes(self) -> Floats:
-        return self._freed[1] ** 2 - self._costs[self._members]
-
-    @cached_property
     def _after_exit(self) -> tuple[Floats, Floats]:
         _, target, columns = self._freed
         return self._overlap + columns * target[:, None], self._remainder + columns**2
 
     @cached_property
-    def _entry_costs(self) -> Floats:
-        return np.where(self.support | ~self._nonzero, np.inf, self._costs)
-
     def _swap_changes(self) -> Floats:
         return self._exit_changes[:, None] + self._changes_on_entry(*self._after_exit)
 
@@ -137,7 +120,8 @@ class Neighbourhood:
 
     def _move(self, change: float, added: int | None, *dropped: int) -> Move:
         support = self.support.copy()
-        support[self._members[list(dropped)]] = False
+        for member in dropped:
+            support[self._members[member]] = False
         if added is not None:
             support[added] = True
         return Move(float(change), support)

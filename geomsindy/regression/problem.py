@@ -33,7 +33,8 @@ class Design:
 
     def __init__(self, matrix: Floats) -> None:
         self.matrix = matrix
-        self._bases: dict[bytes, tuple[Indices, Floats, Floats]] = {}
+        self._bases: dict[bytes, tuple[Indices, Floats, Floats, Floats]] = {}
+        self._inverses: dict[bytes, Floats] = {}
 
     @cached_property
     def gram(self) -> Floats:
@@ -53,6 +54,8 @@ class Design:
     def independent(self, order: Indices, tolerance: float = INDEPENDENT) -> Indices:
         """Those of the columns `order` that do not depend on the ones before them."""
         order = order[self.nonzero[order]]
+        if len(order) < 2:
+            return order
         columns = self.matrix[:, order]
         if len(order) <= len(columns) and (np.abs(triangular_factor(columns).diagonal()) > tolerance).all():
             return order
@@ -60,12 +63,27 @@ class Design:
         distances = np.abs(triangular_factor(np.vstack([columns, INDEPENDENT**2 * np.eye(len(order))])).diagonal())
         return order[distances > tolerance][: len(columns)]
 
-    def basis(self, order: Indices) -> tuple[Indices, Floats, Floats]:
-        """The independent columns of `order`, and their factors Q and R."""
+    def basis(self, order: Indices) -> tuple[Indices, Floats, Floats, Floats]:
+        """The independent columns of `order`, their factors Q and R, and the inverse of R."""
         if (key := order.tobytes()) not in self._bases:
-            members = self.independent(order)
-            self._bases[key] = (members, *orthonormal_factors(self.matrix[:, members]))
+            members = order[self.nonzero[order]]
+            factors = orthonormal_factors(self.matrix[:, members]) if len(members) <= len(self.matrix) else None
+            if factors is None or not (np.abs(factors[1].diagonal()) > INDEPENDENT).all():
+                members = self.independent(order)
+                factors = orthonormal_factors(self.matrix[:, members])
+            self._bases[key] = (members, *factors, triangular_inverse(factors[1]))
         return self._bases[key]
+
+    def inverse_factor(self, support: Mask) -> Floats:
+        """X with X Xᵀ the inverse of the Gram matrix of the columns on `support`. It is shared, and read-only."""
+        if (key := support.tobytes()) not in self._inverses:
+            columns = self.matrix[:, support]
+            root, failed = lapack().dpotrf(columns.T @ columns)
+            if failed or root.diagonal().min(initial=1.0) < _ACCURATE_PIVOT:
+                root = triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])]))
+            self._inverses[key] = triangular_inverse(root)
+            self._inverses[key].flags.writeable = False
+        return self._inverses[key]
 
 
 @dataclass(frozen=True)
@@ -157,11 +175,7 @@ class Regression:
             directions = self.solve_within_bounds(support).directions * self.scale[:, None]
             free = Regression.of(self.matrix @ directions, self.target)
             return directions[support] @ free.covariance_root(np.ones(free.size, dtype=bool))
-        columns = self.matrix[:, support]
-        root, failed = lapack().dpotrf(columns.T @ columns)
-        if failed or root.diagonal().min(initial=1.0) < _ACCURATE_PIVOT:
-            root = triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])]))
-        return triangular_inverse(root)
+        return self.design.inverse_factor(support)
 
     def covariance_root(self, support: Mask) -> Floats:
         """X with X Xᵀ the covariance of the coefficients on `support`, for unit noise."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import triangular_factor, triangular_inverse
-from geomsindy.regression.moves import Neighbourhood
+from geomsindy.regression.moves import Move, Neighbourhood
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.ties import TiedNeighbourhood, Untied
 
@@ -34,24 +34,27 @@ def neighbourhood(regression: Regression, support: Mask, costs: Floats) -> Neigh
 
 
 def select_support(regression: Regression, costs: Floats, start: Mask | None = None) -> Mask:
-    """The best support that local search finds from `start`, from nothing, and from backward elimination."""
+    """The best support that local search finds from `start`, by adding columns, and by backward elimination."""
     nothing = np.zeros(regression.size, dtype=bool)
     if not regression.size:
         return nothing
     if regression.bounds:
         return _search_tied(select_support, regression, costs, nothing if start is None else start)
-    visited: set[bytes] = set()
-    first = _descend(regression, costs, nothing if start is None else start, visited)
-    members, span, triangle = regression.design.basis(np.argsort(costs, kind="stable"))
-    explained = regression.target @ span
-    if len(members) == regression.design.nonzero.sum() < len(span):
+    members, span, triangle, inverse = regression.design.basis(costs.argsort(kind="stable"))
+    explained, least, visited = regression.target @ span, nothing.copy(), set[bytes]()
+    determined = len(members) == np.count_nonzero(regression.design.nonzero) < len(span)
+    if determined and start is None:
+        # No support without a column beats the full one, if it loses more than all the columns cost.
+        least[members] = _exit_losses(inverse, explained) > costs.sum()
+    first = _descend(regression, costs, least if start is None else start, visited)
+    if determined:
         # Another start can only matter if more is left to explain than noise, or if some member has a near rival.
-        left = first.misfit - float(np.sum((regression.target - span @ explained) ** 2))
+        left = first.misfit - float(((regression.target - span @ explained) ** 2).sum())
         if left < noise_gain(len(members)) and first.is_decisive(_DECISIVE * costs[members].max(initial=0.0)):
             return first.support
     pruned = nothing.copy()
     pruned[members[_eliminate(np.column_stack([triangle, explained]), costs[members])]] = True
-    others = [_descend(regression, costs, support, visited) for support in (pruned, nothing)]
+    others = [_descend(regression, costs, support, visited) for support in (pruned, least)]
     return min((first, *others), key=lambda end: end.criterion).support
 
 
@@ -122,9 +125,8 @@ def _search_tied(
 
 
 def _descend(regression: Regression, costs: Floats, start: Mask, visited: set[bytes]) -> Neighbourhood:
-    members = np.flatnonzero(start)
-    support = np.zeros_like(start)
-    support[regression.design.independent(members[np.argsort(costs[members], kind="stable")])] = True
+    members, support = start.nonzero()[0], np.zeros(len(start), dtype=bool)
+    support[regression.design.independent(members[costs[members].argsort(kind="stable")])] = True
     here = Neighbourhood(regression, support, costs)
     while here.support.tobytes() not in visited:
         visited.add(here.support.tobytes())
@@ -133,14 +135,25 @@ def _descend(regression: Regression, costs: Floats, start: Mask, visited: set[by
 
 
 def _better_neighbour(regression: Regression, costs: Floats, here: Neighbourhood) -> Neighbourhood | None:
-    for kinds in ((here.drop, here.add), (here.swap, here.merge)):
-        for move in sorted((kind() for kind in kinds), key=lambda move: move.change):
-            if move.change < 0:
-                # A predicted change is a difference of large numbers on exact data, so it is checked.
-                there = Neighbourhood(regression, move.support, costs)
-                if there.criterion < here.criterion:
-                    return there
+    for move in _moves_in_turn(here, costs):
+        if move.change < 0:
+            # A predicted change is a difference of large numbers on exact data, so it is checked.
+            there = Neighbourhood(regression, move.support, costs)
+            if there.criterion < here.criterion:
+                return there
     return None
+
+
+def _moves_in_turn(here: Neighbourhood, costs: Floats) -> Iterator[Move]:
+    yield from sorted((here.drop(), here.add()), key=lambda move: move.change)
+    # A merge is a swap and a drop, which saves the price of a column at most.
+    if (swap := here.swap()).change < costs.max():
+        yield from sorted((swap, here.merge()), key=lambda move: move.change)
+
+
+def _exit_losses(inverse: Floats, explained: Floats) -> Floats:
+    """What each column's exit adds to the misfit, given the inverse of the columns' triangular factor."""
+    return (inverse @ explained) ** 2 / np.einsum("ij,ij->i", inverse, inverse)
 
 
 def _eliminate(factor: Floats, costs: Floats) -> Indices:
@@ -148,7 +161,7 @@ def _eliminate(factor: Floats, costs: Floats) -> Indices:
     members = np.arange(len(costs))
     while True:
         inverse, explained = triangular_inverse(factor[:, :-1]), factor[:, -1]
-        losses = (inverse @ explained) ** 2 / np.einsum("ij,ij->i", inverse, inverse) - costs[members]
+        losses = _exit_losses(inverse, explained) - costs[members]
         bulk = min(int(_BULK_SHARE * len(members)), len(members) - _CAREFUL_SIZE, int((losses < 0).sum()))
         if bulk < 2:
             break

@@ -9,10 +9,10 @@ from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import select_support
 
 
-def problem(seed, size=9):
+def problem(seed, size=9, strength=1.0):
     rng = np.random.default_rng(seed)
     matrix = rng.standard_normal((40, size)) + 1.5 * rng.standard_normal((40, 1))
-    truth = rng.standard_normal(size) * (rng.random(size) < 0.4)
+    truth = rng.standard_normal(size) * strength ** (np.arange(size) % 2) * (rng.random(size) < 0.4)
     return matrix, matrix @ truth + rng.standard_normal(40), rng.uniform(4, 8, size)
 
 
@@ -21,9 +21,10 @@ def criterion(matrix, target, costs, support):
     return residual @ residual + costs[support].sum()
 
 
+@pytest.mark.parametrize("strength", [1.0, 30.0])
 @pytest.mark.parametrize("seed", range(12))
-def test_selection_finds_the_best_of_all_subsets(seed):
-    matrix, target, costs = problem(seed)
+def test_selection_finds_the_best_of_all_subsets(seed, strength):
+    matrix, target, costs = problem(seed, strength=strength)
     best = min(criterion(matrix, target, costs, np.array(mask)) for mask in product([False, True], repeat=9))
     found = select_support(Regression.of(matrix, target), costs)
     assert criterion(matrix, target, costs, found) == pytest.approx(best)
