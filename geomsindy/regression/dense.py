@@ -26,7 +26,7 @@ def column_lengths(matrix: Floats) -> Floats:
     """The length of each column, without overflow."""
     squares = np.einsum("ij,ij->j", matrix, matrix)
     lengths = np.sqrt(squares)
-    if len(squares) and not (_TINY_SQUARE < squares[squares.argmin()] and squares[squares.argmax()] < _HUGE_SQUARE):
+    if len(squares) and not (squares[squares.argmin()] > _TINY_SQUARE and squares[squares.argmax()] < _HUGE_SQUARE):
         unsafe = ~((squares > _TINY_SQUARE) & (squares < _HUGE_SQUARE))
         lengths[unsafe] = np.hypot.reduce(matrix[:, unsafe], initial=0.0)
     return lengths
