@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geomsindy.arrays import Floats, Indices
+from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.constants import Constants
 from geomsindy.fitting.doubts import Doubts, listed
 from geomsindy.fitting.family import ModelFamily
@@ -38,8 +38,9 @@ def check_constants(family: ModelFamily, constants: Constants, point: Point, noi
     labels = [*map(constants.label, range(count)), *map(family.label, point.members.tolist())]
     guesses = np.append(np.nan_to_num(constants.guess), values[count:] * bool(hidden))
 
+    idle = idle_constants(family, constants, point.coefficients)
     room = np.minimum(values[:count] - constants.low, constants.high - values[:count])
-    stopped = np.flatnonzero(room < _AT_BOUND * np.minimum(errors[:count], 1 / joint.scale[:count]))
+    stopped = np.flatnonzero((room < _AT_BOUND * np.minimum(errors[:count], 1 / joint.scale[:count])) & ~idle)
     if len(stopped):
         bounds = np.where(values[:count] - constants.low == room, constants.low, constants.high)
         doubts.add(
@@ -52,7 +53,7 @@ def check_constants(family: ModelFamily, constants: Constants, point: Point, noi
         # The starts are projected out of the problem. A constant may trade with one, as a gain does.
         entangled |= errors * np.abs(changes[:, :, 1:]).max(axis=(0, 1)) > 1
     loose &= (guesses != 0) | entangled & (np.arange(len(values)) < count)
-    loose[stopped] = False
+    loose[stopped] = loose[np.flatnonzero(idle)] = False
     if loose.any():
         groups = _groups(root / errors[:, None], np.flatnonzero(loose), labels)
         remedy = "give the start of a hidden state in starts=, " * bool(hidden)
@@ -62,6 +63,18 @@ def check_constants(family: ModelFamily, constants: Constants, point: Point, noi
             f"they are not identifiable, and other values fit as well. "
             f"Fix one of each group, {remedy}or add runs that differ.",
         )
+
+
+def idle_constants(family: ModelFamily, constants: Constants, coefficients: Floats) -> Mask:
+    """Which of the sought numbers stand only in terms that the model has left out."""
+    if not (family.size and constants.size):
+        return np.zeros(constants.size, dtype=bool)
+    kept = family.with_fixed(coefficients) != 0
+    nodes = [
+        node for part in (family.entries, family.mass) if part for node in part.node[kept[part.coefficient]].tolist()
+    ]
+    first = len(family.graph.symbols) - len(constants.names)
+    return ~np.isin(first + constants.owner, list(family.graph.inputs_of([*nodes, *family.outputs.tolist()])))
 
 
 def _groups(directions: Floats, loose: Indices, labels: list[str]) -> list[tuple[str, ...]]:

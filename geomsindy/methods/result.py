@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from sympy import Add, Expr, Float, Symbol
+from sympy import Add, Expr, Float, Symbol, Tuple
 
 from geomsindy.arrays import Floats
 from geomsindy.checks import finite_number, whole_number
@@ -210,7 +210,7 @@ class Result(Printable):
 
     def latex(self) -> str:
         """The model as LaTeX, without math delimiters."""
-        return report.latex(self._formulas(), self._constant_rows())
+        return report.latex(self._formulas(), self._printed_constants())
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each nonzero term: ``equation``, ``term``, ``coefficient`` and ``standard_error``.
@@ -220,7 +220,7 @@ class Result(Printable):
         return report.frame(self.sums, self._constant_rows())
 
     def __repr__(self) -> str:
-        return report.text(self._formulas(), self.sums, self._constant_rows(), self._remarks())
+        return report.text(self._formulas(), self.sums, self._printed_constants(), self._remarks())
 
     def _repr_latex_(self) -> str:
         return report.notebook(self.latex(), self._remarks())
@@ -256,6 +256,15 @@ class Result(Printable):
 
     def _constant_rows(self) -> list[report.Constant]:
         return report.constant_rows(self.constants, self.constant_errors)
+
+    def _printed_constants(self) -> list[report.Constant]:
+        """A constant whose terms were all left out has no meaning, and no error."""
+        if not self.constants:
+            return []
+        kept = [*(term for line in self.sums for term in line.terms), *self.symbolic_outputs.values()]
+        offered = [term for table in self.tables for term in table.terms]
+        idle = {str(symbol) for symbol in Tuple(*offered).free_symbols - Tuple(*kept).free_symbols}
+        return [row for row in self._constant_rows() if row.name not in idle or row.error]
 
     def _remarks(self) -> list[str]:
         """Starts are shown if one is of a hidden state, or the point of the fit."""

@@ -6,11 +6,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar
 
+import numpy as np
+
 from geomsindy.arrays import Floats
 from geomsindy.checks import set_field
 from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.fitting.constants import Constants, Parameters, Unknown
 from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.identifiability import idle_constants
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.regularity import require_regular
 from geomsindy.fitting.settings import Prior, Settings
@@ -59,7 +62,8 @@ class StructuredMethod(SparsificationMethod):
             else:
                 fit = self._fit_series(family, problem, settings, prior)
         units = {name: problem.units[name] for name in problem.turns if name in variables.all_names}
-        return self._result(family, _with_units(within_bounds(family, fit), units), prior.constants)
+        fit = _completed(within_bounds(family, fit), family, prior.constants, units)
+        return self._result(family, fit, prior.constants)
 
     @abstractmethod
     def variables(self, problem: Data) -> Variables:
@@ -103,13 +107,13 @@ def _measured(problem: Data, variables: Variables) -> dict[str, Floats]:
     return {"t": problem.times, **problem.inputs, **{str(output): column for output, column in columns}}
 
 
-def _with_units(fit: Fit, units: dict[str, str]) -> Fit:
-    """`fit` and its alternatives, with the `units` of their angles."""
-    if not units:
-        return fit
-    diagnostics = replace(fit.diagnostics, angle_units=units)
+def _completed(fit: Fit, family: ModelFamily, constants: Constants, units: dict[str, str]) -> Fit:
+    """`fit` and its alternatives, with the `units` of their angles, and no error for a constant that they lack."""
     return replace(
-        fit, diagnostics=diagnostics, alternatives=lambda: [_with_units(f, units) for f in fit.alternatives()]
+        fit,
+        diagnostics=replace(fit.diagnostics, angle_units=units),
+        constant_errors=np.where(idle_constants(family, constants, fit.coefficients), 0.0, fit.constant_errors),
+        alternatives=lambda: [_completed(other, family, constants, units) for other in fit.alternatives()],
     )
 
 

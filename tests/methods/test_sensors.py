@@ -98,3 +98,46 @@ def test_a_conserved_quantity_of_an_angle_in_degrees():
     data = series(noisy(states) * [180 / np.pi, 1], T, names=["a", "w"], angles=["a"], units={"a": "deg"})
     result = gs.identify(data, gs.SINDy(gs.CustomBasis(["w", "sin(a)", "a"]), conserved=["w**2/2 - 9*cos(a)"]))
     np.testing.assert_allclose(result.coefficients, [[180 / np.pi, 0], [0, -9], [0, 0]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("delay", [0.4, 1.5])
+def test_a_delayed_input_that_was_already_moving_when_the_record_began(delay):
+    frequencies = np.array([1.0, 2.7, 4.1])
+    waves = np.exp(1j * np.outer(T, frequencies))
+    x = (waves @ (3 * np.exp(-1j * frequencies * delay) / (2 + 1j * frequencies))).real
+    data = series(noisy(x), T, names=["x"], inputs={"u": waves.sum(axis=1).real})
+    system = gs.ODESystem({"x": "-a*x + b*u(t - tau)"}, inputs=["u"], constants={"a": 1, "b": 1, "tau": 0.6})
+    result = gs.identify(data, gs.Calibration(system))
+    assert_near(result, a=2, b=3, tau=delay)
+    assert result.constant_errors["a"] < 0.01
+
+
+def test_a_start_that_the_readings_contradict_is_named():
+    with pytest.warns(gs.IdentificationWarning) as caught:
+        gs.identify(series(noisy(SWING[:, 0], 0.003), T, names=["x"]), gs.Calibration(SPRING, starts={"x": 1.1}))
+    assert "starts gives x = 1.1" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("scattered", [False, True])
+def test_the_constant_of_a_rejected_term_is_neither_doubted_nor_printed(scattered):
+    rates = noisy(SPRING.with_constants(k=4, c=0.3).predict(SWING))
+    data = gs.TrainingData(SWING, rates, axis=0) if scattered else series(noisy(SWING), T)
+    result = gs.identify(
+        data, gs.SINDy(gs.CustomBasis(["x0", "x1", "x0/(K + x0)"]), unknowns={"K": gs.Unknown(low=2, high=3)})
+    )
+    assert result.nterms == 3
+    assert "K" not in str(result) + result.latex()
+    assert np.isfinite(result.covariance).all()
+
+
+def test_a_singular_term_is_named_beside_terms_with_constants():
+    with pytest.raises(ValueError, match=r"log\(x\) is singular"):
+        gs.identify(SERIES, gs.SINDy(gs.CustomBasis(["v", "log(x)", "sin(k*x)"]), unknowns=["k"]))
+
+
+def test_hidden_predators():
+    t = 3 * T
+    prey = gs.ODESystem({"x": "x - x*y", "y": "0.5*x*y - 0.8*y"}).simulate([3, 1], t)[:, 0]
+    method = gs.SINDy({"x": gs.CustomBasis(["x", "x*y"]), "y": gs.CustomBasis(["x*y", "y"])}, starts={"y": 1})
+    result = gs.identify(series(noisy(prey, 0.003), t, names=["x"]), method)
+    np.testing.assert_allclose(result.coefficients, [[1, 0], [-1, 0.5], [0, -0.8]], rtol=0.03)

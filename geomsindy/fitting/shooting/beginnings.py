@@ -13,7 +13,7 @@ from geomsindy.fitting.noise import root_mean_square
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.sensors import matched_sensors, sensor_numbers, shown_states
 from geomsindy.fitting.shooting.smoothing import FirstGuess
-from geomsindy.fitting.shooting.weak_form import first_models
+from geomsindy.fitting.shooting.weak_form import first_models, full_model
 
 # A state that varies by less than this share of its size is at rest. Changes of that share measure responses.
 _NUDGE = 1e-6
@@ -21,6 +21,8 @@ _NUDGE = 1e-6
 _SCATTER = 4.0
 # A sought equation's hidden state is first taken for a running mean of a reading, over so many time scales.
 _MEMORIES = (np.inf, 1.0, 0.2, 5.0)
+# With up to so many candidates, a fit with such a state begins with all of them.
+_FEW_TERMS = 20
 
 
 class Beginning(NamedTuple):
@@ -134,7 +136,7 @@ def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, a
     positions = {velocity: names.index(position) for position, velocity in pairs}
     hidden = np.isnan(guess.scale)
     moving = [column for column in np.flatnonzero(hidden) if names[column] in positions]
-    states[:, moving] = 0.0
+    states[:, moving], stand_ins = 0.0, hidden.sum() > len(moving) + len(unexplained)
     for number, column in enumerate(np.setdiff1d(np.flatnonzero(hidden), moving)):
         if unexplained:  # An output mostly shows one state, if through a gain or an offset.
             states[:, column] = (reading := unexplained.pop(0)) - attempt % 2 * reading.mean()
@@ -143,7 +145,9 @@ def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, a
             mean = lfilter([1.0], [1.0, -decay], readings[number])
             mean -= mean[first]
             size = np.abs(starts[:, column]).max() / 2 or np.ptp(readings[number])
-            states[:, column] = starts[:, column] + sign * size * mean / (np.ptp(mean) or 1.0)
+            # With no start, a state that adds up a reading is taken for an amount, which stays positive.
+            start = starts[:, column] if starts[:, column].any() or np.isfinite(memory) else 2 * size
+            states[:, column] = start + sign * size * mean / (np.ptp(mean) or 1.0)
         readings.append(states[:, column])
     if shooting.flow.has_outputs:
         parameters, shown = _from_outputs(shooting, guess, parameters, states, attempt)
@@ -154,4 +158,7 @@ def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, a
         states[:, column] = np.nan_to_num(np.where(record.steps > 0, slopes, np.roll(slopes, 1)))
     scale, width = state_scale(shooting, parameters, states, guess.scale), max(round(guess.samples_per_time_scale), 1)
     filled = guess._replace(states=states, scale=scale, model=parameters)
-    return Beginning(next(first_models(replace(shooting, scale=scale), filled, [width])), states)
+    shooting, family = replace(shooting, scale=scale), shooting.flow.family
+    if stand_ins and family.size <= _FEW_TERMS and not family.mass:
+        return Beginning(full_model(shooting, filled, parameters.constants, width), states)
+    return Beginning(next(first_models(shooting, filled, [width])), states)

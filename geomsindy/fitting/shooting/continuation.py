@@ -47,7 +47,8 @@ def fit_from_guesses(shooting: Shooting, guess: FirstGuess, review: Review) -> E
             continue
         gain = _criterion(best) - _criterion(found) if best else np.inf
         best = found if best is None or gain > 0 else best
-        if abs(gain) < _SAME or _leaves_noise(best):
+        # Attempts that lose their terms all end alike, however near the right model the next would begin.
+        if (abs(gain) < _SAME and (best.support.all() or best.shares.max() < _JUMPS[0])) or _leaves_noise(best):
             break
     return best
 

@@ -13,6 +13,7 @@ from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.identifiability import check_constants
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.recording.comparison import best_reading
+from geomsindy.fitting.recording.history import after_unknown_inputs
 from geomsindy.fitting.recording.repeats import measured_only
 from geomsindy.fitting.recording.sparse_columns import with_sparse_columns
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
@@ -26,7 +27,7 @@ from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.fitting.shooting.resolution import stepping_of
-from geomsindy.fitting.shooting.review import check_orbit, check_sampling, report_replacement
+from geomsindy.fitting.shooting.review import check_orbit, check_sampling, check_starts, report_replacement
 from geomsindy.fitting.shooting.search import search
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
 from geomsindy.fitting.within_bounds import check_bounds
@@ -47,12 +48,14 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
     if settings.tableau is None:
         data = measured_only(data, family.output_names, family.drive_names, doubts)
     shooting, guess = _prepare(family, data, settings, prior)
+    check_starts(shooting, guess, doubts)
     with progress("Fitting trajectories", 3, settings.verbose) as advance:
         best = search(shooting, guess, advance)
         if not shooting.pinned:
             best = with_sparse_columns(best, shooting, guess)
         if best and not shooting.pinned:
-            best = best_reading(best, partial(_search_again, shooting, guess), data.inputs, doubts)
+            again = partial(_search_again, shooting, guess)
+            best = best_reading(after_unknown_inputs(best, again), again, data.inputs, doubts)
         if best is None:
             raise ValueError(
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "

@@ -109,14 +109,17 @@ class FlowMap:
         """The values of all the family's symbols at each sample, of shape (symbols, N)."""
         return np.vstack([states.T, self._drives(record, constants)[:, :, 0].T, constants[record.runs].T])
 
+    def delays(self, constants: Floats) -> Floats:
+        """The (delayed inputs, runs) delays, given the (runs, constants) values `constants`."""
+        others = np.zeros((len(self.family.graph.symbols) - constants.shape[1], len(constants)))
+        return self._delays(np.vstack([others, constants.T]))
+
     def _drives(self, record: Record, constants: Floats) -> Floats:
         """The record's drives, and then two for each delayed input."""
         family = self.family
         if not family.delayed:
             return record.drives
-        delays = self._delays(
-            np.vstack([np.zeros((len(family.graph.symbols) - constants.shape[1], len(constants))), constants.T])
-        )
+        delays = self.delays(constants)
         columns = (family.drive_names.index(call.args[0].name) for call in family.delayed)
         return np.hstack([record.drives, *(delayed_drive(record, *pair) for pair in zip(columns, delays, strict=True))])
 

@@ -9,10 +9,14 @@ from geomsindy.fitting.implicit.review import check_equivalents
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.free_run import FOLLOWS, FreeRun
+from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.smoothing import FirstGuess
 
 _ORBIT_SAMPLES = 500
 _NEARLY_DEPENDENT = 3e-3
 _FEW_SPARE_READINGS = 12
+# A reading this many deviations from a given start contradicts it.
+_CONTRADICTED = 5.0
 # The error is known only roughly, so it draws a warning from this share of what is promised.
 _MARGIN = 0.85
 # Only a missing term recurs this faithfully whenever the state does. However small, it may be large on other orbits.
@@ -107,3 +111,26 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
             if dependent or family.drive_names:
                 doubts.check_rivals(group.members, regression, costs, coefficients, resolution)
             doubts.check_cancellation(group.members, regression.standard_errors(coefficients != 0) * regression.scale)
+
+
+def check_starts(shooting: Shooting, guess: FirstGuess, doubts: Doubts) -> None:
+    """Name a given start that its own first reading, and those after it, contradict."""
+    record, family, known = shooting.record, shooting.flow.family, shooting.starts.known
+    if np.isnan(known).all():
+        return
+    first = record.runs.searchsorted(np.arange(len(known))).clip(max=len(record.runs) - 1)
+    for column in np.flatnonzero(family.outputs < record.dimension):
+        state, read = family.outputs[column], record.values[first, column]
+        misses = np.minimum(np.abs(read - known[:, state]), np.abs(guess.readings[first, column] - known[:, state]))
+        far = misses > np.maximum(_CONTRADICTED * record.white_noise[column], TOLERANCE * record.spread[column])
+        for run in np.flatnonzero(far):
+            # The noise may be much larger there than elsewhere, as relative noise is at the top of a decay.
+            near = record.values[record.runs == run, column][:_FEW_SPARE_READINGS]
+            scatter = np.diff(near[~np.isnan(near)], 3)
+            if not len(scatter) or misses[run] < _CONTRADICTED * np.abs(scatter).max() / np.sqrt(20):
+                continue
+            doubts.add(
+                f"starts gives {family.names[state]} = {known[run, state]:g}, but the first reading of run {run} is "
+                f"{read[run]:.4g}. Check the start and its unit, or make it a guess with Unknown."
+            )
+            break

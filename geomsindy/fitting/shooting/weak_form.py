@@ -29,7 +29,13 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
         if family.mass:
             yield mass_start(shooting, guess.states, width)
             continue
-        system = weak_system(shooting, guess.states, constants, width)
+        try:
+            system = weak_system(shooting, guess.states, constants, width)
+        except FloatingPointError:
+            arguments = shooting.flow.arguments(shooting.record, guess.states, shooting.constants.by_run(constants))
+            for block in layout_of(family).blocks:
+                family.require_finite(block.nodes, block.features(arguments))
+            raise
         error = QUADRATURE_ERROR * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1))
         system.floor = error * system.rate_scale
         coefficients = system.select(OVERLAP_INFLATION if width > 1 else 1.0)[0]
@@ -39,6 +45,14 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
             yield given.with_terms(merged)
             given = None
         yield Parameters(coefficients, coefficients != 0, constants)
+
+
+def full_model(shooting: Shooting, guess: FirstGuess, constants: Floats, width: int) -> Parameters:
+    """All terms at once. Where a state is only a stand-in, none of them may seem to be worth its price."""
+    system, coefficients = weak_system(shooting, guess.states, constants, width), np.zeros(shooting.flow.family.size)
+    for group, regression in system.regressions(system.rate_scale):
+        coefficients[group.members] = regression.solve(np.ones(regression.size, dtype=bool))
+    return Parameters(coefficients, np.ones(len(coefficients), dtype=bool), constants)
 
 
 def shortlist(shooting: Shooting, states: Floats, width: int, parameters: Parameters, size: int) -> Indices:
@@ -63,6 +77,8 @@ def weak_system(shooting: Shooting, states: Floats, constants: Floats, width: in
     def factor(block: EquationBlock) -> Floats:
         def read(part: slice, out: Floats) -> None:
             features = block.features(arguments[:, rows[part].ravel()]).reshape(len(block.nodes), *rows[part].shape)
+            if family.structure.variables.hidden:  # A term may be singular at a stand-in, and not at the state.
+                features = np.where(np.isfinite(features), features, 0.0)
             out[: len(block.nodes)] = np.einsum("fws,ws->fw", features, quadrature[part])
             out[len(block.nodes) :] = rates[block.equations, part]
 
