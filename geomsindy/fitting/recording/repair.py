@@ -1,5 +1,6 @@
 """Fit the sizes of some faults together with the terms."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -69,11 +70,24 @@ def refined(repair: Repair) -> Repair:
     """`repair` with the best sizes and terms, and the noise that is then left."""
     for _ in range(_ROUNDS):
         repair = repair._replace(estimate=settle(repair.estimate))
-        better = _stepped(repair, repair.estimate.point.members) if repair.sizes else None
-        if better is None or (better.criterion > repair.criterion - 1 and len(better.sizes) == len(repair.sizes)):
+        gains = (
+            step
+            for step in _steps(repair)
+            if step and (step.criterion < repair.criterion - 1 or len(step.sizes) < len(repair.sizes))
+        )
+        if (better := next(gains, None)) is None:
             break
         repair = better
     return repair
+
+
+def _steps(repair: Repair) -> Iterator[Repair | None]:
+    """A step in the sizes, and then one in the terms, of which a proposal may have dropped a true one."""
+    if repair.sizes:
+        members = repair.estimate.point.members
+        yield _stepped(repair, members)
+        if not any(fault.certain for fault in repair.sizes):
+            yield _stepped(repair, _candidates(repair.estimate, members), repair.sizes)
 
 
 def undone(record: Record, sizes: dict[Fault, float], curve: ModelCurve) -> Record:
