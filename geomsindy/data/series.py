@@ -49,6 +49,13 @@ def read_series(x: Any, t: Any, axis: int | None, inputs: Any) -> Recording:
     return Recording(_join_tables(tables), _join_clocks(clocks), offsets(counts), drives)
 
 
+def are_runs_of_one_variable(x: Any, names: Any) -> bool:
+    """Whether `x` is a list of 1-D arrays that can be neither states nor variables, since there is only one name."""
+    one_name = isinstance(names, str) or (isinstance(names, list | tuple) and len(names) == 1)
+    vectors = isinstance(x, list | tuple) and all(hasattr(run, "reshape") and run.ndim == 1 for run in x)
+    return one_name and vectors and any(len(run) > 1 for run in x)
+
+
 def _depth(value: Any) -> int:
     """The number of dimensions, also of a ragged list, judged by its first item."""
     if isinstance(value, list | tuple):

@@ -16,7 +16,7 @@ from geomsindy.data.names import checked_names, column_of, default_names, requir
 from geomsindy.data.pairs import read_pairs
 from geomsindy.data.problem import IdentificationProblem
 from geomsindy.data.recording import Recording, offsets
-from geomsindy.data.series import read_series
+from geomsindy.data.series import are_runs_of_one_variable, read_series
 from geomsindy.data.solutions import is_solution, read_solution
 from geomsindy.data.stamps import read_step, stamped_times, stepped_times
 from geomsindy.data.tables import is_frame
@@ -128,6 +128,8 @@ class TrajectoryData(IdentificationProblem):
             step_or_times = float(t) if isinstance(t, int | np.integer) else t  # never a numbered column
             recording = read_frame(x, step_or_times, None, None, inputs)
         else:
+            if axis is None and are_runs_of_one_variable(x, names):
+                x, axis = [run.reshape(-1, 1) for run in x], 0
             recording = read_series(x, t, axis, inputs)
         return cls.__new__(cls)._load(recording, names, angles, second_order, units)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sympy import Symbol
+from sympy import Add, Expr, Max, Symbol
 
 from geomsindy.checks import NOTHING, FrozenMap, set_field
 from geomsindy.data import TrainingData, TrajectoryData
@@ -104,7 +104,10 @@ class Calibration(StructuredMethod):
         return Variables(names, drives, self._constant_names, velocities, () if plain else outputs)
 
     def family(self, variables: Variables) -> ModelFamily:
-        return family_of(KnownStructure, variables, FrozenMap(self.system.symbolic_equations))
+        known = {Symbol(name): value for name, value in self.system.constants.items() if name not in self.unknowns}
+        states, sides = set(map(Symbol, variables.names)), self.system.symbolic_equations.items()
+        extended = FrozenMap((name, _zero_below_zero(side, states, known)) for name, side in sides)
+        return family_of(KnownStructure, variables, extended)
 
     @property
     def _constant_names(self) -> tuple[str, ...]:
@@ -132,3 +135,18 @@ class Calibration(StructuredMethod):
             for name, unknown in self.unknowns.items()
         }
         return Constants(family.constant_names, unknowns, values, runs)
+
+
+def _zero_below_zero(side: Expr, states: set[Symbol], known: Mapping[Symbol, float]) -> Expr:
+    """`side`, with each root or fractional power of the states made zero where it would be undefined.
+
+    Noise takes the level of an empty tank below zero, and so does a step of the integrator.
+    """
+
+    def is_fractional(power: Expr) -> bool:
+        if not power.is_Pow or not all(part.free_symbols & states for part in Add.make_args(power.base)):
+            return False
+        exponent = power.exp.subs(known)
+        return not exponent.is_number or (exponent > 0 and not float(exponent).is_integer())
+
+    return side.replace(is_fractional, lambda power: Max(power.base, 0) ** power.exp)

@@ -242,4 +242,5 @@ def frame(sums: Sequence[Sum], constants: Sequence[Constant] = ()) -> "pandas.Da
         for term, value, error in zip(line.terms, line.coefficients, line.standard_errors, strict=True)
     ]
     rows += [("constant", each.label, each.value, each.error) for each in constants]
-    return frame_of(rows, columns=["equation", "term", "coefficient", "standard_error"])
+    numbers = {"coefficient": float, "standard_error": float}
+    return frame_of(rows, columns=["equation", "term", *numbers]).astype(numbers)

@@ -110,6 +110,7 @@ def test_a_delayed_input_that_was_already_moving_when_the_record_began(delay):
     result = gs.identify(data, gs.Calibration(system))
     assert_near(result, a=2, b=3, tau=delay)
     assert result.constant_errors["a"] < 0.01
+    assert result.starts["x"] == pytest.approx(x[0], abs=0.2)
 
 
 def test_a_start_that_the_readings_contradict_is_named():
@@ -141,3 +142,22 @@ def test_hidden_predators():
     method = gs.SINDy({"x": gs.CustomBasis(["x", "x*y"]), "y": gs.CustomBasis(["x*y", "y"])}, starts={"y": 1})
     result = gs.identify(series(noisy(prey, 0.003), t, names=["x"]), method)
     np.testing.assert_allclose(result.coefficients, [[1, 0], [-1, 0.5], [0, -0.8]], rtol=0.03)
+
+
+def test_a_start_that_ends_on_its_bound_is_named():
+    method = gs.Calibration(SPRING, starts={"v": gs.Unknown(1, low=0.1)})
+    with pytest.warns(gs.IdentificationWarning) as caught:
+        gs.identify(series(noisy(SWING[:, 0]), T, names=["x"]), method)
+    assert any("v = 0.1 at the start of run 0" in str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize(("side", "truth"), [("-k*sqrt(h)", {"k": 0.6}), ("-k*h**n", {"k": 0.6, "n": 0.5})])
+def test_tanks_that_run_empty_given_as_a_list_of_vectors(side, truth):
+    levels = [noisy(np.maximum(root - 0.3 * T, 0) ** 2, seed=root) for root in (1, 2)]
+    system = gs.ODESystem({"h": side}, constants={name: 1.5 * value for name, value in truth.items()})
+    assert_near(gs.identify(series(levels, T, names=["h"]), gs.Calibration(system)), **truth)
+
+
+def test_a_known_whole_exponent_keeps_the_sign_of_its_state():
+    system = gs.ODESystem({"x": "v", "v": "-k*x**n - c*v"}, constants={"k": 2, "c": 0.5, "n": 1})
+    assert_near(gs.identify(series(noisy(SWING), T, names=["x", "v"]), gs.Calibration(system, ["k", "c"])), k=4, c=0.3)

@@ -27,4 +27,11 @@ def after_unknown_inputs(estimate: Estimate, search: Callable[[Record], Estimate
     if not 0 < early.mean() < 0.5:
         return estimate
     labels = np.cumsum((np.diff(record.labels, prepend=0) > 0) | (np.diff(early, prepend=early[0])))
-    return search(replace(record, values=np.where(early[:, None], np.nan, record.values), labels=labels)) or estimate
+    found = search(replace(record, values=np.where(early[:, None], np.nan, record.values), labels=labels))
+    if found is None:
+        return estimate
+    # The runs still began where the user says, or else where they were read.
+    fitted = np.isnan(shooting.starts.known).all(axis=1)[record.runs, None]
+    begun = shooting.with_readings(estimate.point.states, record.observed & fitted)
+    states = np.where(early[:, None], begun, found.point.states)
+    return replace(found, point=replace(found.point, states=states))

@@ -27,7 +27,13 @@ from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.fitting.shooting.resolution import stepping_of
-from geomsindy.fitting.shooting.review import check_orbit, check_sampling, check_starts, report_replacement
+from geomsindy.fitting.shooting.review import (
+    check_orbit,
+    check_sampling,
+    check_start_bounds,
+    check_starts,
+    report_replacement,
+)
 from geomsindy.fitting.shooting.search import search
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
 from geomsindy.fitting.within_bounds import check_bounds
@@ -64,6 +70,7 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
         chosen = _choose(best, settings, doubts)
         noise = float((chosen.noise.effective / chosen.shooting.record.spread).min())
         check_constants(family, prior.constants, chosen.point, noise, doubts)
+        check_start_bounds(chosen, doubts)
         final = _polish(chosen, settings)
         if settings.threshold is not None:
             final = _threshold(final, settings, doubts)

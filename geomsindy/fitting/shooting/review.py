@@ -134,3 +134,15 @@ def check_starts(shooting: Shooting, guess: FirstGuess, doubts: Doubts) -> None:
                 f"{read[run]:.4g}. Check the start and its unit, or make it a guess with Unknown."
             )
             break
+
+
+def check_start_bounds(estimate: Estimate, doubts: Doubts) -> None:
+    """Name the starts that end on a bound of their `Unknown`."""
+    given, record = estimate.shooting.starts, estimate.shooting.record
+    if np.isinf(given.low).all() and np.isinf(given.high).all():
+        return
+    starts = estimate.point.states[record.runs.searchsorted(np.arange(len(given.low)))]
+    names = estimate.shooting.flow.family.names
+    if len(stopped := np.argwhere((starts <= given.low) | (starts >= given.high))):
+        places = [f"{names[state]} = {starts[run, state]:g} at the start of run {run}" for run, state in stopped]
+        doubts.add(f"The fit ends on a bound: {listed(places)}. Check the bound, and the model.")
