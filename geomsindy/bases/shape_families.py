@@ -1,6 +1,7 @@
 """The families of shapes that `OpenBasis` searches by default."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 import numpy as np
 from sympy import Abs, Dummy, Expr, Rational, cos, exp, log, sign, sin, sqrt, tan, tanh
@@ -57,7 +58,7 @@ class Rationals(ShapeFamily):
 
 
 class Exponentials(ShapeFamily):
-    """``exp(k u)``, alone, squared and over u; the Arrhenius factor ``exp(k/u)``; and bell curves."""
+    """``exp(k u)``, alone, squared and over u; the Arrhenius factor; bell curves; and exponentials of differences."""
 
     def of_one(self, u: Argument) -> Iterator[Shape]:
         x, rates = u.expr, _either_sign(u.between(0.7, 15, 6)) / u.width
@@ -70,10 +71,11 @@ class Exponentials(ShapeFamily):
         yield Shape(exp(-((x / K) ** 2)), {K: u.sizes(6)}, rarity=4)
         yield Shape(exp(-(((x - c) / K) ** 2)), {c: u.places(6), K: u.width * np.array([0.1, 0.3])}, degree=0, rarity=5)
 
-    def of_two(self, u: Argument, v: Argument) -> Iterator[Shape]:
-        if width := float(np.ptp(u.values - v.values)):
-            rates = _either_sign(u.between(1, 12, 4)) / max(width, np.abs(u.values - v.values).max() / 8)
-            yield Shape(exp(k * (u.expr - v.expr)), {k: rates}, degree=0, rarity=3)
+    def of_all(self, arguments: Sequence[Argument]) -> Iterator[Shape]:
+        pairs = list(permutations(arguments, 2))
+        if size := max(float(np.abs(u.values - v.values).max()) for u, v in pairs):
+            terms = [exp(k * (u.expr - v.expr)) for u, v in pairs]
+            yield Shape(terms, {k: arguments[0].between(0.7, 10, 5) / size}, degree=0, rarity=3)
 
 
 class Sigmoids(ShapeFamily):
@@ -153,7 +155,7 @@ class Waves(ShapeFamily):
     def of_one(self, u: Argument) -> Iterator[Shape]:
         x = u.expr
         if self._may_be_angle(u):
-            yield Shape([sin(x), cos(x)], degree=0, rarity=-3)
+            yield Shape([sin(x), cos(x)], degree=0, rarity=-2)
             yield Shape([sin(x), cos(x)], degree=2)
             yield Shape([sin(2 * x), cos(2 * x)], rarity=2)
             yield Shape([sin(3 * x), cos(3 * x), *self._tangents(u)], degree=0, rarity=5)

@@ -116,6 +116,10 @@ class ShapeFamily(Printable):
         """The shapes of two arguments. Each pair is given once."""
         return ()
 
+    def of_all(self, arguments: Sequence[Argument]) -> Iterable[Shape]:
+        """The shapes whose terms share a constant across two or more arguments."""
+        return ()
+
     def of_time(self, t: Argument) -> Iterable[Shape]:
         """The shapes of time."""
         return ()

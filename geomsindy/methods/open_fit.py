@@ -1,189 +1,139 @@
-"""A sparse method whose basis is open: search for the forms, and then fit them as an ordinary basis."""
+"""A sparse method whose basis is open: search for forms, fit the best few in full, and say if several fit alike."""
 
-import copy
-from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from sympy import Float, Symbol
 
-from geomsindy.bases import AbstractBasis, CompoundBasis, CustomBasis, PolynomialBasis, StateComponents
-from geomsindy.bases.open import OpenBasis, split_open
-from geomsindy.checks import FrozenMap, set_field
-from geomsindy.fitting.constants import Unknown
+from geomsindy.arrays import Floats
+from geomsindy.fitting.forms.found import NOTHING_FOUND, Found, found_model
 from geomsindy.fitting.forms.open_search import OpenSearch
-from geomsindy.fitting.forms.outcome import Found, Rival, describe, found_model, rivals, with_rival
-from geomsindy.fitting.forms.sources import source_of
+from geomsindy.fitting.forms.rivals import Probe, polynomial_rival, rivals
+from geomsindy.fitting.forms.rows import deviance
+from geomsindy.fitting.forms.search import RIVAL_MARGIN
+from geomsindy.fitting.forms.weak_rows import INDEPENDENT_ERRORS, LEAST_NOISE
+from geomsindy.methods.closing import Closing
 from geomsindy.methods.result import Result
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import Data
 from geomsindy.progress import progress
-from geomsindy.structures import Line, Variables
-from geomsindy.structures.hamiltonian import ENERGY
+from geomsindy.structures import Candidate, Line
+from geomsindy.symbolic.graph import Graph
+from geomsindy.symbolic.interpreter import Interpreter
+from geomsindy.symbolic.printing import format_sum
 from geomsindy.threads import serial_blas
 
-# The number of shapes grows with the square of the variables, and each equation tries them all.
-MOST_VARIABLES = 8
-# The last fit may take any monomial up to degree 3, or 2 if there are more variables than this.
-_MOST_FOR_CUBICS = 6
-# A plain model is fitted as well if its criterion in the search is within this of the best.
-_PLAIN_REACH = 20.0
-# A model whose error is this factor above another's is the worse one, whatever its price.
-_WORSE = 2.0
-_EXACT = 1e-6
+# A residual under this share of the data is rounding, and a smaller one is no better.
+_EXACT = 1e-9
+
+
+class _Entry(NamedTuple):
+    """A finished fit, and the price of its terms and constants."""
+
+    result: Any
+    price: float
 
 
 def fit_open(method: SparseMethod, problem: Data, solver: Any, verbose: bool | None) -> Result:
     """The result of `method`, which has an `OpenBasis`."""
-    opening = _Opening(method, problem, solver, verbose)
-    with progress("Searching for forms", len(opening.bases), verbose) as advance, serial_blas():
-        search = opening.search()
+    closing = Closing(method, problem, solver, False)
+    with progress("Searching for the form", len(closing.bases) + 1, verbose) as advance, serial_blas():
         with np.errstate(all="ignore"):
+            search = closing.search()
             search.run(advance)
-            found, others = found_model(search, [own.forms[0] for own in search.sums]), rivals(search)
-    result = opening.best_fit(search, found)
-    others = [rival for rival in others if result is not opening.plain_result or not opening.adds_to(found)]
-    if not others:
-        return result
-    diagnostics = replace(result.diagnostics, warnings=(_doubt(search, others), *result.diagnostics.warnings))
-
-    def alternatives() -> list[Result]:
-        return [*filter(None, (opening.fit(with_rival(search, rival)) for rival in others)), *result.alternatives]
-
-    return replace(result, diagnostics=diagnostics, lazy_alternatives=alternatives)
+        entries = _finalists(closing, search)
+        criteria = _criteria(entries)
+        (least, best), *others = sorted(zip(criteria, entries, strict=True), key=lambda pair: pair[0])
+        near = [(e.result, own - least, e.price > best.price) for own, e in others if own - least < RIVAL_MARGIN]
+        return _with_rivals(best.result, near, search) if near else best.result
 
 
-class _Opening:
-    """A method on its `problem`, and its closed copies, in which polynomials and found terms replace the open bases."""
+def _finalists(closing: Closing, search: OpenSearch) -> list[_Entry]:
+    """The full fits of the best forms, of polynomials unless they have no chance, and of the best forms' rivals."""
+    entries: list[_Entry] = []
 
-    def __init__(self, method: SparseMethod, problem: Data, solver: Any, verbose: bool | None) -> None:
-        self._method, self._problem, self._options = method, problem, {"solver": solver, "verbose": verbose}
-        self._variables = variables = replace(method.variables(problem), turns=tuple(problem.turns.items()))
-        _require_searchable(variables)
-        self._given: dict[Line, AbstractBasis]
-        if method.hamiltonian:
-            self._given = {ENERGY: method.basis}
-        elif isinstance(method.basis, Mapping):
-            names = {key: variables.equation_named(key, "The dict of bases") for key in method.basis}
-            self._given = {Line("rate", name): method.basis[key] for key, name in names.items()}
-        else:
-            names = {name: name for name in variables.names if name not in dict(variables.velocities)}
-            self._given = {Line("rate", name): method.basis for name in names}
-        self.bases = {line: own for line, basis in self._given.items() if (own := split_open(basis)[0])}
-        self._guessed: dict[str, Unknown] = {}
-        self._plain = self._closed(Found({}, {}, 0.0))
-        self._family = self._plain.family(variables)
-        self.plain_result: Result | None = None
+    def enter(found: Found, alone: bool = False) -> None:
+        # Forms that blow up, or are singular between the samples, are out.
+        with suppress(ValueError):
+            entries.append(_priced(closing.fit(found, alone), found, search))
 
-    def search(self) -> OpenSearch:
-        """The search, not yet run."""
-        structure = self._family.structure
-        excluded = [structure.candidate_named(key, "fixed") for key in self._method.fixed]
-        source, unknowns = source_of(self._family, self._problem, self._method.unknowns), self._method.unknowns
-        values = source.arguments[len(source.arguments) - len(unknowns) :]
-        for (name, own), value in zip(unknowns.items(), values, strict=True):
-            self._guessed[name] = Unknown(np.ravel(value)[0], low=own.low, high=own.high, per_run=own.per_run)
-        return OpenSearch(structure, self.bases, source, excluded)
-
-    def adds_to(self, found: Found) -> bool:
-        """Whether a model has terms that the plain basis lacks."""
-        return not found.coefficients.keys() <= set(self._family.structure.free)
-
-    def best_fit(self, search: OpenSearch, found: Found) -> Result:
-        """The fit of the forms that were `found`, unless the plain basis does as well."""
-        shaped = self.fit(found) if self.adds_to(found) else None
-        if shaped is not None and self._holds_found_terms(shaped):
-            doubted = (
-                shaped.diagnostics.model_error
-                or not shaped.diagnostics.converged
-                or not search.is_decisive(_PLAIN_REACH)
-            )
-            if not doubted:
-                return shaped
-        try:
-            plain = self._as_own(self._plain.fit(self._problem, **self._options))
-        except ValueError:
-            if shaped is None:
-                raise
-            return shaped
-        if shaped is not None and self._holds_found_terms(shaped) and _is_better(shaped, plain, search, found):
-            return shaped
-        self.plain_result = plain
-        return plain
-
-    def fit(self, found: Found) -> Result | None:
-        """The fit that begins at a model. None if that blows up, or is singular between the samples."""
-        try:
-            result = self._closed(found).fit(self._problem, **self._options)
-        except ValueError:
-            return None
-        used = set().union(*(term.free_symbols for line in result.sums for term in line.terms))
-        if idle := found.unknowns.keys() - set(map(str, used)):
-            kept = {c: v for c, v in found.coefficients.items() if not idle & set(map(str, c.term.free_symbols))}
-            unknowns = {name: unknown for name, unknown in found.unknowns.items() if name not in idle}
-            return self.fit(found._replace(coefficients=kept, unknowns=unknowns))
-        return self._as_own(result)
-
-    def _holds_found_terms(self, result: Result) -> bool:
-        plain = {term for table in self._family.structure.tables for term in table.terms}
-        return any(term not in plain for line in result.sums for term in line.terms)
-
-    def _as_own(self, result: Result) -> Result:
-        return replace(
-            result, method=self._method, lazy_alternatives=lambda: list(map(self._as_own, result.alternatives))
-        )
-
-    def _closed(self, found: Found) -> SparseMethod:
-        variables, closed = self._variables, copy.copy(self._method)
-        names = [*variables.names, *variables.inputs]
-        degrees = range(int(closed.hamiltonian), 4 if len(names) <= _MOST_FOR_CUBICS or closed.hamiltonian else 3)
-        polynomials = [PolynomialBasis(p, StateComponents(names if variables.inputs else None)) for p in degrees]
-        bases = dict(self._given)
-        for line in self.bases:
-            terms = [term for term, own in found.coefficients if own == line]
-            bases[line] = CompoundBasis(
-                *polynomials, *split_open(bases[line])[1], *([CustomBasis(terms)] if terms else [])
-            )
-        by_name = FrozenMap((line.name, basis) for line, basis in bases.items())
-        set_field(closed, "basis", bases[ENERGY] if closed.hamiltonian else by_name)
-        set_field(closed, "unknowns", FrozenMap({**closed.unknowns, **self._guessed, **found.unknowns}))
-        set_field(closed, "_first_terms", found.coefficients)
-        return closed
+    best = found_model(search, search.best)
+    if best.added:
+        enter(best)
+    doubted = not entries or entries[0].result.diagnostics.model_error or not entries[0].result.diagnostics.converged
+    if entries and doubted and entries[0].result.nterms > len(best.coefficients) + len(search.structure.fixed):
+        # Every real rig has a small error that further monomials soak up, at less than their price here.
+        enter(best, alone=True)
+    plain = NOTHING_FOUND if doubted or not search.is_explained else polynomial_rival(search)
+    if plain is not None and plain.added != best.added and plain.added:
+        enter(plain)
+    elif plain is not None and not plain.added and entries:
+        enter(NOTHING_FOUND)
+    if not entries:
+        entries.append(_priced(closing.fit(NOTHING_FOUND), NOTHING_FOUND, search))
+    # If the search was misled, so that polynomials win by far, its rivals are no better.
+    if (criteria := _criteria(entries))[0] < min(criteria) + RIVAL_MARGIN:
+        for rival in rivals(search):
+            if rival.added and (plain is None or rival.added != plain.added):
+                enter(rival)
+    return entries
 
 
-def _require_searchable(variables: Variables) -> None:
-    if (count := len(variables.names) + len(variables.inputs)) > MOST_VARIABLES:
-        raise ValueError(
-            f"{OpenBasis()!r} searches at most {MOST_VARIABLES} states and inputs, and this data has {count}. "
-            "Give a basis, such as SINDy(CompoundBasis(polyorder=2)), or leave some variables out."
-        )
-    if variables.hidden:
-        raise ValueError(
-            f"{OpenBasis()!r} needs every state to be measured, or to be a velocity, but {list(variables.hidden)} "
-            "are hidden. Write the terms with their constants in a CustomBasis, and name those in unknowns=."
-        )
+def _priced(result: Result, found: Found, search: OpenSearch) -> _Entry:
+    prices, usual = search.prices | found.added, max(search.prices.values(), default=0.0)
+    terms = [Candidate(term, Line(line.kind, line.name)) for line in result.sums for term in line.terms]
+    price = sum(prices.get(term, usual) for term in terms)
+    return _Entry(result, price + sum(found.constant_prices.get(name, 0.0) for name in result.constants))
 
 
-def _is_better(shaped: Result, plain: Result, search: OpenSearch, found: Found) -> bool:
-    """Whether the fit with the found forms is worth its price."""
-    one, other = shaped.diagnostics, plain.diagnostics
-    if max(one.error, other.error) < _EXACT:
-        return shaped.nterms + len(found.unknowns) < plain.nterms
-    if max(one.model_error, other.model_error) > _WORSE * min(one.model_error, other.model_error):
-        return one.model_error < other.model_error
-    ratios = [(other.residuals[name] + 1e-300) / (level + 1e-300) for name, level in one.residuals.items()]
+def _criteria(entries: list[_Entry]) -> list[float]:
+    """The deviance plus the price of each fit, with the least noise that any of them found."""
+    reports = [entry.result.diagnostics for entry in entries]
+    count, price = max(own.samples_used for own in reports), min(e.price / max(e.result.nterms, 1) for e in entries)
+    levels = np.array([list(own.residuals.values()) for own in reports]) + 1e-150
+    levels *= np.array([[max(_EXACT / (own.error + 1e-150), 1.0)] for own in reports])
+    noise = np.fmax(np.fmin.reduce([list(own.noise.values()) for own in reports]), 1e-6 * levels.min(axis=0))
+    misfits = count * (levels / noise) ** 2
+    exact = [own.error < _EXACT for own in reports]
+    deviances = [sum(deviance(own, count, INDEPENDENT_ERRORS, LEAST_NOISE) for own in row) for row in misfits.tolist()]
     # A fit gains nothing by leaving out the samples that it cannot follow.
-    evidence = 2 * min(one.samples_used, other.samples_used) * np.log(ratios).sum()
-    price = search.sums[0].catalogue.term_price
-    extra = found.price + price * (shaped.nterms - len(found.coefficients)) - (price + 1) * plain.nterms
-    return bool(evidence + price * (one.samples_used - other.samples_used) > extra)
+    left_out = [price * (count - own.samples_used + own.outliers) for own in reports]
+    return [
+        (min(deviances) if is_exact else own + lost) + entry.price
+        for own, lost, is_exact, entry in zip(deviances, left_out, exact, entries, strict=True)
+    ]
 
 
-def _doubt(search: OpenSearch, others: list[Rival]) -> str:
-    names = search.structure.variables.names
-    start = ", ".join(f"{name} = {value:.3g}" for name, value in zip(names, others[0].state, strict=True))
-    forms = "; or ".join(describe(search, rival) for rival in others)
-    return (
-        f"The form is uncertain: the data is fitted about as well by {forms}. "
+def _with_rivals(best: Any, near: list[tuple[Any, float, bool]], search: OpenSearch) -> Result:
+    """`best` with a warning, if any of the fits that come `near` it is another law."""
+    graph = Graph(list(map(Symbol, search.structure.variables.all_names)))
+
+    def field(result: Any, arguments: list[Any]) -> Floats:
+        sides = Interpreter(graph, [graph.node(side) for side in result.equations.values()])(arguments)
+        return np.array([side + np.zeros(len(arguments[0])) for side in sides])
+
+    with np.errstate(all="ignore"):
+        probe = Probe(search.source.arguments, lambda arguments: field(best, arguments))
+        others = [other for other, *standing in near if probe.is_rival(field(other, probe.points), *standing)]  # type: ignore[arg-type]
+    if not others:
+        return best
+    start = ", ".join(f"{name} = {value:.3g}" for name, value in zip(best.names, probe.telling(), strict=False))
+    doubt = (
+        f"The form is uncertain: the data is fitted about as well by {'; or '.join(_text(o, best) for o in others)}. "
         f"These are in result.alternatives. A run that starts at {start}, where they differ most, would decide."
+    )
+    diagnostics = replace(best.diagnostics, warnings=(doubt, *best.diagnostics.warnings))
+    return replace(best, diagnostics=diagnostics, lazy_alternatives=lambda: [*others, *best.alternatives])
+
+
+def _text(rival: Result, best: Result) -> str:
+    """The lines of `rival` whose terms are not those of `best`, with numbers for the constants."""
+    values = {Symbol(name): Float(f"{np.mean(value):.3g}") for name, value in rival.constants.items()}
+    same = {(line.kind, line.name): set(line.terms) for line in best.sums}
+    lines = [line for line in rival.sums if set(line.terms) != same.get((line.kind, line.name))] or rival.sums
+    return " and ".join(
+        f"{line.label} = {format_sum(line.coefficients, [term.xreplace(values) for term in line.terms], line.names)}"
+        for line in lines
     )

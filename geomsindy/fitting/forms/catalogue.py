@@ -29,6 +29,7 @@ _SHAPE_PRICE = 7.0
 _HIGH_DEGREE_PRICE = 2.5
 # A constant may leave its grid by these factors.
 _BELOW_GRID, _ABOVE_GRID = 30.0, 5.0
+_MANY_TERMS = 6
 _PRODUCT = Dummy()
 
 
@@ -60,7 +61,9 @@ def shapes_of(
         if not basis.args:
             positions = expressions[: len(variables.positions)]
             lengths = [sqrt(Add(*(q**2 for q in positions)))] if 1 < len(positions) < _FEW_VARIABLES else []
-            others = [*groups[0][len(positions) :], *lengths, *(b - a for a, b in itertools.combinations(positions, 2))]
+            others = [*groups[0][len(positions) :], *lengths]
+            # More differences than these would crowd the search. The families of pairs still reach them.
+            others += [b - a for a, b in itertools.combinations(positions, 2) if lengths]
             groups = [positions, *([u] for u in others)]
     graph, shapes = Graph(known), []
     fineness = _FINENESS.get(len(variables.names) + len(variables.inputs), 1.0)
@@ -74,6 +77,7 @@ def shapes_of(
         for family in basis.searched:
             shapes += [shape for u in arguments + times * bool(basis.args) for shape in family.of_one(u)]
             shapes += [shape for pair in itertools.combinations(arguments, 2) for shape in family.of_two(*pair)]
+            shapes += family.of_all(arguments) if len(arguments) > 1 else ()
             shapes += [shape for t in times for shape in family.of_time(t)]
     return shapes
 
@@ -87,6 +91,8 @@ class Catalogue:
         The terms with no constant, with their fields and prices.
     groups
         For each shape with constants, its group, and the terms that are its members.
+    shared
+        The groups of many terms, in which one constant may serve a whole lattice.
     """
 
     def __init__(
@@ -122,10 +128,12 @@ class Catalogue:
         )
         self.fixed_shapes = list(self._distinct(fixed, seen))
         self.groups: dict[TermGroup, list[Term]] = {}
+        self.shared: list[TermGroup] = []
         for shape in shapes:
             if shape.constants and (members := list(self._distinct(self._products(shape, 0.0), set()))):
                 terms, fields, prices = zip(*members, strict=True)
-                self.groups[self._group(shape, fields, np.array(prices))] = list(terms)
+                self.groups[group := self._group(shape, fields, np.array(prices))] = list(terms)
+                self.shared += [group] * (len(shape.terms) >= _MANY_TERMS)
 
     def field(self, candidate: Candidate) -> Field:
         """The field of a candidate in the equations that are searched."""

@@ -94,6 +94,8 @@ class OpenSum:
             fields + [field for entries in more for _, field, _ in entries],
             np.array(own_prices + [price for entries in more for _, _, price in entries]),
         )
+        self._simple_group = TermGroup(graph, self._group.fields[: self._simple], self._group.prices[: self._simple])
+        self.prices = dict(zip(free, own_prices, strict=True))
         summands: dict[int, list[int]] = {}
         for candidate, value in known.items():
             for place, node in catalogue.field(candidate).items():
@@ -103,51 +105,54 @@ class OpenSum:
 
     def search(self, source: Source) -> None:
         """Search widely, and then again near the best models if they tell more about the noise."""
-        search = self._search(source.rows(self.equations), list(self.catalogue.groups), _FIRST)
-        base, count = search.start((), self._known), len(search.problem.rows.target)
-        if base is None:
+        groups, rows = list(self.catalogue.groups), source.rows(self.equations)
+        if not (first := self._begin(rows, None, _FIRST)).forms:
             return
-        lowest = 2 if self.line.kind == "energy" else 1
-        levels = [[i for i, own in enumerate(self._degrees) if own <= degree] for degree in range(lowest, lowest + 3)]
-        for stop in (self._given, self._simple):
-            search.start_sparse(range(stop), base)
-        for terms in levels:
-            if len(terms) <= min(_MOST_FULL, _FULL_SHARE * count) and not search.is_settled:
-                search.start_full(terms, base)
-        search.explore()
-        if (rows := source.better_rows(self.equations, search.best)) is not None:
-            first, search = search.forms, self._search(rows, list(self.catalogue.groups), _SECOND)
-            for form in (base, *first[:_CARRIED]):
-                search.start(form.plain, form.parts)
-            search.start_sparse(range(self._given), search.start((), self._known) or base)
+        # If simple terms leave only noise, they tell all about it that is needed, and one search is enough.
+        better = source.better_rows(self.equations, first.best)
+        if better is not None and (form := self._begin(better, None, _FIRST, first.forms)).is_explained(form.best):
+            self.forms = self._search_widely(self._begin(better, groups, _FIRST, form.forms)).forms
+            return
+        search = self._search_widely(self._begin(rows, groups, _FIRST, first.forms))
+        if (better := source.better_rows(self.equations, search.best)) is not None:
+            search = self._begin(better, groups, _SECOND, search.forms[:_CARRIED] + first.forms[:1])
             search.explore(nearby=True)
         self.forms = search.forms
 
-    def plain_margin(self) -> float:
-        """By how much the best model beats any that has only the line's own candidates."""
-        plain = [f for f in self.forms if max(f.plain, default=0) < self._given and not any(p.sought for p in f.parts)]
-        return plain[0].criterion - self.forms[0].criterion if plain else np.inf
+    def _begin(self, rows: Rows, groups: list[TermGroup] | None, effort: Effort, forms: Sequence[Form] = ()) -> Search:
+        """A search that has tried earlier `forms`. With `groups` None, it is sparse regression on the simple terms."""
+        problem = Problem(rows, self._simple_group if groups is None else self._group)
+        problem.simple = self._simple
+        search = Search(Dictionary(problem, groups or []), effort)
+        base = search.start((), self._known)
+        for form in forms:
+            search.start(form.plain, form.parts)
+        for stop in (self._given, self._simple) if base and groups is None else ():
+            search.start_sparse(range(stop), base)  # type: ignore[arg-type]
+        return search
+
+    def _search_widely(self, search: Search) -> Search:
+        base, lowest = search.start((), self._known), 2 if self.line.kind == "energy" else 1
+        assert base is not None
+        levels = [[i for i, own in enumerate(self._degrees) if own <= degree] for degree in range(lowest, lowest + 3)]
+        for group in () if search.is_settled else self.catalogue.shared:
+            for start in group.starts:
+                search.start_sparse(levels[0], base, Part(group, tuple(range(len(group.fields))), start))
+        for terms in levels:
+            if len(terms) <= min(_MOST_FULL, _FULL_SHARE * len(base.target)) and not search.is_settled:
+                search.start_full(terms, base)
+        search.explore()
+        return search
 
     def borrow(self, parts: Sequence[Part]) -> dict[TermGroup, Part]:
         """Try the `parts` of other sums here, with their constants. Returns the part that each new group stands for."""
-        lent = {}
-        for part in parts:
-            values = part.constants
-            lent[
-                replace(part.group, starts=values[None], low=values, high=values, price=_BORROWED_PRICE, repeats=False)
-            ] = part
-        search = self._search(self.forms[0].problem.rows, list(lent), _SECOND._replace(beam=2))
-        for form in self.forms[:3]:
-            search.start(form.plain, form.parts)
+        held = {"price": _BORROWED_PRICE, "repeats": False}
+        lent = {replace(p.group, starts=p.constants[None], low=p.constants, high=p.constants, **held): p for p in parts}  # type: ignore[arg-type]
+        search = self._begin(self.forms[0].problem.rows, list(lent), _SECOND._replace(beam=2), self.forms[:3])
         search.explore(nearby=True)
         if any(part.group in lent for part in search.best.parts) and search.best.criterion < self.forms[0].criterion:
             self.forms = sorted([search.best, *self.forms], key=lambda form: form.criterion)
         return lent
-
-    def _search(self, rows: Rows, groups: list[TermGroup], effort: Effort) -> Search:
-        problem = Problem(rows, self._group)
-        problem.simple = self._simple
-        return Search(Dictionary(problem, groups), effort)
 
 
 class OpenSearch:
@@ -201,11 +206,17 @@ class OpenSearch:
                 lent = own.borrow(parts)
                 self.lent |= {part.group: lent[part.group] for part in own.forms[0].parts if part.group in lent}
 
-    def is_decisive(self, margin: float) -> bool:
-        """Whether the forms explain the data down to its noise, and beat the given candidates by a `margin`."""
-        explained = all(own.forms[0].problem.rows.is_noise(own.forms[0].misfit) for own in self.sums)
-        return explained and sum(own.plain_margin() for own in self.sums) > margin
+    @property
+    def best(self) -> list[Form]:
+        """The best form of each sum."""
+        return [own.forms[0] for own in self.sums]
 
-    def term(self, own: OpenSum, part: Part, member: int) -> Term:
-        """A member of one of the parts of a sum."""
-        return own.catalogue.groups[self.lent.get(part.group, part).group][member]
+    @property
+    def is_explained(self) -> bool:
+        """Whether the best forms leave only noise."""
+        return all(form.problem.rows.is_noise(form.misfit) for form in self.best)
+
+    @property
+    def prices(self) -> dict[Candidate, float]:
+        """The price of each of the structure's own candidates in the sums."""
+        return {term: price for own in self.sums for term, price in own.prices.items()}

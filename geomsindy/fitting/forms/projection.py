@@ -58,6 +58,10 @@ class Problem:
         shaped = sum(part.group.price + sum(part.group.prices[m] for m in part.sought) for part in parts)
         return float(sum(self.prices[term] for term in plain) + shaped)
 
+    def is_simple(self, plain: Sequence[int], parts: Sequence[Part]) -> bool:
+        """Whether all of these terms that are sought are simple ones."""
+        return max(plain, default=0) < max(self.simple, 1) and not any(part.sought for part in parts)
+
     def form(self, plain: Sequence[int], parts: Sequence[Part] = ()) -> "Form | None":
         """The best coefficients at the given constants. None if a term is not finite, or repeats the others."""
         self.evaluations += 1
@@ -143,6 +147,11 @@ class Form:
         if not self.constants.size:
             return self.criterion
         return self.problem.rows.deviance(min(self.step(_DAMPINGS[0])[1], self.misfit)) + self.price
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether all the terms that were sought are simple ones."""
+        return self.problem.is_simple(self.plain, self.parts)
 
     @property
     def target(self) -> Floats:

@@ -63,14 +63,8 @@ class Rows:
         return slice(equation * count, (equation + 1) * count)
 
     def deviance(self, misfit: float) -> float:
-        """−2 ln of the likelihood of a `misfit`, given that the noise may be larger than was thought."""
-        count = len(self.target)
-        ratio = misfit / (count * self.floor)
-        if ratio <= 1:
-            return count * ratio
-        if ratio <= _STILL_NOISE:
-            return count * (1 + math.log(ratio))
-        return count * (1 + math.log(_STILL_NOISE)) + self.independent * math.log(ratio / _STILL_NOISE)
+        """The `deviance` of a `misfit` of these rows."""
+        return deviance(misfit, len(self.target), self.independent, self.floor)
 
     def deviances(self, misfits: Floats) -> Floats:
         """`deviance` of each of `misfits`."""
@@ -82,3 +76,13 @@ class Rows:
     def is_noise(self, misfit: float) -> bool:
         """Whether a `misfit` is small enough to be noise."""
         return misfit <= _STILL_NOISE * len(self.target) * self.floor
+
+
+def deviance(misfit: float, count: int, independent: float, floor: float) -> float:
+    """−2 ln of the likelihood of the `misfit` of so many rows, whose noise may be larger than was thought."""
+    ratio = misfit / (count * floor)
+    if ratio <= 1:
+        return count * ratio
+    if ratio <= _STILL_NOISE:
+        return count * (1 + math.log(ratio))
+    return count * (1 + math.log(_STILL_NOISE)) + independent * math.log(ratio / _STILL_NOISE)

@@ -1,5 +1,6 @@
 """Search for the terms with the least criterion, by keeping and improving the best few models of each size."""
 
+import itertools
 import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import select_support
 
 # Models whose criterion is within this of the best one's are its rivals.
-RIVAL_MARGIN = 6.0
+RIVAL_MARGIN = 9.0
 # Once the residual is noise, further terms are not expected to take more than this off the deviance.
 _HIDDEN_GAIN = 30.0
 # A model within this of the best one's criterion may be one change away from a better one.
@@ -27,6 +28,8 @@ _MOST_ADDED = 3
 # So many of the models with each further part are pruned.
 _PRUNED = 3
 _FIRST_STEPS = 2
+# While no model explains the data, those with up to so many parameters are extended even if none pays its price.
+_LEAST_DEPTH = 5
 
 
 class Effort(NamedTuple):
@@ -69,20 +72,23 @@ class Search:
         form = self.problem.form(plain, parts)
         return form and self.keep(self.problem.refine(form))
 
-    def start_sparse(self, terms: Sequence[int], base: Form) -> None:
-        """Keep the choice that a plain sparse regression makes among the plain `terms`, beside the parts of `base`."""
+    def start_sparse(self, terms: Sequence[int], base: Form, part: Part | None = None) -> None:
+        """Keep the choice of a sparse regression among the plain `terms` and the members of a `part`, beside `base`."""
         problem, rows = self.problem, self.problem.rows
-        terms = [term for term in terms if np.isfinite(problem.columns[term]).all()]
-        matrix = np.column_stack([problem.columns[terms].T, base.jacobian[:, len(base.plain) :]])
-        regression, prices = Regression.of(matrix, base.target), np.zeros(matrix.shape[1])
-        prices[: len(terms)], support, misfit = problem.prices[terms], prices == 0, 0.0
+        columns, prices = problem.columns[list(terms)], problem.prices[list(terms)]
+        if part is not None:
+            columns = np.vstack([columns, part.group.columns(rows, part.members, part.constants, slopes=False)])
+            prices = np.append(prices, part.group.prices)
+        columns = np.vstack([np.where(np.isfinite(columns).all(axis=1)[:, None], columns, 0.0), base.jacobian.T])
+        regression, prices = Regression.of(columns.T, base.target), np.append(prices, np.zeros(base.size))
+        support, misfit = np.ones(len(prices), dtype=bool), 0.0
         for _ in range(2):
             misfit = max(misfit, regression.residual_length(regression.solve(support)) ** 2, rows.floor)
             noise = math.sqrt(0.01 * misfit / (rows.deviance(1.01 * misfit) - rows.deviance(misfit)))
-            support = select_support(
-                Regression(regression.design, regression.scale / noise, base.target / noise), prices
-            )
-            self.start([term for term, chosen in zip(terms, support, strict=False) if chosen], base.parts)
+            support = select_support(Regression(regression.design, regression.scale / noise, base.target / noise), prices)
+            members = tuple(itertools.compress(part.members if part else (), support[len(terms) :]))
+            parts = (*base.parts, part._replace(members=members)) if part and members else base.parts
+            self.start(list(itertools.compress(terms, support)), parts)
 
     def start_full(self, terms: Sequence[int], base: Form) -> None:
         """Add shapes to all of the plain `terms`, and then drop terms one by one.
@@ -91,7 +97,7 @@ class Search:
         """
         form, wide = self.problem.form(terms, base.parts), self.effort.wide
         for added in range(_MOST_ADDED):
-            if form is None or self._is_explained(form) or self._is_spent:
+            if form is None or self.is_explained(form) or self._is_spent:
                 break
             offers = Moves(self.dictionary, form).additions(wide)
             winners = self._race([offer for offer in offers if not self._level(offer)[1]])
@@ -99,7 +105,7 @@ class Search:
                 break
             form = winners[0]
             # The first shapes were chosen while they stood in for the later ones too.
-            for _ in range(added * (not self._is_explained(form))):
+            for _ in range(added * (not self.is_explained(form))):
                 offers = Moves(self.dictionary, form).swaps(wide, 0)
                 winners = self._race([offer for offer in offers if set(terms) <= set(offer.plain)])
                 if not winners or winners[0].criterion > form.criterion - RIVAL_MARGIN:
@@ -116,7 +122,7 @@ class Search:
         while not self._is_spent:
             best = self.best
             # A part takes a few parameters at once, and the way to it may lead over a larger model.
-            largest = best.size + (0 if self.problem.rows.is_noise(best.misfit) else 1)
+            largest = best.size if self.problem.rows.is_noise(best.misfit) else max(best.size + 1, _LEAST_DEPTH)
             waiting = [form for form in self.forms if form.size <= largest and self._is_waiting(form)]
             if nearby or self.is_settled:
                 small = 0 if nearby else best.size - 2
@@ -148,7 +154,7 @@ class Search:
     def _is_spent(self) -> bool:
         return self.problem.evaluations >= self.effort.evaluations
 
-    def _is_explained(self, form: Form) -> bool:
+    def is_explained(self, form: Form) -> bool:
         """Whether a further shape could not pay its price."""
         rows = self.problem.rows
         return rows.is_noise(form.misfit) and rows.deviance(form.misfit) < len(rows.target) + _HIDDEN_GAIN
@@ -167,13 +173,13 @@ class Search:
         gain = min(best.criterion - best.price, _HIDDEN_GAIN) if self.problem.rows.is_noise(best.misfit) else math.inf
         moves = Moves(self.dictionary, form, best.price + gain + RIVAL_MARGIN)
         offers = moves.additions((width, 3 * width, wide)[rank])
-        if self._is_explained(form):
+        if self.is_explained(form):
             # With only noise left to fit, refining a new part gains little over its grid.
-            offers = [offer for offer in offers if offer.criterion < best.criterion + 2 * RIVAL_MARGIN]
+            offers = [offer for offer in offers if offer.criterion < best.criterion + RIVAL_MARGIN]
         offers += moves.drops()
         if rank:
             offers += moves.swaps(wide if rank == 2 else width, width // 3) + moves.limits()
-        if rank and form.size + 2 <= best.size + (not self.problem.rows.is_noise(best.misfit)):
+        if rank and (form.size + 2 <= best.size or not self.problem.rows.is_noise(best.misfit)):
             offers += moves.pairs(width)
         fresh = {}
         for offer in sorted(offers, key=lambda offer: offer.criterion):
@@ -199,7 +205,7 @@ class Search:
 
     def _level(self, model: Form | Proposal) -> tuple[int, bool]:
         """The number of parameters, and whether all terms are simple. Such models have beams of their own."""
-        simple = max(model.plain, default=0) < self.problem.simple and not any(part.sought for part in model.parts)
+        simple = self.problem.is_simple(model.plain, model.parts)
         return _terms(model) + sum(len(part.constants) for part in model.parts), simple
 
     def _key(self, model: Form | Proposal) -> Hashable:

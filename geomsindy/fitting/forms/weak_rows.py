@@ -22,9 +22,9 @@ _DENSEST = 0.7
 # No rate is taken to be more exact than this share of its size.
 _RATE_FLOOR = 3e-7
 # An error of the model is smooth, and holds about this many independent values however many rows there are.
-_INDEPENDENT_ERRORS = 30
-# The noise's variance is estimated to within about this share.
-_NOISE_UNCERTAINTY = 0.3
+INDEPENDENT_ERRORS = 30
+# The noise's variance may be as little as this share of its estimate.
+LEAST_NOISE = 0.7
 # The slopes of a first model are taken to be off by this share of a typical one.
 _SLOPE_ERROR = 0.2
 # Slopes are differences over this share of a state's spread.
@@ -65,8 +65,8 @@ class WeakForm:
             whiteners.append(np.ascontiguousarray(triangular_inverse(root).T))
             targets.append(whiteners[-1] @ target)
         target = np.concatenate(targets)
-        independent = min(_INDEPENDENT_ERRORS * len(equations), len(target))
-        return Rows(self.arguments, self._operator, whiteners, target, independent, 1 - _NOISE_UNCERTAINTY)
+        independent = min(INDEPENDENT_ERRORS * len(equations), len(target))
+        return Rows(self.arguments, self._operator, whiteners, target, independent, LEAST_NOISE)
 
     def better_rows(self, equations: Sequence[int], form: Form) -> Rows | None:
         """The rows for the slopes of a first model. None if the data has too little noise for those to matter."""
