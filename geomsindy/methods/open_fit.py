@@ -27,6 +27,8 @@ from geomsindy.threads import serial_blas
 
 # A residual under this share of the data is rounding, and a smaller one is no better.
 _EXACT = 1e-9
+# A sample that a fit leaves out costs as much as a term, or all of them together as much as so many terms.
+_MOST_LEFT_OUT = 150
 
 
 class _Entry(NamedTuple):
@@ -99,7 +101,7 @@ def _criteria(entries: list[_Entry]) -> list[float]:
     exact = [own.error < _EXACT for own in reports]
     deviances = [sum(deviance(own, count, INDEPENDENT_ERRORS, LEAST_NOISE) for own in row) for row in misfits.tolist()]
     # A fit gains nothing by leaving out the samples that it cannot follow.
-    left_out = [price * (count - own.samples_used + own.outliers) for own in reports]
+    left_out = [price * min(_MOST_LEFT_OUT / count, 1.0) * (count - own.samples_used + own.outliers) for own in reports]
     return [
         (min(deviances) if is_exact else own + lost) + entry.price
         for own, lost, is_exact, entry in zip(deviances, left_out, exact, entries, strict=True)

@@ -21,8 +21,10 @@ _HIDDEN_GAIN = 30.0
 _NEARBY = 25.0
 # Two ways to write one function have misfits that agree to this share.
 _SAME_MISFIT = 1e-5
-# A model with so few parameters, and a residual of this share of the least noise, leaves little to search for.
-_SMALL, _PLAINLY_NOISE = 3, 2.0
+# A residual within this factor of the least that the noise may be is plainly noise.
+_PLAINLY_NOISE = 2.0
+# Such a model with so few parameters leaves little to search for.
+_SMALL = 3
 # From full polynomials, at most this many parts are added before terms are dropped again.
 _MOST_ADDED = 3
 # So many of the models with each further part are pruned.
@@ -64,8 +66,7 @@ class Search:
     @property
     def is_settled(self) -> bool:
         """Whether the best model leaves only noise, and is so small that few could be cheaper."""
-        best = self.best
-        return best.misfit < _PLAINLY_NOISE * len(best.target) * self.problem.rows.floor and best.size <= _SMALL
+        return self.is_explained(self.best) and self.best.size <= _SMALL
 
     def start(self, plain: Sequence[int], parts: Sequence[Part] = ()) -> Form | None:
         """Fit and keep one model."""
@@ -85,7 +86,9 @@ class Search:
         for _ in range(2):
             misfit = max(misfit, regression.residual_length(regression.solve(support)) ** 2, rows.floor)
             noise = math.sqrt(0.01 * misfit / (rows.deviance(1.01 * misfit) - rows.deviance(misfit)))
-            support = select_support(Regression(regression.design, regression.scale / noise, base.target / noise), prices)
+            support = select_support(
+                Regression(regression.design, regression.scale / noise, base.target / noise), prices
+            )
             members = tuple(itertools.compress(part.members if part else (), support[len(terms) :]))
             parts = (*base.parts, part._replace(members=members)) if part and members else base.parts
             self.start(list(itertools.compress(terms, support)), parts)
@@ -155,9 +158,8 @@ class Search:
         return self.problem.evaluations >= self.effort.evaluations
 
     def is_explained(self, form: Form) -> bool:
-        """Whether a further shape could not pay its price."""
-        rows = self.problem.rows
-        return rows.is_noise(form.misfit) and rows.deviance(form.misfit) < len(rows.target) + _HIDDEN_GAIN
+        """Whether the residual is plainly noise."""
+        return form.misfit < _PLAINLY_NOISE * len(form.target) * self.problem.rows.floor
 
     def _is_waiting(self, form: Form) -> bool:
         criterion, rank = self._expanded.get(self._key(form), (math.inf, -1))
