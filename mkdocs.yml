@@ -42,6 +42,7 @@ nav:
   - Getting started: getting-started.md
   - Guide:
       - Data: data.md
+      - Finding the form: forms.md
       - Bases: bases.md
       - Methods: methods.md
       - Constraints: constraints.md

@@ -55,14 +55,17 @@ class Closing:
             self._unknowns[name] = Unknown(np.ravel(value)[0], low=own.low, high=own.high, per_run=own.per_run)
         return OpenSearch(self._family.structure, self.bases, source, self._excluded)
 
-    def fit(self, found: Found, alone: bool = False) -> Result:
-        """The fit that begins at a model, and may take further monomials unless it is to stand `alone`."""
+    def fit(self, found: Found, alone: bool = False) -> tuple[Result, Found]:
+        """The fit that begins at a model, and may take further monomials unless it is to stand `alone`.
+
+        It comes with the model, less any constants whose terms it dropped.
+        """
         result = self._closed(found, alone).fit(self._problem, **self._options)
         kept = {term for line in result.sums for term in line.terms}
         fewer = found.without_constants(found.unknowns.keys() - {s.name for term in kept for s in term.free_symbols})
         if fewer.unknowns != found.unknowns:
             return self.fit(fewer, alone) if fewer.added else self.fit(NOTHING_FOUND)
-        return self._as_own(result)
+        return self._as_own(result), found
 
     def _as_own(self, result: Result) -> Result:
         return replace(

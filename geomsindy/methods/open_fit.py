@@ -59,7 +59,7 @@ def _finalists(closing: Closing, search: OpenSearch) -> list[_Entry]:
     def enter(found: Found, alone: bool = False) -> None:
         # Forms that blow up, or are singular between the samples, are out.
         with suppress(ValueError):
-            entries.append(_priced(closing.fit(found, alone), found, search))
+            entries.append(_priced(*closing.fit(found, alone), search))
 
     best = found_model(search, search.best)
     if best.added:
@@ -74,7 +74,7 @@ def _finalists(closing: Closing, search: OpenSearch) -> list[_Entry]:
     elif plain is not None and not plain.added and entries:
         enter(NOTHING_FOUND)
     if not entries:
-        entries.append(_priced(closing.fit(NOTHING_FOUND), NOTHING_FOUND, search))
+        entries.append(_priced(*closing.fit(NOTHING_FOUND), search))
     # If the search was misled, so that polynomials win by far, its rivals are no better.
     if (criteria := _criteria(entries))[0] < min(criteria) + RIVAL_MARGIN:
         for rival in rivals(search):

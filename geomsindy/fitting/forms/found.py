@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Sequence
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,20 @@ class Found(NamedTuple):
     constant_prices: dict[str, float]
 
     def without_constants(self, names: Collection[str]) -> "Found":
-        """The model less some constants, and the terms that hold them."""
-        gone = {*names, *(own for own in self.added if own.term.has(*map(Symbol, names)))}
-        return Found(*({key: value for key, value in part.items() if key not in gone} for part in self))  # type: ignore[attr-defined]
+        """The model less some constants and the terms that hold them. The others move up: K2 may become K1."""
+        new, free = {}, list(self.unknowns)
+        for name in (name for name in self.unknowns if name not in names):
+            new[name] = next(other for other in free if other.rstrip(digits) == name.rstrip(digits))
+            free.remove(new[name])
+        symbols, gone = {Symbol(old): Symbol(name) for old, name in new.items()}, set(map(Symbol, names))
+
+        def terms(values: dict[Candidate, float]) -> dict[Candidate, float]:
+            kept = (own for own in values if gone.isdisjoint(own.term.free_symbols))
+            return {Candidate(own.term.xreplace(symbols), own.line): values[own] for own in kept}
+
+        unknowns = {name: self.unknowns[old] for old, name in new.items()}
+        prices = {name: self.constant_prices[old] for old, name in new.items()}
+        return Found(terms(self.coefficients), terms(self.added), unknowns, prices)
 
 
 NOTHING_FOUND = Found({}, {}, {}, {})

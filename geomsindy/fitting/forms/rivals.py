@@ -38,7 +38,7 @@ class Probe:
         self._scale = np.fmax(sizes, np.abs(self._fields[0])) + np.finfo(float).tiny
 
     def is_rival(self, field: Floats, behind: float, dearer: bool) -> bool:
-        """Whether a law with this `field` at the points, whose criterion is so far `behind`, is a new cause for doubt."""
+        """Whether a law with this `field` at the points, and a criterion so far `behind`, is a new rival."""
         gap = min(np.quantile(self._gaps(field, other), 0.9) for other in self._fields)
         rival = bool(gap > TOLERANCE and behind < (RIVAL_MARGIN if gap > _WIDE_GAP else _MARGINS[dearer]))
         self._fields += [field] * rival
