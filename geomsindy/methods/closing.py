@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,12 +61,18 @@ class Closing:
 
         It comes with the model, less any constants whose terms it dropped.
         """
+        if not (found.added or alone):
+            return self._plain_fit, NOTHING_FOUND
         result = self._closed(found, alone).fit(self._problem, **self._options)
         kept = {term for line in result.sums for term in line.terms}
         fewer = found.without_constants(found.unknowns.keys() - {s.name for term in kept for s in term.free_symbols})
-        if fewer.unknowns != found.unknowns:
-            return self.fit(fewer, alone) if fewer.added else self.fit(NOTHING_FOUND)
-        return self._as_own(result), found
+        if not alone and kept.isdisjoint(term for term, _ in found.added):
+            return self._plain_fit, NOTHING_FOUND
+        return self.fit(fewer, alone) if fewer.unknowns != found.unknowns else (self._as_own(result), found)
+
+    @cached_property
+    def _plain_fit(self) -> Result:
+        return self._as_own(self._closed(NOTHING_FOUND).fit(self._problem, **self._options))
 
     def _as_own(self, result: Result) -> Result:
         return replace(

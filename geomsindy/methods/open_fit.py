@@ -1,5 +1,6 @@
 """A sparse method whose basis is open: search for forms, fit the best few in full, and say if several fit alike."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -59,7 +60,9 @@ def _finalists(closing: Closing, search: OpenSearch) -> list[_Entry]:
     def enter(found: Found, alone: bool = False) -> None:
         # Forms that blow up, or are singular between the samples, are out.
         with suppress(ValueError):
-            entries.append(_priced(*closing.fit(found, alone), search))
+            entry = _priced(*closing.fit(found, alone), search)
+            if all(_terms(entry.result) != _terms(other.result) for other in entries):
+                entries.append(entry)
 
     best = found_model(search, search.best)
     if best.added:
@@ -69,24 +72,25 @@ def _finalists(closing: Closing, search: OpenSearch) -> list[_Entry]:
         # Every real rig has a small error that further monomials soak up, at less than their price here.
         enter(best, alone=True)
     plain = NOTHING_FOUND if doubted or not search.is_explained else polynomial_rival(search)
-    if plain is not None and plain.added != best.added and plain.added:
+    if plain is not None and plain.added != best.added:
         enter(plain)
-    elif plain is not None and not plain.added and entries:
-        enter(NOTHING_FOUND)
     if not entries:
         entries.append(_priced(*closing.fit(NOTHING_FOUND), search))
     # If the search was misled, so that polynomials win by far, its rivals are no better.
     if (criteria := _criteria(entries))[0] < min(criteria) + RIVAL_MARGIN:
         for rival in rivals(search):
-            if rival.added and (plain is None or rival.added != plain.added):
-                enter(rival)
+            if all(set(rival.coefficients) != _terms(entry.result) - set(search.structure.fixed) for entry in entries):
+                enter(rival, alone=True)
     return entries
+
+
+def _terms(result: Result) -> set[Candidate]:
+    return {Candidate(term, Line(line.kind, line.name)) for line in result.sums for term in line.terms}
 
 
 def _priced(result: Result, found: Found, search: OpenSearch) -> _Entry:
     prices, usual = search.prices | found.added, max(search.prices.values(), default=0.0)
-    terms = [Candidate(term, Line(line.kind, line.name)) for line in result.sums for term in line.terms]
-    price = sum(prices.get(term, usual) for term in terms)
+    price = math.fsum(prices.get(term, usual) for term in _terms(result))
     return _Entry(result, price + sum(found.constant_prices.get(name, 0.0) for name in result.constants))
 
 

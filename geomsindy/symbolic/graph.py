@@ -1,5 +1,6 @@
 """Expression graphs: SymPy expressions with shared parts stored once, and their derivatives."""
 
+import copy
 import heapq
 import math
 from collections.abc import Iterable, Sequence
@@ -51,6 +52,12 @@ class Graph:
         self._overflowing: set[int] = set()
         self.zero = self.constant(0.0)
         self.one = self.constant(1.0)
+
+    def copy(self) -> "Graph":
+        """A graph with the same nodes, which grows on its own."""
+        twin = copy.copy(self)
+        vars(twin).update({name: copy.copy(part) for name, part in vars(self).items()})
+        return twin
 
     def node(self, expr: Expr) -> int:
         """The node of a SymPy expression."""

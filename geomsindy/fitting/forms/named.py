@@ -18,7 +18,7 @@ from geomsindy.fitting.forms.ranges import Ranges, Scan, within
 from geomsindy.fitting.forms.rows import Rows
 from geomsindy.fitting.forms.scanning import rescan
 from geomsindy.fitting.forms.search import Effort, Search
-from geomsindy.fitting.forms.terms import KNOWN, TermGroup
+from geomsindy.fitting.forms.terms import KNOWN, TermGroup, weighted_sum
 from geomsindy.regression.selection import column_costs
 
 _EFFORT = Effort(beam=2, width=6, wide=12, evaluations=1500)
@@ -55,7 +55,8 @@ class NamedSearch:
         duration: float,
     ) -> None:
         readings = len(arguments[0]) * family.dimension
-        self.family, self.constants, graph = family, constants, family.graph
+        # The search adds nodes, and other fits share the family's graph.
+        self.family, self.constants, self._graph = family, constants, (graph := family.graph.copy())
         # The place among the graph's symbols of each constant that is sought, and its first number in `constants`.
         places = len(graph.symbols) - len(constants.names) + constants.varying
         self._numbers = dict(
@@ -150,21 +151,18 @@ class NamedSearch:
         return [(sorted({e for c in own for e in self._fields[c]}), own) for own in blocks]
 
     def _block(self, equations: list[int], candidates: list[int], readings: int) -> Block:
-        family, graph, places = self.family, self.family.graph, {row: i for i, row in enumerate(equations)}
+        family, graph, places = self.family, self._graph, {row: i for i, row in enumerate(equations)}
         costs, members = column_costs(readings, family.operations), {}
 
         def group_of(own: list[int]) -> TermGroup:
             free, inputs = [c for c in own if c < family.size], sorted({i for c in own for i in self._held[c]})
-            summands: dict[int, list[int]] = {}
-            for candidate in own[len(free) :]:
-                for row, node in self._fields[candidate].items():
-                    value = family.fixed_values[candidate - family.size]
-                    summands.setdefault(places[row], []).append(graph.scale(value, node))
+            fields = [{places[row]: node for row, node in self._fields[c].items()} for c in own]
+            values = family.fixed_values[[c - family.size for c in own[len(free) :]]].tolist()
             numbers = [self._numbers[place] for place in inputs]
             scans = [self.scans[place] for place in inputs]
             group = TermGroup(
                 graph,
-                [{places[row]: node for row, node in self._fields[c].items()} for c in free],
+                fields[: len(free)],
                 costs[free],
                 inputs,
                 _starts(scans, _MOST_STARTS // max(len(free), 1)),
@@ -172,7 +170,7 @@ class NamedSearch:
                 self.constants.high[numbers],
                 # A user who names a constant expects its term, which is therefore no dearer than a plain one.
                 sum(2 * math.log(len(scan.values)) for scan in scans if scan.dense),
-                {place: graph.sum(nodes) for place, nodes in summands.items()} or None,
+                weighted_sum(graph, zip(values, fields[len(free) :], strict=True)) or None,
             )
             members[group] = free
             return group

@@ -12,11 +12,11 @@ from geomsindy.fitting.forms.open_search import OpenSearch
 from geomsindy.fitting.forms.projection import Form
 from geomsindy.fitting.forms.search import RIVAL_MARGIN
 
-# Laws are compared in the data's box, widened on each side by this share, at so many points.
-_WIDENED, _POINTS = 0.25, 400
+# Laws are compared in the data's box, widened on each side by this share of its width or of its distance from zero.
+_WIDENED, _POINTS = 0.5, 400
 _MOST_RIVALS = 3
 # A law that differs by less than this share must come nearer to be a rival: the second margin is for a dearer one.
-_WIDE_GAP, _MARGINS = 0.1, (6.0, 3.0)
+_WIDE_GAP, _MARGINS = 0.25, (6.0, 3.0)
 # Polynomials may win the full fit if they come this near in the search.
 _POLYNOMIAL_REACH = 20.0
 
@@ -28,10 +28,10 @@ class Probe:
         random, self.points = np.random.default_rng(0), []
         for values in arguments:
             low, high = np.min(values), np.max(values)
-            margin = _WIDENED * (high - low)
+            margin = _WIDENED * max(high - low, high, -low)
             # What is always positive stays so.
             self.points.append(
-                random.uniform(max(low - margin, low / 2 if low >= 0 else -np.inf), high + margin, _POINTS)
+                random.uniform(max(low - margin, low / 3 if low >= 0 else -np.inf), high + margin, _POINTS)
             )
         self._fields = [field_of(self.points)]
         sizes = np.sqrt(np.nanmean(field_of(arguments) ** 2, axis=1, keepdims=True))

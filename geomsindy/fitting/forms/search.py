@@ -128,8 +128,8 @@ class Search:
             largest = best.size if self.problem.rows.is_noise(best.misfit) else max(best.size + 1, _LEAST_DEPTH)
             waiting = [form for form in self.forms if form.size <= largest and self._is_waiting(form)]
             if nearby or self.is_settled:
-                small = 0 if nearby else best.size - 2
-                waiting = [f for f in waiting if f.criterion < best.criterion + _NEARBY or f.size < small]
+                small = -1 if nearby else best.size - 2
+                waiting = [f for f in waiting if f.criterion < best.criterion + _NEARBY or f.size <= small]
             if not waiting:
                 return
             # The best model goes first whenever it has changed, which ends an easy search early.

@@ -10,7 +10,7 @@ from geomsindy.fitting.equation_error.reduction import Snapshots
 from geomsindy.fitting.equation_error.sample import examined
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.forms.first_values import first_values
-from geomsindy.fitting.forms.open_search import Source
+from geomsindy.fitting.forms.open_sum import Source
 from geomsindy.fitting.forms.rates import SEARCHED, RateRows, first_rate_values
 from geomsindy.fitting.forms.series import series_of
 from geomsindy.fitting.forms.weak_rows import WeakForm

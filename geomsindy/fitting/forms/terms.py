@@ -1,6 +1,6 @@
 """Terms that share constants, and their columns in a problem's rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -133,6 +133,15 @@ class TermGroup:
                 program.append((equation, places, Interpreter(self.graph, [fields[p][equation] for p in places])))
             self._programs[members, slopes] = program
         return self._programs[members, slopes]
+
+
+def weighted_sum(graph: Graph, fields: Iterable[tuple[float, Field]]) -> Field:
+    """The sum of some `fields`, each times its number."""
+    summands: dict[int, list[int]] = {}
+    for weight, own in fields:
+        for equation, node in own.items():
+            summands.setdefault(equation, []).append(graph.scale(weight, node))
+    return {equation: graph.sum(nodes) for equation, nodes in summands.items()}
 
 
 def _whitened(rows: Rows, sums: _Sums, count: int, points: int) -> Floats:
