@@ -156,7 +156,7 @@ class Waves(ShapeFamily):
         x = u.expr
         if self._may_be_angle(u):
             yield Shape([sin(x), cos(x)], degree=0, rarity=-2)
-            yield Shape([sin(x), cos(x)], degree=2)
+            yield Shape([sin(x), cos(x)], degree=2, rarity=1)
             yield Shape([sin(2 * x), cos(2 * x)], rarity=2)
             yield Shape([sin(3 * x), cos(3 * x), *self._tangents(u)], degree=0, rarity=5)
         frequencies = np.arange(1.5, min(np.pi * u.resolution, 60), 1.5) / u.width

@@ -149,6 +149,14 @@ def test_a_family_of_ones_own_beside_another_basis(tmp_path):
     assert gs.load(tmp_path / "model.json").equations == result.equations
 
 
+def test_given_and_fixed_terms_count_in_every_equation():
+    a, b = np.random.default_rng(0).uniform(0.2, 3, (2, 100))
+    data = gs.TrainingData([a, b], [b, np.arctan(a * b) - 0.7 * a + np.exp(-b)], axis=1, names=["x", "y"])
+    basis = gs.OpenBasis(families=["exponentials"]) + gs.CustomBasis(["atan(x*y)"])
+    result = gs.identify(data, gs.SINDy(basis, fixed={("y", "x"): -0.7}))
+    assert gap(result.equations["y"], sympy.atan(x * y) - 0.7 * x + sympy.exp(-y)) < 1e-8
+
+
 def test_what_cannot_be_searched_is_refused_with_a_remedy():
     wide = gs.TrainingData(*np.ones((2, 9, 50)))
     with pytest.raises(ValueError, match=r"at most 8 states and inputs.*Give a basis"):

@@ -105,7 +105,7 @@ class Catalogue:
         readings: int,
     ) -> None:
         self._structure, self._line, self.graph = structure, line, graph
-        self._places = {row: place for place, row in enumerate(equations)}
+        self._equations = equations
         variables, energy = structure.variables, line.kind == "energy"
         tied = [velocity for _, velocity in variables.velocities] if energy else []
         self._symbols = [Symbol(name) for name in (*variables.names, *variables.inputs) if name not in tied]
@@ -135,10 +135,10 @@ class Catalogue:
                 self.groups[group := self._group(shape, fields, np.array(prices))] = list(terms)
                 self.shared += [group] * (len(shape.terms) >= _MANY_TERMS)
 
-    def field(self, candidate: Candidate) -> Field:
-        """The field of a candidate in the equations that are searched."""
+    def field(self, candidate: Candidate, equations: Sequence[int]) -> Field:
+        """The field of a candidate in some `equations`."""
         components = self._structure.field(self.graph, candidate)
-        return {self._places[row]: node for row, node in components if row in self._places}
+        return {equations.index(row): node for row, node in components if row in equations}
 
     def _monomials(self, energy: bool) -> Iterator[tuple[Term, float]]:
         for degree, monomials in enumerate(self._by_degree):
@@ -152,7 +152,7 @@ class Catalogue:
             for place, term in enumerate(shape.terms):
                 # A monomial would only change such a power. Of two ways to write one function, the first is preferred.
                 absorbs = term.is_Pow and term.base.is_Symbol and not (term.exp.is_Rational and term.exp > 0)
-                price = self.term_price + extra + degree + 2 * math.log(len(monomials)) + 0.01 * place
+                price = self.term_price + extra + 2 * degree + 2 * math.log(len(monomials)) + 0.01 * place
                 yield from ((Term(own, term), price) for own in monomials if not (absorbs and own.has(term.base)))
 
     def _distinct(
@@ -161,7 +161,7 @@ class Catalogue:
         graph = self.graph
         for term, price in priced:
             product = graph.define(_PRODUCT, graph.multiply(graph.node(term.monomial), graph.node(term.shape)))
-            field = self.field(Candidate(product, self._line))
+            field = self.field(Candidate(product, self._line), self._equations)
             if field and (key := frozenset(field.items())) not in seen:
                 seen.add(key)
                 yield term, field, price

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Collection, Sequence
 from string import digits
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sympy import Symbol
@@ -52,9 +52,10 @@ NOTHING_FOUND = Found({}, {}, {}, {})
 
 def found_model(search: OpenSearch, forms: Sequence[Form]) -> Found:
     """One model from a form for each sum. A shape whose constants agree in several places has them once."""
-    found, named = Found({}, {}, {}, {}), []
+    found = Found({}, {}, {}, {})
+    named: list[tuple[Part, Floats, dict[Symbol, Symbol]]] = []
     for own, form in zip(search.sums, forms, strict=True):
-        terms = [(own.plain[term], form.problem.prices[term], {}) for term in form.plain]
+        terms: list[tuple[Any, float, Any]] = [(own.plain[term], form.problem.prices[term], {}) for term in form.plain]
         for part, errors in zip(form.parts, _errors(form), strict=True):
             if not part.sought:
                 continue

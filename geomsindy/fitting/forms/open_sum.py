@@ -66,10 +66,10 @@ class OpenSum:
 
         known = {own: value for own, value in structure.fixed.items() if belongs(own)}
         free = [own for own in structure.free if belongs(own)]
-        fields = [catalogue.field(own) for own in free]
+        fields = [catalogue.field(own, equations) for own in free]
         prices = {term.monomial: price for term, _, price in catalogue.monomials}
         # What the user fixed, or fixed at zero, is not sought again.
-        taken = [*fields, *map(catalogue.field, filter(belongs, excluded))]
+        taken = [*fields, *(catalogue.field(own, equations) for own in excluded if belongs(own))]
         keys = {frozenset(field.items()) for field in taken}
         more = [
             [entry for entry in entries if frozenset(entry[1].items()) not in keys]
@@ -93,7 +93,7 @@ class OpenSum:
         )
         self._simple_group = TermGroup(graph, self._group.fields[: self._simple], self._group.prices[: self._simple])
         self.prices = dict(zip(free, own_prices, strict=True))
-        whole = weighted_sum(graph, [(value, catalogue.field(own)) for own, value in known.items()])
+        whole = weighted_sum(graph, [(value, catalogue.field(own, equations)) for own, value in known.items()])
         self._known = [Part(TermGroup(graph, (), np.zeros(0), known=whole), (KNOWN,), np.zeros(0))] if whole else []
 
     def search(self, source: Source) -> None:

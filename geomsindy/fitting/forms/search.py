@@ -80,7 +80,7 @@ class Search:
         if part is not None:
             columns = np.vstack([columns, part.group.columns(rows, part.members, part.constants, slopes=False)])
             prices = np.append(prices, part.group.prices)
-        columns = np.vstack([np.where(np.isfinite(columns).all(axis=1)[:, None], columns, 0.0), base.jacobian.T])
+        columns = np.vstack([np.where(np.isfinite(columns.sum(axis=1, keepdims=True)), columns, 0.0), base.jacobian.T])
         regression, prices = Regression.of(columns.T, base.target), np.append(prices, np.zeros(base.size))
         support, misfit = np.ones(len(prices), dtype=bool), 0.0
         for _ in range(2):
