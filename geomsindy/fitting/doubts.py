@@ -71,6 +71,8 @@ class Doubts:
     def __init__(self, family: ModelFamily) -> None:
         self._family, self.anywhere = family, _anywhere(family) if family.structure.poisson and family.size else None
         self.admits: Callable[[Floats], bool] = lambda coefficients: True
+        # A rival may have so many more terms. Any one orbit of a Lagrangian has such rivals, made from its energy.
+        self._leeway = 0 if family.mass else 1
         self._dependent: list[tuple[str, ...]] = []
         self._rivals: list[str] = []
         self._close_calls: list[str] = []
@@ -115,7 +117,7 @@ class Doubts:
     def check_dependence(self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats) -> None:
         """Look for terms that depend on each other exactly."""
         for columns, growth in relations(regression, costs, coefficients):
-            self._add_relation(members[columns], rival=growth <= 1)
+            self._add_relation(members[columns], rival=growth <= self._leeway)
 
     def check_rivals(
         self, members: Indices, regression: Regression, costs: Floats, coefficients: Floats, tolerance: float
@@ -130,7 +132,7 @@ class Doubts:
         if sizes.any():
             tolerance *= min(float(np.linalg.norm(field) / np.abs(sizes).max()), 1.0)
         for columns, growth in relations(regression, costs, coefficients, max(tolerance, INDEPENDENT)):
-            if growth > 1:
+            if growth > self._leeway:
                 continue
             rival = support ^ np.isin(np.arange(len(support)), columns)
             others = regression.matrix[:, rival]
@@ -204,7 +206,10 @@ class Doubts:
         self._messages.append(message)
 
     def _add_relation(self, members: Indices, rival: bool) -> None:
-        rival = rival and not self._are_alike(members)
+        if self._are_alike(members):
+            if not rival:
+                return
+            rival = False
         if not rival and len(members) > _LONGEST_RELATION:
             return
         if (labels := tuple(self._labels(members))) not in self._dependent:

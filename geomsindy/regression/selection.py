@@ -18,7 +18,7 @@ _DECISIVE = 3.0
 # Of two terms that fit alike, the simpler wins: each operation in a term adds this much to its cost.
 _COST_PER_OPERATION = 1.0
 # A move that is predicted to lose less than this may gain when it is refitted.
-_LINEARISATION_ERROR = 3.0
+LINEARISATION_ERROR = 3.0
 # Each search with bounds may find a further term that is best with the wrong sign.
 _BINDING_ROUNDS = 8
 
@@ -80,7 +80,7 @@ def proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator[
         return
     here = neighbourhood(regression, support, costs)
     moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
-    yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
+    yield from (move.support for move in moves if move.change < LINEARISATION_ERROR)
 
 
 def neighbouring_supports(regression: Regression, costs: Floats, support: Mask, reach: int) -> list[Mask]:

@@ -22,7 +22,7 @@ _KINEMATICS = Candidate(sympy.S.One, Line("rate", "q"))
 # Where a force and a term of L fit alike, the term keeps more structure.
 _FORCE_OPERATIONS = 2.0
 # Two masses on springs move exactly as two that are coupled by their inertia do, and springs are the likelier.
-_COUPLING_OPERATIONS = 1.0
+_COUPLING_OPERATIONS = 4.0
 
 
 class LagrangianStructure(Structure):

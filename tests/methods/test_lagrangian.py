@@ -181,6 +181,29 @@ def test_unequal_masses_in_any_units():
     np.testing.assert_allclose(other.to_frame().coefficient, result.to_frame().coefficient * sizes, rtol=1e-4)
 
 
+def test_springs_are_preferred_to_coupled_inertia():
+    readings = motion(springs, (1, -0.3, 1, 0))[:, :2] + np.random.default_rng(3).normal(0, 0.01, (800, 2))
+    data = gs.TrajectoryData.from_series(readings, TIMES, names=["x", "y"], second_order=True)
+    result = gs.identify(data, gs.LagrangianSINDy())
+    assert_sum(result.lagrangian, "x_dot**2/2 + y_dot**2 - 3.5*x**2 + 3*x*y - 4*y**2")
+    assert result.diagnostics.unidentifiable
+
+
+def test_masses_that_differ_a_thousandfold():
+    def orbits(t, state):
+        places, masses = state[:6].reshape(3, 2), np.array([1, 1e-3, 1e-4])
+        apart = places - places[:, None]
+        pulls = masses[:, None] * apart / (np.linalg.norm(apart, axis=2) + np.eye(3))[..., None] ** 3
+        return [*state[6:], *pulls.sum(axis=1).ravel()]
+
+    states = motion(orbits, (0, 0, 0.4, 0, 0, 0.9, 1.1e-4, -1.7e-3, 0, 1.7, -1.1, 0))
+    data = gs.TrajectoryData.from_series(states[:, :6], TIMES, second_order=True)
+    kinetic = gs.PowerBasis(gs.Norms([[6, 7], [8, 9], [10, 11]]))
+    gravity = gs.RationalBasis(gs.Distances([[0, 1], [2, 3], [4, 5]]), powers=(1, 2))
+    result = gs.identify(data, gs.LagrangianSINDy(kinetic + gravity))
+    np.testing.assert_allclose(result.coefficients, [0.5, 5e-4, 5e-5, 1e-3, 1e-4, 1e-7, 0, 0, 0], rtol=1e-4)
+
+
 def test_a_magnetic_term():
     result = gs.identify(positions(motion(charge), "xy"), gs.LagrangianSINDy())
     assert_sum(result.lagrangian, "x_dot**2/2 + y_dot**2/2 + 3*x*y_dot - x**2 - 2.5*y**2")

@@ -94,6 +94,14 @@ class Balance(Objective[Residual]):
         return Residual(parameters, members, misfit, factor, residuals) if np.isfinite(misfit) else None
 
     def moved(self, here: Residual, parameters: Parameters, change: Floats, share: float) -> Residual | None:
+        # To first order, adding the present model changes nothing. So where a step would make some masses negative,
+        # the others grow instead.
+        few = self.few(here.parameters.constants)
+        root = inverse_root(few.mass(here.coefficients))
+        assert root is not None
+        least = np.linalg.eigvalsh(root @ few.mass(parameters.coefficients) @ root.transpose(0, 2, 1)).min()
+        if least <= 0:
+            parameters = parameters._replace(coefficients=parameters.coefficients + (1 - least) * here.coefficients)
         return self.linearise(parameters, here.members)
 
     def _linearise(

@@ -13,13 +13,12 @@ from geomsindy.fitting.implicit.terms import Sampled, inverse_root
 from geomsindy.regression.dense import triangular_factor
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import INDEPENDENT, Regression
-from geomsindy.regression.selection import select_support
+from geomsindy.regression.selection import LINEARISATION_ERROR, select_support
 
 # In one move, no direction of the mass matrix may fall below this share of what it was, at any state.
 _LEAST_SHARE = 0.01
-# The hold is tried at weights this factor apart.
-_LADDER = 5.0
-_WEAKEST = 1.0
+# The hold is tried at weights this factor apart, from one that costs less than any term.
+_LADDER, _WEAKEST = 5.0, 1.0
 
 
 class MassHold:
@@ -34,10 +33,10 @@ class MassHold:
         self.matrix, self.target = np.zeros((len(factor), self._size)), factor[:, -1]
         self.matrix[:, self._kinetic] = factor[:, :-1]
 
-    def admits(self, coefficients: Floats) -> bool:
-        """Whether these give a mass matrix that is safely positive definite."""
+    def admits(self, coefficients: Floats, least: float = _LEAST_SHARE) -> bool:
+        """Whether these leave every direction of the mass matrix at `least` this share of what it was."""
         ratios = np.linalg.eigvalsh(self._masses @ coefficients[self._kinetic])
-        return bool(ratios.min() > _LEAST_SHARE * abs(ratios.mean()))
+        return bool(ratios.min() > least * abs(ratios.mean()))
 
     def added_to(self, regression: Regression, weight: float) -> Regression:
         """The problem in which a change of the mass matrix by its own size costs `weight` squared."""
@@ -47,9 +46,12 @@ class MassHold:
 
 
 def definite_proposals(
-    regression: Regression, costs: Floats, coefficients: Floats, sampled: Sampled
+    regression: Regression, costs: Floats, coefficients: Floats, sampled: Sampled, bold: bool = False
 ) -> Iterator[Floats]:
-    """Other coefficients than the present ones, the boldest first. `regression` must hold the scale."""
+    """Other coefficients than the present ones, the boldest first. `regression` must hold the scale.
+
+    If the present masses are only a guess, `bold` proposals may change their ratios by any factor.
+    """
     if (root := inverse_root(sampled.mass(coefficients))) is None:
         return
     hold, support = MassHold(sampled, root), coefficients != 0
@@ -64,10 +66,11 @@ def definite_proposals(
             break
         if hold.admits(values := held.solve(best)):
             yield _descend(weak, costs, values, hold)
+        if hold.admits(values, INDEPENDENT**2 if bold else _LEAST_SHARE):
             yield values
         weight *= _LADDER
     yield _descend(weak, costs, coefficients, hold)
-    for move in _moves(Neighbourhood(weak, support, costs), 3.0):
+    for move in _moves(Neighbourhood(weak, support, costs), LINEARISATION_ERROR):
         if hold.admits(values := weak.solve(move)):
             yield values
 

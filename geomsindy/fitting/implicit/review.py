@@ -30,10 +30,13 @@ def require_velocities(family: ModelFamily, velocities: Floats, rates: Floats) -
         )
 
 
-def check_equivalents(family: ModelFamily, parameters: Parameters, arguments: Floats, doubts: Doubts) -> None:
+def check_equivalents(
+    family: ModelFamily, parameters: Parameters, arguments: Floats, doubts: Doubts
+) -> Regression | None:
     """Look for other Lagrangians that move the states in the (symbols, S) `arguments` as this one does.
 
-    One that does so at any state has the same equations, and is no cause for doubt.
+    One that does so at any state has the same equations, and is no cause for doubt. Returns the effects of
+    the candidates at those states.
     """
     parts = independent_parts(family, parameters.support)
     if len(parts) > 1:
@@ -51,6 +54,7 @@ def check_equivalents(family: ModelFamily, parameters: Parameters, arguments: Fl
     if on_data is not None:
         costs, doubts.anywhere = column_costs(arguments.shape[1], family.operations), anywhere
         doubts.check_dependence(np.arange(family.size), on_data, costs, parameters.coefficients)
+    return on_data
 
 
 def _effects(family: ModelFamily, parameters: Parameters, arguments: Floats) -> Regression | None:

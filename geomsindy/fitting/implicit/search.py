@@ -10,6 +10,7 @@ from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.implicit.balance import Balance, Residual
 from geomsindy.fitting.implicit.proposals import MassHold, definite_proposals
 from geomsindy.fitting.implicit.scanning import constant_scans
+from geomsindy.fitting.implicit.terms import terms_of
 from geomsindy.fitting.noise import root_mean_square
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import column_costs, select_support
@@ -18,6 +19,7 @@ _ROUNDS = 30
 _TOLERANCE, _ITERATIONS = 0.5, 8
 # The first mass matrix is the simplest that is within about this share of a constant, diagonal one.
 _FIRST_ERROR = 0.03
+_BANNED = 1e30
 
 
 class Search:
@@ -63,12 +65,26 @@ class Search:
                 "The kinetic terms of the basis give no mass matrix that is finite and positive definite on all of "
                 "the data. Add the square of each velocity, or check the guesses for the constants."
             )
-        point = self.improved(point)
+        point = self._uncoupled(point, self.improved(point))
         for place, values in [*scans.items()] * min(len(scans), 2):
             rival = self._scanned(point, constants.owner == place, values)
             if rival and self.criterion(rival) < self.criterion(point) - 1:
                 point = self.improved(rival)
         return point
+
+    def _uncoupled(self, free: Residual, best: Residual) -> Residual:
+        """`best`, or a better model that has springs where it has constant masses off the diagonal.
+
+        The two can move exactly alike, and yet be too far apart for a linearisation to lead from one to the other.
+        """
+        terms, costs = terms_of(self.balance.family), self.costs
+        mass = terms.mass.take(terms.nodes[terms.mass.node] == terms.family.graph.one)
+        coupling = np.isin(np.arange(len(costs)), mass.coefficient[mass.row % (terms.count + 1) != 0])
+        if not (coupling & best.parameters.support & ~free.parameters.support).any():
+            return best
+        self.costs = np.where(coupling, _BANNED, costs)
+        rival, self.costs = self.improved(free), costs
+        return self.reweighted(min(best, rival, key=self.criterion))
 
     def _scanned(self, point: Residual, numbers: Mask, values: Floats) -> Residual | None:
         """The model with one constant at the best of its `values`, and with all the terms that hold constants."""
@@ -118,5 +134,6 @@ class Search:
 
     def _proposals(self, point: Residual) -> Iterator[Floats]:
         few = self.balance.few(point.parameters.constants)
-        for regression in filter(None, (self.linear_model(point, as_measured) for as_measured in (False, True))):
-            yield from definite_proposals(regression, self.costs, point.coefficients, few)
+        for as_measured in (False, True):
+            if regression := self.linear_model(point, as_measured):
+                yield from definite_proposals(regression, self.costs, point.coefficients, few, bold=as_measured)

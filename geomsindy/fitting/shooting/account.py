@@ -108,7 +108,7 @@ class Account:
         if forcing is None or not self.shares.any():
             return 0.0
         # The whitened jumps of a random forcing are white.
-        correlated = self.estimate.noise.correlated_misfit(self.estimate.used.sum(axis=0))
+        correlated = self.estimate.noise.correlated_misfit(self.estimate.used.sum(axis=0)).sum()
         return correlated + float(
             forcing.freedom * forcing.excess @ (~is_white(forcing.whitened_jumps) | bool(correlated))
         )

@@ -24,7 +24,8 @@ def describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
     account, run, noise, point = Account(with_forcing(estimate)), FreeRun(estimate), estimate.noise, estimate.point
     record, family = estimate.shooting.record, estimate.shooting.flow.family
     if doubts is not None:
-        check_promise(account, run, doubts)
+        if not estimate.is_large_and_exact:
+            check_promise(account, run, doubts)
         if not (estimate.converged or doubts.unconverged):
             doubts.add_unconverged("Try a smaller basis, finer sampling or shorter runs.")
     residuals = _residuals(estimate) if estimate.forcing and account.shares.any() else noise.level

@@ -7,6 +7,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.constants import Parameters
+from geomsindy.fitting.equation_error.system import NOISE_FLOOR
 from geomsindy.fitting.noise import difference_noise
 from geomsindy.fitting.shooting.forcing import LEAST, Forcing
 from geomsindy.fitting.shooting.noise_model import Noise
@@ -14,6 +15,7 @@ from geomsindy.fitting.shooting.problem import Linearisation, Shooting
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.resolution import LOST, resolve, within_reach
 from geomsindy.fitting.shooting.weak_form import shortlist
+from geomsindy.fitting.shooting.workload import is_large
 from geomsindy.regression.factor import merge_factors
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import column_costs
@@ -96,12 +98,22 @@ class Estimate:
     @property
     def negligible(self) -> float:
         """A change of the misfit that is small beside what the model's error adds to it; 0 if it leaves white noise."""
-        return _NEGLIGIBLE * self.noise.correlated_misfit(self.used.sum(axis=0))
+        return _NEGLIGIBLE * self.noise.correlated_misfit(self.used.sum(axis=0)).sum()
 
     @property
     def is_hopeless(self) -> bool:
         """Whether the model has many terms for each state and still misses the data, which no search will help."""
         return bool(self.negligible and self.support.sum() > _DENSE * self.shooting.record.dimension)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no residual is above the floor of the noise."""
+        return bool((self.noise.level <= self.noise.floor).all())
+
+    @property
+    def is_large_and_exact(self) -> bool:
+        """Whether links would cost much, and have no error of note to account for."""
+        return is_large(self.shooting.flow.family, self.shooting.record) and bool(self.shares.max() <= NOISE_FLOOR)
 
     @cached_property
     def segment_numbers(self) -> Indices:
@@ -231,7 +243,7 @@ def settle(estimate: Estimate) -> Estimate:
             ratios = forcing.variance * estimate.shooting.scale**2 / estimate.shooting.forcing
             known = np.sqrt(np.clip(forcing.freedom, 1, None)) * _SAME_WEIGHTS
             change = max(change, (np.abs(np.log(ratios)) * np.minimum(known, 0.5)).max())
-        if noise.correlated_misfit(estimate.used.sum(axis=0)):
+        if noise.correlated_misfit(estimate.used.sum(axis=0)).any():
             change /= _ROUGHLY
         if change < _SAME_WEIGHTS and not moved:
             return replace(estimate, noise=noise)
@@ -250,7 +262,7 @@ def with_integrator(
 ) -> tuple[Shooting, int | None]:
     """`shooting` with an integrator whose error does not show beside the noise, or beside the model's own error."""
     strictness = 1.0
-    if correlated := noise.correlated_misfit(shooting.record.observed.sum(axis=0)):
+    if correlated := noise.correlated_misfit(shooting.record.observed.sum(axis=0)).sum():
         strictness = (1 + _NEGLIGIBLE * correlated) ** -0.5
     elif shooting.forcing is not None:
         # Its error adds up along the linked segments.

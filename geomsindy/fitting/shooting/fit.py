@@ -36,14 +36,13 @@ from geomsindy.fitting.shooting.review import (
 )
 from geomsindy.fitting.shooting.search import search
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
+from geomsindy.fitting.shooting.workload import thinned
 from geomsindy.fitting.within_bounds import check_bounds
 from geomsindy.progress import progress
 from geomsindy.regression.selection import neighbouring_supports
 from geomsindy.regression.thresholding import sequential_threshold
 from geomsindy.structures.base import require_solvable
 
-# Once the terms are chosen, exact data is fitted this much closer than the noise floor.
-_POLISH = 1e-5
 _FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
 _MOST_SUBSTEPS = 10_000
 
@@ -59,7 +58,7 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
         best = search(shooting, guess, advance)
         if not shooting.pinned:
             best = with_sparse_columns(best, shooting, guess)
-        if best and not shooting.pinned:
+        if best and not (shooting.pinned or best.is_large_and_exact):
             again = partial(_search_again, shooting, guess)
             best = best_reading(after_unknown_inputs(best, again), again, data.inputs, doubts)
         if best is None:
@@ -100,6 +99,8 @@ def _prepare(
             "substeps. Raise it, or leave it out to have the substeps chosen."
         )
     guess = smooth(record, family.structure.variables)
+    if settings.tableau is None:
+        record, guess = thinned(family, record, guess)
     if prior.model is not None:
         guess = guess._replace(model=prior.model)
     elif (np.isnan(prior.constants.guess) | bool(family.size)).any() and not (
@@ -145,15 +146,17 @@ def _choose(best: Estimate, settings: Settings, doubts: Doubts) -> Estimate:
         check_orbit(follower, FreeRun(follower), doubts)
         return follower
     check_orbit(best, run, doubts)
-    if automatic and best.linear_model is not None:
+    if automatic and not best.is_large_and_exact and best.linear_model is not None:
         doubts.check_margin(np.arange(len(best.support)), best.linear_model, parsimonious_cost(best), best.support)
     return best
 
 
 def _polish(estimate: Estimate, settings: Settings) -> Estimate:
     """Converge fully."""
+    if estimate.is_large_and_exact:
+        return estimate
     if (estimate.noise.level < estimate.noise.floor).all() and not estimate.shooting.pinned:
-        noise, point = replace(estimate.noise, floor=_POLISH * estimate.noise.floor), estimate.point
+        noise, point = estimate.noise.below_the_floor(), estimate.point
         closer = start_estimate(estimate.shooting, noise, estimate.integrator, point.parameters, point.states)
         estimate = closer or estimate
     return _converge(unweighted(estimate) if estimate.shooting.pinned else estimate, settings)

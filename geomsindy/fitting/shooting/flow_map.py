@@ -19,6 +19,8 @@ from geomsindy.integrators.tableaus import Tableau
 from geomsindy.jit import FLOATS, Kernel, compile_evaluator, inline
 
 _COLUMNS_AT_ONCE = 8
+# The sums of a state this large are long, and twice as many at once hide their latency.
+_WIDE_STATE = 24
 _MOST_SWEEPS = 200
 
 
@@ -150,8 +152,8 @@ class FlowMap:
         none = np.empty(0, dtype=np.intp)
         wanted = tangents or Tangents(record.values, 0, none, none)
         weights, nfree, varying, members, pooled = wanted
-        width = _COLUMNS_AT_ONCE if tangents else 1
         columns = 1 + nfree + len(varying) + len(members) if tangents else 0
+        width = _COLUMNS_AT_ONCE * (1 + (record.dimension >= _WIDE_STATE)) if tangents else 1
         dimension, padded = record.dimension, max(-(-columns // width) * width, 1)
         drives = self._drives(record, constants)
         layout = Columns(1 + nfree, tuple(varying.tolist()), tuple(members.tolist()), padded)

@@ -39,7 +39,7 @@ def link(estimate: Estimate) -> Estimate:
 
 def with_forcing(estimate: Estimate) -> Estimate:
     """The same model on linked segments, with its starts and its forcing fitted, but not its coefficients."""
-    if estimate.forcing is not None or not _can_link(estimate):
+    if estimate.forcing is not None or not _can_link(estimate) or estimate.is_large_and_exact:
         return estimate
     coloured = _with_coloured_noise(estimate)
     linked = _linked(estimate, coloured and replace(coloured, point=estimate.point))

@@ -4,14 +4,16 @@ import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.constants import Parameters
+from geomsindy.fitting.equation_error.system import NOISE_FLOOR
 from geomsindy.fitting.implicit.balance import Balance, Windows
 from geomsindy.fitting.implicit.review import require_velocities
 from geomsindy.fitting.implicit.search import Search
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.windows import OVERLAP_INFLATION, QUADRATURE_ERROR, hann_windows
+from geomsindy.fitting.shooting.workload import is_large
 
-# Every trial model is evaluated at each of the windows' samples.
-_MOST_SAMPLES = 6000
+# Every trial model is evaluated at each of the windows' samples, which hold at most so many accelerations.
+_MOST_VALUES = 15_000
 
 
 def mass_start(shooting: Shooting, states: Floats, width: int) -> Parameters:
@@ -37,7 +39,7 @@ def weak_search(shooting: Shooting, states: Floats, width: int, check: bool = Tr
     count, (first, length), rates = family.dimension // 2, record.stretches, np.zeros_like(states)
     for part in map(slice, first, first + length):
         rates[part] = CubicSpline(record.times[part], states[part])(record.times[part], 1)
-    rows, shares, _ = hann_windows(record, width, max(2 * family.size // count, 1), _MOST_SAMPLES)
+    rows, shares, _ = hann_windows(record, width, max(2 * family.size // count, 1), _MOST_VALUES // count)
     if check and not (family.structure.variables.velocities or family.structure.variables.hidden):
         means = (np.einsum("ws,wsd->wd", shares, each[rows]) for each in (states[:, count:], rates[:, :count]))
         require_velocities(family, *means)
@@ -46,4 +48,4 @@ def weak_search(shooting: Shooting, states: Floats, width: int, check: bool = Tr
         return shooting.flow.arguments(record, states, constants.by_run(values))[:, rows.ravel()]
 
     balance = Balance(family, Windows(arguments, rates[rows.ravel(), count:], shares), constants)
-    return Search(balance, QUADRATURE_ERROR, OVERLAP_INFLATION)
+    return Search(balance, NOISE_FLOOR if is_large(family, record) else QUADRATURE_ERROR, OVERLAP_INFLATION)

@@ -1,6 +1,6 @@
 """What a trajectory's residuals say about its noise, and the weights that follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _QUIETEST = 0.03
 _WHITE = 0.3
 # An error under this share of the spread has no nonlinear effects to speak of.
 _LINEAR = 0.02
+# Once the terms are chosen, exact data is fitted this much closer than the noise floor.
+_POLISH = 1e-5
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,13 @@ class Noise:
         own = np.minimum(np.maximum(self.level * np.sqrt(self.inflation), self.leak), self.ceiling)
         return np.maximum(own, self.floor)
 
-    def correlated_misfit(self, counts: Indices) -> float:
-        """The part of the misfit of so many readings of each variable that is not white noise."""
-        return float((counts * (self.level / self.effective) ** 2) @ (self.correlation * (self.level > self.floor)))
+    def correlated_misfit(self, counts: Indices) -> Floats:
+        """For each variable, the part of the misfit of so many readings that is not white noise."""
+        return counts * (self.level / self.effective) ** 2 * self.correlation * (self.level > self.floor)
+
+    def below_the_floor(self, share: float = _POLISH) -> "Noise":
+        """The noise whose weights follow the true residual of an exact fit."""
+        return replace(self, floor=share * self.floor)
 
     def weigh(self, shooting: Shooting) -> Shooting:
         """`shooting` with the weights for this noise."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.doubts import TOLERANCE
+from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.shooting.account import state_rates
 from geomsindy.fitting.shooting.estimate import Estimate
 
@@ -25,23 +26,34 @@ def parsimonious_cost(estimate: Estimate) -> Floats:
     error that is left.
     """
     noise, counts, forcing = estimate.noise, estimate.used.sum(axis=0), estimate.forcing
-    correlated = noise.correlated_misfit(counts)
+    by_column = noise.correlated_misfit(counts)
     # `whole` is what a term would gain that changed the rates by their whole size.
     if forcing is None:
         whole = counts.mean() * np.exp(2 * np.log(estimate.shooting.record.spread / noise.effective).mean())
-        error = np.zeros(1)
+        error, correlated = np.zeros(1), by_column.sum()
     else:
         family = estimate.shooting.flow.family
         entries = family.entries.take(family.entries.coefficient < family.size)
         moved = np.zeros((family.size, family.dimension), dtype=bool)
         moved[entries.coefficient, entries.row] = True
+        if family.mass:
+            half = family.dimension // 2
+            moved[family.mass.coefficient, half + family.mass.row // half] = True
         whole = moved @ (state_rates(estimate) ** 2 * forcing.expected * forcing.links.duration.mean())
         error = moved @ (forcing.freedom * forcing.excess)
-        correlated *= moved.sum(axis=1) / max(forcing.links.forced.sum(), 1)
+        correlated = moved @ _by_state(family, by_column, by_column.sum() / max(forcing.links.forced.sum(), 1))
     suspicion = np.maximum(_MINOR_SIGNIFICANCE * estimate.costs, _MINOR_EXPLAINS * (error + correlated))
     error = error + correlated * (1 - estimate.roughness.mean())
     least = np.maximum(np.minimum(error, TOLERANCE**2 * whole), np.minimum(suspicion, _MINOR_EFFECT**2 * whole))
     return estimate.costs + np.maximum(least - estimate.costs.min(initial=np.inf), 0)
+
+
+def _by_state(family: ModelFamily, by_column: Floats, otherwise: float) -> Floats:
+    """For each state, the value of the column that measures it or its position."""
+    variables = family.structure.variables
+    values = dict(zip(map(str, variables.measured.values()), by_column.tolist(), strict=True))
+    values |= {velocity: values[position] for position, velocity in variables.velocities if position in values}
+    return np.array([values.get(name, otherwise) for name in family.names])
 
 
 def evidence(one: Estimate, other: Estimate) -> float:

@@ -85,13 +85,18 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     shooting, family = estimate.shooting, estimate.shooting.flow.family
     rows = np.flatnonzero(run.rows)
     rows = rows[:: 1 + len(rows) // max(_ORBIT_SAMPLES, 4 * family.size)]
+    # A steady response is a function of its drive, but the fitted orbit keeps in step only to within the noise.
+    resolution = min(10 * estimate.shares.max() / np.sqrt(estimate.used.any(axis=1).sum()), _NEARLY_DEPENDENT)
     if family.mass:
         parameters = estimate.point.parameters
         constants = shooting.constants.by_run(parameters.constants)
         arguments = shooting.flow.arguments(shooting.record, estimate.point.states, constants)[:, rows]
         if np.isfinite(run.states[rows]).all():
             arguments[: family.dimension] = run.states[rows].T
-        check_equivalents(family, parameters, arguments, doubts)
+        effects = check_equivalents(family, parameters, arguments, doubts)
+        if effects and not estimate.is_exact:
+            everything = np.arange(family.size)
+            doubts.check_rivals(everything, effects, estimate.costs, parameters.coefficients, resolution)
     if family.mass or family.constant_names or family.delayed:
         return
     states, drives = run.states[rows].T, shooting.record.drives[rows, :, 0].T
@@ -100,8 +105,6 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     except ValueError:  # The orbit blew up or met a singularity, so it says nothing about the data's.
         return
     system = ReducedProblem(family, factors, states.shape[1], lambda: shooting.scale)
-    # A steady response is a function of its drive, but the fitted orbit keeps in step only to within the noise.
-    resolution = min(10 * estimate.shares.max() / np.sqrt(estimate.used.any(axis=1).sum()), _NEARLY_DEPENDENT)
     for group, regression in system.regressions(shooting.scale):
         coefficients = estimate.point.coefficients[group.members]
         costs, dependent = system.costs(group), not system.is_well_conditioned(group)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -16,18 +17,19 @@ from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models
-from geomsindy.regression.selection import improve_support, neighbourhood, select_support
+from geomsindy.regression.problem import Regression
+from geomsindy.regression.selection import improve_support, neighbourhood, proposals
 
 # One segment's tangents in all terms hold at most about this many numbers.
 _SEGMENT_SIZE = 1 << 23
 _ROUNDS = 10
 _TRIALS, _TRIAL_STEPS = 5, 2
-# A move that is predicted to lose less than this may gain when it is refitted.
-_LINEARISATION_ERROR = 3.0
 # With fewer samples than this to a time scale, one start is not to be trusted.
 _COARSE = 4.0
 # Terms that would make a forcing needless are sought at a price at which so many of them could share its evidence.
 _SHARERS = 10
+# On segments cut for the fastest state, the residual of the slowest may be this share of the noise floor.
+_SLOW_STATES = 1e-7
 
 
 def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], object]) -> Estimate | None:
@@ -42,6 +44,8 @@ def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], objec
     advance(1)
     if first is None:
         return None
+    if first.is_large_and_exact:
+        return first
     chosen = reselect(first if guessed and is_finished(first, guess) else link(first), parsimonious_cost)
     advance(1)
     return chosen
@@ -49,17 +53,26 @@ def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], objec
 
 def _review_terms(estimate: Estimate) -> Estimate:
     """The linked segments judge the terms, so a model that leaves only noise just loses its useless ones."""
+    if estimate.is_large_and_exact:
+        # It will not be linked, and its weak terms show only below the floor, where steps soon meet rounding.
+        closer = (estimate.reweighted(estimate.noise.below_the_floor(_SLOW_STATES)) or estimate).minimised(iterations=1)
+        return replace(_pruned(closer, 1) or closer, converged=estimate.converged)
     if not (estimate.converged and estimate.shooting.samples_per_time_scale > _COARSE) or estimate.imperfect.any():
         return reselect(estimate)
+    pruned = _pruned(estimate)
+    pruned = settle(pruned) if pruned and pruned is not estimate else pruned
+    return pruned if pruned and pruned.converged and not pruned.imperfect.any() else reselect(estimate)
+
+
+def _pruned(estimate: Estimate, *iterations: int) -> Estimate | None:
+    """`estimate` without its useless terms. None if it then blows up."""
     point, coefficients = estimate.point, np.zeros(len(estimate.support))
     own = point.regression.shifted(point.coefficients[point.members])
     kept = improve_support(own, estimate.costs[point.members], np.ones(own.size, dtype=bool))
     if kept.all():
         return estimate
     coefficients[point.members] = own.solve(kept)
-    pruned = estimate.refit(coefficients, coefficients != 0)
-    pruned = pruned and settle(pruned)
-    return pruned if pruned and pruned.converged and not pruned.imperfect.any() else reselect(estimate)
+    return estimate.refit(coefficients, coefficients != 0, *iterations)
 
 
 def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significant_cost) -> Estimate:
@@ -100,28 +113,22 @@ def _rival_within(estimate: Estimate, coefficients: Floats, support: Mask, allow
 
 def _proposals(estimate: Estimate, costs: Floats) -> Iterator[Mask]:
     """The best support, and then nearer ones, for which the linearisation is safer."""
-    regression, support = estimate.linear_model, estimate.support
+    regression, point, support = estimate.linear_model, estimate.point, estimate.support
     assert regression is not None
-    if estimate.shooting.flow.family.mass:
-        point = estimate.point
-        sampled = estimate.shooting.sampled(point.parameters, point.states)
-        yield from (values != 0 for values in definite_proposals(regression, costs, point.coefficients, sampled))
-        return
-    best = select_support(regression, costs, support)
-    if (best != support).any():
-        yield best
-        yield improve_support(regression, costs, support)
-    if not regression.size:
-        return
-    here = neighbourhood(regression, support, costs)
-    moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
-    yield from (move.support for move in moves if move.change < _LINEARISATION_ERROR)
-    if (unforced := estimate.unforced_model) is not None:
+    sampled = estimate.shooting.sampled(point.parameters, point.states) if estimate.shooting.flow.family.mass else None
+
+    def propose(problem: Regression, prices: Floats) -> Iterator[Mask]:
+        if sampled is None:
+            return proposals(problem, prices, support)
+        return (values != 0 for values in definite_proposals(problem, prices, point.coefficients, sampled))
+
+    yield from propose(regression, costs)
+    if regression.size and (unforced := estimate.unforced_model) is not None:
         # The forcing stands in for a missing term, and so hides what that would gain.
         assert estimate.forcing is not None
-        left = neighbourhood(unforced, support, costs)
-        yield select_support(unforced, costs * max(estimate.forcing.evidence / costs.mean() / _SHARERS, 1), support)
-        yield left.add().support
+        for best in islice(propose(unforced, costs * max(estimate.forcing.evidence / costs.mean() / _SHARERS, 1)), 1):
+            yield from (best, best | support)
+        yield neighbourhood(unforced, support, costs).add().support
 
 
 def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
@@ -142,9 +149,8 @@ def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
         gain = evidence(estimate, best) if best else np.inf
         best = best if best and gain <= 0 else estimate
         seen.add(estimate.support.tobytes())
-        exact = (best.noise.level <= best.noise.floor).all()
         settled = best.converged and (gain <= 0 or (best.noise.inflation < 2).all())
-        if exact or (samples >= _COARSE and (settled or best.is_hopeless)):
+        if best.is_exact or best.is_large_and_exact or (samples >= _COARSE and (settled or best.is_hopeless)):
             break
     return best and _with_lost_segments(best, shooting.segments)
 
