@@ -29,7 +29,8 @@ _SMALL = 3
 _MOST_ADDED = 3
 # So many of the models with each further part are pruned.
 _PRUNED = 3
-_FIRST_STEPS = 2
+# In each heat of a race, this share of the proposals takes so many steps.
+_HEATS = ((0.33, 2), (0.1, 4), (0.0, None))
 # While no model explains the data, those with up to so many parameters are extended even if none pays its price.
 _LEAST_DEPTH = 5
 
@@ -182,7 +183,7 @@ class Search:
         if rank:
             offers += moves.swaps(wide if rank == 2 else width, width // 3) + moves.limits()
         if rank and (form.size + 2 <= best.size or not self.problem.rows.is_noise(best.misfit)):
-            offers += moves.pairs(width)
+            offers += moves.pairs(width if form.count or best.size <= _LEAST_DEPTH else wide)
         fresh = {}
         for offer in sorted(offers, key=lambda offer: offer.criterion):
             key = (self._key(offer), *(float(f"{value:.1e}") for part in offer.parts for value in part.constants))
@@ -195,8 +196,8 @@ class Search:
     def _race(self, offers: Sequence[Proposal]) -> list[Form]:
         """Refine all of the `offers` a little and the best of them fully. Keeps those, and returns them, best first."""
         forms = list(filter(None, (self.problem.form(offer.plain, offer.parts) for offer in offers)))
-        for count, steps in ((max(len(forms) // 3, self.effort.beam), _FIRST_STEPS), (self.effort.beam, None)):
-            forms = sorted(forms, key=lambda form: form.promise)[:count]
+        for share, steps in _HEATS:
+            forms = sorted(forms, key=lambda form: form.promise)[: max(int(share * len(offers)), self.effort.beam)]
             forms = [self.problem.refine(form, self._bar(form), steps=steps) for form in forms]
         return sorted(map(self.keep, forms), key=lambda form: form.criterion)
 
