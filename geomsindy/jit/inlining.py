@@ -9,7 +9,8 @@ from geomsindy.jit.values import Operand, Value
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.program import Program
 
-_OUTPUTS_PER_BLOCK = 64
+# Ctrl-C must wait for LLVM, whose time grows with the square of a block's length.
+_OUTPUTS_PER_BLOCK, _OPERATIONS_PER_BLOCK = 64, 1000
 
 
 def inline_program(
@@ -24,6 +25,8 @@ def inline_program(
         if count % _OUTPUTS_PER_BLOCK == 0:
             kernel.split()
         for name, arguments in program.operations[len(values) : output + 1]:
+            if (len(values) + 1) % _OPERATIONS_PER_BLOCK == 0:
+                kernel.split()
             if name == "input":
                 values.append(read(arguments[0]))
             elif name == "constant":
