@@ -2,7 +2,6 @@ site_name: geomsindy
 site_description: Find the governing equations of a dynamical system from data, and integrate them.
 
 theme:
-  name: material
   font: false
   features:
     - content.code.copy
@@ -34,8 +33,6 @@ exclude_docs: "*.py"
 
 validation:
   anchors: warn
-  omitted_files: warn
-  unrecognized_links: warn
 
 nav:
   - Home: index.md

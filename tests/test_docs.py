@@ -1,6 +1,7 @@
 """The README and the manual: their code runs, prints what they say, and builds into a site."""
 
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -63,11 +64,20 @@ def test_a_warning_that_is_promised_but_not_raised_is_noticed(tmp_path, capsys):
         run_page(page, capsys)
 
 
+def test_every_page_is_in_the_navigation():
+    listed = re.findall(r": (\S+\.md)$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"), re.MULTILINE)
+    assert sorted(ROOT / "docs" / name for name in listed) == PAGES[1:]
+
+
 def test_the_site_builds_in_strict_mode_and_lists_every_public_name(tmp_path):
-    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
-    build = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert build.returncode == 0, build.stderr
-    reference = (tmp_path / "api" / "index.html").read_text(encoding="utf-8")
+    # Zensical writes only inside the folder of its settings.
+    shutil.copy(ROOT / "mkdocs.yml", tmp_path)
+    for folder in ("docs", "geomsindy"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    command = [sys.executable, "-m", "zensical", "build", "--strict"]
+    build = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert build.returncode == 0, build.stdout + build.stderr
+    reference = (tmp_path / "site" / "api" / "index.html").read_text(encoding="utf-8")
     documented = re.findall(r'(?:id="geomsindy\.(?:\w+\.)*|<p><code>(?=\w+</code> is another name))(\w+)', reference)
     names = {*gs.__all__, *gs.plotting.__all__, *gs.systems.__all__} - {"plotting", "systems"}
     assert sorted(name for name in names - set(documented) if not name.startswith("_")) == []

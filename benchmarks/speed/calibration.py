@@ -107,10 +107,10 @@ def row(links: int, samples: int) -> list[str]:
     return [f"{len(truth)} constants, {samples:,} samples", *cells, f"{min(seconds[1:]) / seconds[0]:.1f}×"]
 
 
-def main() -> None:
+def run() -> None:
     header = ["Problem", "geomsindy (worst error)", "SciPy", "CasADi", "Speed-up"]
     print_table("Calibration", header, (row(links, samples) for samples in (100, 100_000) for links in (1, 10)))
 
 
 if __name__ == "__main__":
-    main()
+    run()

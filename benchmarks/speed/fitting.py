@@ -4,6 +4,7 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pysindy
@@ -90,18 +91,35 @@ def trajectory_rows() -> Iterator[list[str]]:
         ]
 
 
-def start_up_row() -> list[str]:
-    data = "import numpy as np; x = np.random.default_rng(0).standard_normal((500, 2)); v = x @ [[0, -1], [1, 0]]; "
-    programs = [
-        "import pysindy as ps; ps.SINDy(feature_library=ps.PolynomialLibrary(3)).fit(x, t=1, x_dot=v).print()",
-        "import geomsindy as gs; "
-        "print(gs.identify(gs.TrainingData(x, v, axis=0), gs.SINDy(gs.CompoundBasis(polyorder=3))))",
-    ]
-    commands = [[sys.executable, "-c", data + program] for program in programs]
-    peer, ours = (
-        best_time(lambda c=command: subprocess.run(c, check=True, capture_output=True), 6.0) for command in commands
+def start_up_rows() -> Iterator[list[str]]:
+    scattered = "x = rng.standard_normal((500, 2)); v = x @ [[0, -1], [1, 0]]; "
+    series = (
+        "t = 0.02 * np.arange(2000); x = np.exp(-0.1 * t)[:, None] * np.column_stack([np.cos(t), np.sin(t)]); "
+        "x += 0.01 * rng.standard_normal(x.shape); "
     )
-    return [format_time(peer), format_time(ours), format_ratio(peer, ours)]
+    weak = (
+        "ps.EnsembleOptimizer(ps.STLSQ(threshold=0.05), bagging=True, n_models=20), "
+        "ps.WeakPDELibrary(function_library=ps.PolynomialLibrary(3), spatiotemporal_grid=t, K=100)"
+    )
+    fits = {
+        "Derivatives": (
+            scattered,
+            "ps.SINDy(feature_library=ps.PolynomialLibrary(3)).fit(x, t=1, x_dot=v)",
+            "gs.TrainingData(x, v, axis=0)",
+        ),
+        "Trajectory": (series, f"ps.SINDy({weak}).fit(x, t=t)", "gs.TrajectoryData.from_series(x, t, axis=0)"),
+    }
+    for title, (arrays, their_fit, our_data) in fits.items():
+        programs = [
+            f"import pysindy as ps; {their_fit}.print()",
+            f"import geomsindy as gs; print(gs.identify({our_data}, gs.SINDy(gs.CompoundBasis(polyorder=3))))",
+        ]
+        begin = "import numpy as np; rng = np.random.default_rng(0); " + arrays
+        peer, ours = (
+            best_time(partial(subprocess.run, [sys.executable, "-c", begin + p], check=True, capture_output=True), 6.0)
+            for p in programs
+        )
+        yield [title, format_time(peer), format_time(ours), format_ratio(peer, ours)]
 
 
 def run() -> None:
@@ -110,7 +128,7 @@ def run() -> None:
         print_table("Derivative fits", header, (derivative_row(*size) for size in SIZES))
         header = ["Terms", "PySINDy", "Its error", "First call", "Warm", "Error", "Gain"]
         print_table("Trajectory fits", header, trajectory_rows())
-    print_table("New process to first fit", ["PySINDy", "geomsindy", "Gain"], [start_up_row()])
+    print_table("New process to first fit", ["Data", "PySINDy", "geomsindy", "Gain"], start_up_rows())
 
 
 if __name__ == "__main__":
