@@ -77,7 +77,8 @@ class Graph:
         pending = [-node]  # Latest first, so that every use of a node comes before the node.
         while pending:
             current = -heapq.heappop(pending)
-            adjoint = self.sum(adjoints.pop(current))
+            # Each product that is added to a sum already begun takes one fused instruction.
+            adjoint = self.sum(sorted(adjoints.pop(current), key=lambda term: self.operations[term][0] == "mul"))
             if adjoint == self.zero:
                 continue
             if current < len(self.symbols):
