@@ -126,7 +126,7 @@ def test_coloured_noise_is_not_an_error_of_the_model(correlation):
 
 
 def test_intervals_allow_for_random_forcing():
-    verdicts = [intervals.random_forcing(DUFFING, np.random.default_rng(seed), 0.004) for seed in range(8)]
+    verdicts = [intervals.random_forcing(DUFFING, np.random.default_rng(seed), 0.004) for seed in range(12)]
     assert np.mean([hit for verdict in verdicts for hit in verdict.covered]) > 0.85
 
 
