@@ -171,4 +171,132 @@ def kuramoto():
     return Case({"u": u}, t, {"x": x}, {"u": {"u*u_x": -1, "u_xx": -1, "u_xxxx": -1}}, _USUAL)
 
 
+def _on_a_ring(rates, start, equations, length, end, basis=_USUAL, count=128, method="LSODA", **options):
+    """`rates` takes the derivative and the fields, and `start` takes x and a smooth random field."""
+    (x, d), t = ring(count, length), np.linspace(0, end, 161)
+    run = solve(lambda *fields: rates(d, *fields), start(x, random_field((count,), 5, 3)), t, method)
+    return Case(
+        dict(zip([name for name in equations if "_dot" not in name], run, strict=False)),
+        t,
+        {"x": x},
+        equations,
+        basis,
+        options,
+    )
+
+
+@cache
+def allen_cahn():
+    equations = {"u": {"u_xx": 0.05, "u": 1, "u**3": -1}}
+    return _on_a_ring(lambda d, u: 0.05 * d(u, 2) + u - u**3, lambda x, r: [0.2 * r], equations, 12, 6, **_X)
+
+
+@cache
+def swift_hohenberg():
+    equations = {"u": {"u": -0.5, "u_xx": -2, "u_xxxx": -1, "u**3": -1}}
+    return _on_a_ring(lambda d, u: -0.5 * u - 2 * d(u, 2) - d(u, 4) - u**3, lambda x, r: [r], equations, 30, 8)
+
+
+@cache
+def sine_gordon():
+    equations, basis = (
+        {"u": {"u_dot": 1}, "u_dot": {"u_xx": 1, "sin(u)": -1}},
+        _SECOND + gs.CustomBasis(["sin(u)", "cos(u)"]),
+    )
+    return _on_a_ring(
+        lambda d, u, v: [v, d(u, 2) - np.sin(u)],
+        lambda x, r: [2 * r, 0 * r],
+        equations,
+        30,
+        15,
+        basis,
+        second_order=True,
+    )
+
+
+@cache
+def advection():
+    return _on_a_ring(lambda d, u: -1.3 * d(u), lambda x, r: [20 + r], {"u": {"u_x": -1.3}}, 10, 5)
+
+
+@cache
+def fitzhugh_nagumo():
+    def rates(d, u, v):
+        return [0.3 * d(u, 2) + u - u**3 - v, 0.2 * u - 0.1 * v]
+
+    equations = {"u": {"u_xx": 0.3, "u": 1, "u**3": -1, "v": -1}, "v": {"u": 0.2, "v": -0.1}}
+    return _on_a_ring(rates, lambda x, r: [0.6 * r, 0.2 * np.roll(r, 40)], equations, 30, 30, _SECOND)
+
+
+@cache
+def shallow_water():
+    def rates(d, h, u):
+        return [-d(h * u), -u * d(u) - d(h) + 0.05 * d(u, 2)]
+
+    equations = {"h": {"h*u_x": -1, "u*h_x": -1}, "u": {"u*u_x": -1, "h_x": -1, "u_xx": 0.05}}
+    return _on_a_ring(
+        rates, lambda x, r: [1 + 0.3 * r, 0 * r], equations, 15, 6, gs.DerivativeBasis(2, 2), 256, "DOP853"
+    )
+
+
+@cache
+def cahn_hilliard():
+    equations = {"u": {"u_xx": -1, "u_xxxx": -0.5, "u**2*u_xx": 3, "u*u_x**2": 6}}
+    basis = _USUAL + gs.CustomBasis(["u_x**2", "u*u_x**2"])
+    return _on_a_ring(lambda d, u: d(u**3 - u - 0.5 * d(u, 2), 2), lambda x, r: [0.2 * r], equations, 30, 15, basis)
+
+
+@cache
+def modified_kdv():
+    equations = {"u": {"u**2*u_x": -6, "u_xxx": -1}}
+    return _on_a_ring(
+        lambda d, u: -6 * u * u * d(u) - d(u, 3), lambda x, r: [0.4 * r], equations, 40, 10, method="DOP853"
+    )
+
+
+@cache
+def ginzburg_landau():
+    def rates(d, u, v):
+        z = u + 1j * v
+        rate = z + (1 + 2j) * (d(u, 2) + 1j * d(v, 2)) - (1 - 1j) * abs(z) ** 2 * z
+        return [rate.real, rate.imag]
+
+    equations = {
+        "u": {"u": 1, "u_xx": 1, "v_xx": -2, "u**3": -1, "u*v**2": -1, "u**2*v": -1, "v**3": -1},
+        "v": {"v": 1, "v_xx": 1, "u_xx": 2, "v**3": -1, "u**2*v": -1, "u**3": 1, "u*v**2": 1},
+    }
+    return _on_a_ring(rates, lambda x, r: [0.5 * r, 0.5 * np.roll(r, 50)], equations, 50, 25, _SECOND, method="DOP853")
+
+
+@cache
+def brusselator():
+    def rates(d, u, v):
+        return [0.2 * d(u, 2) + 1 - 4 * u + u * u * v, 0.5 * d(v, 2) + 3 * u - u * u * v]
+
+    equations = {"u": {"u_xx": 0.2, "1": 1, "u": -4, "u**2*v": 1}, "v": {"v_xx": 0.5, "u": 3, "u**2*v": -1}}
+    return _on_a_ring(rates, lambda x, r: [1 + 0.3 * r, 3 + 0.5 * np.roll(r, 30)], equations, 30, 12, _SECOND)
+
+
+@cache
+def heat_between_walls():
+    x, t, k = np.linspace(0, 1, 80), np.linspace(0, 0.5, 100), np.arange(1, 8)
+    u = (np.exp(-0.05 * np.outer(t, (np.pi * k) ** 2)) * np.cos(k * k) / k) @ np.sin(np.pi * np.outer(k, x))
+    return Case({"u": u}, t, {"x": x}, {"u": {"u_xx": 0.05}}, _USUAL)
+
+
+@cache
+def burgers_in_a_plane():
+    (x, d), t = ring(64, 2 * np.pi), np.linspace(0, 2, 61)
+
+    def rates(u, v):
+        return [-u * d(w, 1, 0) - v * d(w) + 0.08 * (d(w, 2) + d(w, 2, 0)) for w in (u, v)]
+
+    u, v = solve(rates, [0.5 * random_field((64, 64), 2.5, seed) for seed in (4, 5)], t)
+    equations = {w: {f"u*{w}_x": -1, f"v*{w}_y": -1, f"{w}_xx": 0.08, f"{w}_yy": 0.08} for w in "uv"}
+    return Case({"u": u, "v": v}, t, {"x": x, "y": x}, equations, gs.DerivativeBasis(2, 2), _XY)
+
+
 CASES = [fisher, porous, porous_smooth, wave, wave_alone, schrodinger, spiral, vorticity, kuramoto]
+CASES += [allen_cahn, swift_hohenberg, sine_gordon, advection, fitzhugh_nagumo, shallow_water]
+# These played no part in choosing the method's constants.
+HELD_OUT = [cahn_hilliard, modified_kdv, ginzburg_landau, brusselator, heat_between_walls, burgers_in_a_plane]

@@ -50,7 +50,7 @@ def from_a_file(count, folder):
     return f"{count:,} × 256 × 256", format_time(seconds), f"{peak / 1e6:.0f} MB", str(result).splitlines()[0]
 
 
-def main():
+def run():
     """Print both tables."""
     fits = [(cases.fisher, 0.1, 100), (cases.fisher, 0.1, 1000), (cases.kuramoto, 0.1, 1000), (cases.kuramoto, 0, 1000)]
     header = ["Equation", "Grid", "Terms", "Noise", "Subdomains", "PySINDy", "First call", "Warm", "Gain"]
@@ -58,7 +58,3 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         rows = (from_a_file(count, folder) for count in (250, 1000))
         print_table("A memory-mapped grid", ["Grid", "Time", "Memory", "Result"], rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,8 +1,9 @@
 """The columns of a weak form, as functions of the fields' derivatives at a point."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations_with_replacement, islice
+from typing import Any
 
 import numpy as np
 from sympy import Expr, Integer, Mul
@@ -13,12 +14,11 @@ from geomsindy.jit import compile_evaluator
 from geomsindy.structures.base import require_solvable
 from geomsindy.structures.field import Derivative, FieldVariables
 from geomsindy.symbolic.graph import Graph
+from geomsindy.symbolic.interpreter import Interpreter
 from geomsindy.symbolic.printing import format_term
 
 # So many of the simplest terms that a library lacks, up to this degree, are tried in order to name a missing one.
 _MOST_PROBES, _PROBE_DEGREE = 16, 3
-# The step of a difference quotient, as a share of its argument's size.
-_STEP = 1e-6
 
 
 class Columns:
@@ -55,16 +55,14 @@ class Columns:
         self.fields = tuple(dict.fromkeys(each.field for each in derivatives))
         self.orders: list[int] = np.max([each.orders for each in derivatives], axis=0).tolist()
         self.width = len(self.terms) + len(self.equations)
-        self._graph = Graph(family.graph.symbols)
-        self._nodes = np.array([self._graph.node(term) for term in self.terms])
-        self._evaluate = compile_evaluator(self._graph, self._nodes.tolist())
+        graph = Graph(family.graph.symbols)
+        self._evaluate = compile_evaluator(graph, list(map(graph.node, self.terms)))
 
-    def evaluate(self, arguments: Floats) -> Floats:
-        """The (width, n) columns at (arguments, n) values."""
-        out, count = np.empty((self.width, arguments.shape[1])), len(self.equations)
+    def evaluate(self, arguments: Floats, out: Floats) -> None:
+        """Fill `out` with the (width, n) columns at (arguments, n) values."""
+        count = len(self.equations)
         self._evaluate(arguments[:-count], out[:-count])
         out[-count:] = arguments[-count:]
-        return out
 
     def require_finite(self, rows: Floats) -> None:
         """Raise an error that names the term, unless the (width, n) `rows` are finite."""
@@ -75,17 +73,19 @@ class Columns:
                 "of them. Remove it, guard it as in sqrt(max(u, 0)), or mask the region where it fails with NaN."
             )
 
-    def slopes(self, weights: Floats, arguments: Floats) -> Iterator[tuple[Derivative, Floats]]:
-        """The derivative of ``weights @ columns`` by each of the fields' derivatives that it holds."""
-        terms, rates = np.split(weights, [len(self.terms)])
-        used = self._graph.inputs_of(self._nodes[terms != 0].tolist())
-        here = weights @ self.evaluate(arguments)
-        for row in (*used, *(len(arguments) - len(rates) + np.flatnonzero(rates))):
-            if isinstance(argument := self.arguments[row], Derivative):
-                before, step = arguments[row].copy(), _STEP * np.abs(arguments[row]).max() or _STEP
-                arguments[row] += step
-                yield argument, (weights @ self.evaluate(arguments) - here) / step
-                arguments[row] = before
+    def slopes(self, weights: Floats, argument: Callable[[int], Floats]) -> Iterator[tuple[Derivative, Any]]:
+        """The derivative of ``weights @ columns`` by each of the fields' derivatives that it holds.
+
+        It is a number for a linear term. `argument` gives the values of one of the `arguments`, by its number.
+        """
+        graph, count = Graph(self.family.graph.symbols), len(self.terms)
+        parts = (graph.scale(weights[i], graph.node(self.terms[i])) for i in np.flatnonzero(weights[:count]))
+        gradient = graph.gradient(graph.sum(list(parts)))
+        needed = graph.inputs_of(gradient.values())
+        values = [argument(row) if row in needed else 0.0 for row in range(len(graph.symbols))]
+        slopes = dict(zip(gradient, Interpreter(graph, list(gradient.values()))(values), strict=True))
+        slopes |= {len(graph.symbols) + i: weights[count + i] for i in np.flatnonzero(weights[count:]).tolist()}
+        return ((each, slope) for row, slope in slopes.items() if isinstance(each := self.arguments[row], Derivative))
 
 
 def _probes(variables: FieldVariables, symbols: Sequence[Expr], own: Collection[Expr]) -> list[Expr]:

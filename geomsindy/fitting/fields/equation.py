@@ -63,8 +63,8 @@ class Equation(Objective[Weighed]):
         factors, noise, counts, noise_counts = zip(*map(reduction.bands.get, self._labels.tolist()), strict=True)
         self.counts, self._draws = np.array(counts), sum(noise_counts) / sum(counts)
         self._band, self._noise_band = (np.repeat(np.arange(len(counts)), [*map(len, own)]) for own in (factors, noise))
-        self._data = np.asfortranarray(np.vstack(factors) @ self._mix)
-        self._noise = np.vstack(noise) @ self._mix / np.sqrt(noise_counts)[self._noise_band, None]
+        self._data = self._own(np.vstack(factors))
+        self._noise = self._own(np.vstack(noise)) / np.sqrt(noise_counts)[self._noise_band, None]
         self._noise_starts = np.searchsorted(self._noise_band, np.arange(len(counts)))
         self.rates = np.bincount(self._band, np.vstack(factors)[:, rate] ** 2)
         self.costs = column_costs(self.rows, columns.operations[self.terms])
@@ -141,7 +141,7 @@ class Equation(Objective[Weighed]):
         root = model.regression.covariance_root(np.ones(len(model.members), dtype=bool))
         weights, bands = np.append(-model.coefficients, 1.0), np.searchsorted(self._labels, example.labels)
         slopes, variances = self._noise_of(weights, model.members)[1], model.variances[bands]
-        rows = self._mix.T @ example.rows
+        rows = self._own(example.rows.T).T
         influences = root.T @ (rows[model.members] - weights @ rows * slopes[bands].T) / variances
         nominal = np.linalg.cholesky((influences * variances) @ influences.T + 1e-9 * np.eye(len(root)))
         traced = example.form.covariance(self._mix @ weights, np.linalg.solve(nominal, influences))
@@ -151,7 +151,13 @@ class Equation(Objective[Weighed]):
         shares, axes = np.linalg.eigh(noise.T @ noise)
         sizes, directions = np.linalg.eigh(axes.T @ traced @ axes + np.diag(shares / self._draws))
         true = root @ (axes / np.maximum(1 - shares, _LEAST_SIGNAL)) @ directions * np.sqrt(np.maximum(sizes, 0))
-        return true * np.sqrt(self.scatter(model)), (true**2).sum(axis=1) / (root**2).sum(axis=1)
+        # An error that is not random does not average out. As much of it may hide in the coefficients as is left.
+        variance = self.scatter(model) + self.systematic(model).sum() / len(root)
+        return true * np.sqrt(variance), (true**2).sum(axis=1) / (root**2).sum(axis=1)
+
+    def _own(self, columns: Floats) -> Floats:
+        """``columns @ self._mix``, which is mostly a selection."""
+        return np.column_stack([columns[:, self.terms], columns @ self._mix[:, -1]])
 
     def _noise_of(self, weights: Floats, members: Indices) -> tuple[Floats, Floats]:
         """In each band, the residual's variance, and the slope of each member's noise on the residual's."""

@@ -58,7 +58,10 @@ def _review(
         missed[row] = equation.missed_share(model)
         if regression.size:
             doubts.check_dependence(equation.members, regression, prices, model.coefficients)
-            doubts.check_cancellation(equation.members, regression.standard_errors(model.support) * regression.scale)
+            # Linear terms cancel by nature wherever a pattern keeps its wavelength.
+            nonlinear = columns.operations[equation.terms] > 1
+            amplification = regression.standard_errors(model.support) * regression.scale
+            doubts.check_cancellation(equation.members, amplification * nonlinear)
         if automatic and missed[row] <= _NOTABLE:
             doubts.check_margin(equation.members, regression, prices, model.support)
     unexplained = missed > _NOTABLE

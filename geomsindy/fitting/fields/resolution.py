@@ -16,7 +16,7 @@ _DIFFERENCE_ORDER = 8
 _SMALLEST_SIZE, _GROWTH = 13, 1.35
 # Beside the fewest functions that seem to hold a field, it gets this many, for detail that is brief or local. The test
 # functions are fewer, since the finest would see mostly noise, but they leave no more than this share of its variance.
-_SMOOTH_SHARE, _TEST_SHARE, _BEYOND_BULK = 1.8, 0.63, 0.05
+_SMOOTH_SHARE, _TEST_SHARE, _BEYOND_BULK = 1.7, 0.63, 0.05
 # Detail below this share of a field's spread is left to that margin.
 _FINEST_DETAIL = 1e-4
 # The estimate of the noise's variance may be low by this factor.

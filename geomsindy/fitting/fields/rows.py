@@ -12,12 +12,13 @@ from geomsindy.fitting.fields.boxes import Box
 from geomsindy.fitting.fields.columns import Columns
 from geomsindy.fitting.fields.resolution import resolve
 from geomsindy.structures.field import Derivative
+from geomsindy.threads import map_threads
 
 _MOST_TESTS = 96
 # The rows of a box, and the terms on one slab of its nodes, hold about so many numbers.
-_ROWS_SIZE, _SLAB_SIZE, _TRACED_AT_ONCE = 1 << 20, 1 << 17, 1 << 22
-# A box with few rows needs several draws of noise to tell their variance.
-_WANTED_NOISE_ROWS, _MOST_DRAWS = 4000, 4
+_ROWS_SIZE, _SLAB_SIZE = 1 << 19, 1 << 17
+# Several draws of noise tell the variance of a small box's few rows, while their terms hold under so many numbers.
+_AFFORDABLE, _MOST_DRAWS = 400_000, 4
 # Even exact data is weighed as if it had this much noise, as a share of its spread.
 _LEAST_NOISE = 1e-9
 # The band at either end of an axis holds at least this many test functions.
@@ -52,27 +53,33 @@ class WeakForm:
         Each draw of noise is both added to the fields and taken from them. The odd part of the change in a term is
         a sample of its noise. The even part is the bias that noise gives a term such as u², and is taken off.
         """
-        draws = min(-(-_WANTED_NOISE_ROWS // math.prod(self.shape)), _MOST_DRAWS)
+        (time, *space), width = self._axes, self.columns.width
+        plane = math.prod(len(axis.nodes) for axis in space)
+        draws = int(np.clip(_AFFORDABLE // (width * plane * len(time.nodes)), 1, _MOST_DRAWS))
         noise = np.random.default_rng(seed).standard_normal((draws, *self._coefficients.shape))
         noise *= self._noise.reshape(-1, *[1] * len(self._axes))
-        stack, (time, *space) = np.concatenate([self._coefficients[None], noise]), self._axes
-        sums = np.empty((1 + draws, self.columns.width, len(time.nodes), *self.shape[1:]))
-        in_time = self._in_time(stack)
-        for part in self._slabs(_SLAB_SIZE):
-            arguments = self._arguments(in_time, part)
-            centre, *changes = arguments.reshape(*arguments.shape[:2], -1)
+        in_time = self._in_time(np.concatenate([self._coefficients[None], noise]))
+        sums, length = (
+            np.empty((1 + 2 * draws, width, len(time.nodes), *self.shape[1:])),
+            _SLAB_SIZE // (width * plane) or 1,
+        )
+
+        def integrate(part: slice) -> None:
+            centre, *changes = np.stack(
+                [self._argument(row, in_time, part) for row in range(len(self.columns.arguments))], 1
+            )
+            values = np.empty((width, *centre.shape[1:]))
             with np.errstate(all="ignore"):
-                unbiased = self.columns.evaluate(centre) * (4 * draws)
-                for draw, change in enumerate(changes, 1):
-                    above, below = self.columns.evaluate(centre + change), self.columns.evaluate(centre - change)
-                    unbiased -= above
-                    unbiased -= below
-                    above -= below
-                    sums[draw, :, part] = self._integrate(above, arguments.shape[2:]) / 2
-                sums[0, :, part] = self._integrate(unbiased, arguments.shape[2:]) / (2 * draws)
+                for copy, at in enumerate(
+                    [centre, *(centre + sign * change for change in changes for sign in (1, -1))]
+                ):
+                    self.columns.evaluate(at.reshape(len(at), -1), values.reshape(width, -1))
+                    sums[copy, :, part] = along_axes(values, [axis.tests for axis in space])
+
+        list(map_threads(integrate, [slice(start, start + length) for start in range(0, len(time.nodes), length)]))
         with np.errstate(all="ignore"):
-            rows = along_axes(sums, [time.tests, *[None] * len(space)]).reshape(1 + draws, self.columns.width, -1)
-        return rows[0], rows[1:].swapaxes(0, 1)
+            rows = along_axes(sums, [time.tests, *[None] * len(space)]).reshape(len(sums), width, -1)
+            return 2 * rows[0] - rows[1:].mean(axis=0), ((rows[1::2] - rows[2::2]) / 2).swapaxes(0, 1)
 
     def bands(self, steps: Sequence[float]) -> Indices:
         """A label for each row: the octaves of its frequency and of its wavenumber, per step of the whole grid."""
@@ -90,24 +97,18 @@ class WeakForm:
 
         The noise is traced back exactly, so this allows for rows that share their noise or differ in its size.
         """
-        in_time, columns = self._in_time(self._coefficients[None]), self.columns
+        in_time, columns, mixes = self._in_time(self._coefficients[None]), self.columns, mixes.reshape(-1, *self.shape)
+        slopes = list(columns.slopes(weights, lambda row: self._argument(row, in_time, slice(None))[0]))
         sources = np.zeros((len(mixes), *self._coefficients.shape))
-        time, *space = self._axes
-        spread = along_axes(mixes.reshape(-1, *self.shape), [time.tests.T, *[None] * len(space)])
-        for part in self._slabs(_TRACED_AT_ONCE):
-            arguments = self._arguments(in_time, part)[0]
-            pulls = along_axes(spread[:, part], [axis.tests.T for axis in space])
-            for (field, orders), slope in columns.slopes(weights, arguments.reshape(len(arguments), -1)):
-                first, *others = (self._derivative(place, order).T for place, order in enumerate(orders))
-                traced = along_axes(pulls * slope.reshape(pulls.shape[1:]), [first[:, part], *others])
-                sources[:, columns.fields.index(field)] += self._noise[columns.fields.index(field)] * traced
+        for mix, source in zip(mixes, sources, strict=True):
+            varies = any(np.ndim(slope) for _, slope in slopes)
+            pull = along_axes(mix, [axis.tests.T for axis in self._axes]) if varies else mix
+            for (field, orders), slope in slopes:
+                place, matrices = columns.fields.index(field), [self._derivative(*each).T for each in enumerate(orders)]
+                if not np.ndim(slope):
+                    matrices = [matrix @ axis.tests.T for matrix, axis in zip(matrices, self._axes, strict=True)]
+                source[place] += along_axes(self._noise[place] * slope * (pull if np.ndim(slope) else mix), matrices)
         return sources.reshape(len(mixes), -1) @ sources.reshape(len(mixes), -1).T
-
-    def _slabs(self, size: int) -> list[slice]:
-        """Ranges of the nodes in time, on each of which the columns hold about `size` numbers."""
-        time, *space = (len(axis.nodes) for axis in self._axes)
-        length = max(size // (self.columns.width * math.prod(space)), 1)
-        return [slice(start, start + length) for start in range(0, time, length)]
 
     def _derivative(self, place: int, order: int) -> Floats:
         return self._axes[place].derivatives[order] / self._spans[place] ** order
@@ -123,17 +124,12 @@ class WeakForm:
             for field, order in wanted
         }
 
-    def _arguments(self, in_time: dict[tuple[str, int], Floats], part: slice) -> Floats:
-        """The (copies, arguments, time, *space) values on some of the nodes. Only the first copy has coordinates."""
+    def _argument(self, row: int, in_time: dict[tuple[str, int], Floats], part: slice) -> Floats:
+        """Its (copies, time, *space) values on some of the nodes in time. Only the first copy has coordinates."""
+        if isinstance(each := self.columns.arguments[row], Derivative):
+            matrices = [self._derivative(place, order) for place, order in enumerate(each.orders) if place]
+            return along_axes(in_time[each.field, each.orders[0]][:, part], matrices)
         nodes = [self._axes[0].nodes[part], *(axis.nodes for axis in self._axes[1:])]
-        out = np.zeros((len(next(iter(in_time.values()))), len(self.columns.arguments), *map(len, nodes)))
-        for row, each in enumerate(self.columns.arguments):
-            if isinstance(each, Derivative):
-                matrices = [self._derivative(place, order) for place, order in enumerate(each.orders) if place]
-                out[:, row] = along_axes(in_time[each.field, each.orders[0]][:, part], matrices)
-            else:
-                out[0, row] = self._origins[each] + self._spans[each] * np.ix_(*nodes)[each]
+        out = np.zeros((len(next(iter(in_time.values()))), *map(len, nodes)))
+        out[0] = self._origins[each] + self._spans[each] * np.ix_(*nodes)[each]
         return out
-
-    def _integrate(self, values: Floats, shape: tuple[int, ...]) -> Floats:
-        return along_axes(values.reshape(len(values), *shape), [axis.tests for axis in self._axes[1:]])

@@ -92,26 +92,26 @@ def probe(wider: Equation, chosen: Choice, example: Example) -> Weighed | None:
 def _first_models(equation: Equation) -> list[Weighed]:
     """The sets of terms that fixed weights pick, each refitted with its own."""
     everything = np.ones(len(equation.costs), dtype=bool)
-    guide = equation.at(np.zeros(len(everything)), ~everything)
-    found = {guide.support.tobytes(): guide}
+    empty = equation.at(np.zeros(len(everything)), ~everything)
+    found = {empty.support.tobytes(): empty}
 
     def add(regression: Regression, support: Mask) -> None:
         if support.tobytes() not in found:
             found[support.tobytes()] = equation.refit(regression.solve(support), support)
 
-    for _ in range(2 * everything.any()):
-        guide = equation.at(equation.with_weights(guide.variances).solve(everything), everything, guide.members)
-    for _ in range(2 * everything.any()):
-        errors = _Errors.of(equation, guide)
-        regression, prices = equation.with_weights(guide.variances * errors.scatter), errors.prices(equation.costs)
-        add(regression, support := select_support(regression, prices))
-        for factor in _PRICE_FACTORS:
-            add(regression, support := improve_support(regression, factor * prices, support))
-        guide = min(found.values(), key=lambda model: errors.criterion(model, prices))
+    if not everything.any():
+        return [empty]
+    # The weights come from a fit with all terms, which was weighed by the noise of the rate alone.
+    full = equation.at(equation.with_weights(empty.variances).solve(everything), everything, empty.members)
+    errors = _Errors.of(equation, full)
+    regression, prices = equation.with_weights(full.variances * errors.scatter), errors.prices(equation.costs)
+    add(regression, support := select_support(regression, prices))
+    for factor in _PRICE_FACTORS:
+        add(regression, support := improve_support(regression, factor * prices, support))
     # A residual that seems systematic may only be that of a poor start.
     for _ in range(_RESCUES):
         errors = _Errors.of(equation, best := min(found.values(), key=lambda model: model.misfit))
-        if errors.systematic < _MINOR**2 * errors.whole or not everything.any():
+        if errors.systematic < _MINOR**2 * errors.whole:
             break
         regression, count = equation.linearised(best, errors.scatter), len(found)
         for support in proposals(regression, equation.costs, best.support):
