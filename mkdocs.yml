@@ -52,6 +52,8 @@ nav:
       - Integrators: integrators.md
       - Mechanics: mechanics.md
       - Analysis: analysis.md
+      - Maps: maps.md
+      - Fields: fields.md
       - BuSyNet: busynet.md
   - Coming from:
       - PySINDy: pysindy.md

@@ -44,3 +44,14 @@ def test_damped_pendulum():
 
 def test_epidemic():
     assert run("epidemic.py").constants == pytest.approx({"b": 2.2e-3, "g": 0.45}, rel=0.03)
+
+
+def test_henon_map():
+    expected = {("x", "1"): 1, ("x", "x²"): -1.4, ("x", "x_1"): 0.3}
+    assert coefficients(run("henon_map.py")) == pytest.approx(expected, rel=0.01)
+
+
+def test_kuramoto_sivashinsky():
+    result, (measured, simulated) = run("kuramoto_sivashinsky.py")
+    assert coefficients(result) == pytest.approx({("u", term): -1 for term in ("u u_x", "u_xx", "u_xxxx")}, rel=0.03)
+    assert simulated == pytest.approx(measured, rel=0.2)

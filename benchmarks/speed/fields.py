@@ -52,9 +52,9 @@ def from_a_file(count, folder):
 
 def run():
     """Print both tables."""
-    fits = [(cases.fisher, 0.1, 100), (cases.fisher, 0.1, 1000), (cases.kuramoto, 0.1, 1000), (cases.kuramoto, 0, 1000)]
+    fits = [(case, noise, 100) for case in (cases.fisher, cases.kuramoto, cases.spiral) for noise in (0.1, 0)]
     header = ["Equation", "Grid", "Terms", "Noise", "Subdomains", "PySINDy", "First call", "Warm", "Gain"]
-    print_table("Fields", header, (beside_the_peer(*fit) for fit in [*fits, (cases.spiral, 0.1, 100)]))
+    print_table("Fields", header, (beside_the_peer(*fit) for fit in [*fits, (cases.fisher, 0.1, 1000)]))
     with tempfile.TemporaryDirectory() as folder:
         rows = (from_a_file(count, folder) for count in (250, 1000))
         print_table("A memory-mapped grid", ["Grid", "Time", "Memory", "Result"], rows)

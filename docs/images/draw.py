@@ -24,15 +24,16 @@ def draw_readme():
     figure.savefig("readme.png", dpi=130)
 
 
-def draw_plots_page():
+def draw_page(name):
     """The page's own code saves its pictures."""
-    page = (IMAGES.parent / "plots.md").read_text(encoding="utf-8")
+    page = (IMAGES.parent / name).read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
 
 
 if __name__ == "__main__":
     with contextlib.chdir(IMAGES):
         draw_readme()
-        draw_plots_page()
+        draw_page("plots.md")
+        draw_page("fields.md")
     for path in IMAGES.glob("*.png"):
         Image.open(path).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import sympy
 from dask.distributed import Client, LocalCluster
+from scipy.ndimage import gaussian_filter
 
 import geomsindy as gs
 from geomsindy.fitting.fields import reduction
@@ -86,6 +87,15 @@ def test_missing_values(burgers, grid, gap, noise, rel):
     assert result.diagnostics.noise["u"] == pytest.approx(noise * burgers(t, x).std(), rel=0.15, abs=1e-4)
 
 
+@pytest.mark.parametrize("count", [0, 1, 60])
+def test_spikes_are_left_out(burgers, grid, count):
+    u, random = noisy(burgers(*grid), 0.02), np.random.default_rng(3)
+    u[random.integers(0, 90, count), random.integers(1, 127, count)] += 10 * u.std()
+    result = fit(u, *grid)
+    assert_equation(result, BURGERS, 0.01)
+    assert result.diagnostics.outliers == pytest.approx(count, rel=0.1)
+
+
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_advection_and_diffusion_in_several_dimensions(dimension):
     t, axes = (
@@ -165,6 +175,20 @@ def test_a_coarse_grid_is_reported(burgers, grid, noise):
     with pytest.warns(gs.IdentificationWarning) as caught:
         fit(noisy(burgers(t, x), noise), t, x)
     assert any("too coarse along x" in str(each.message) for each in caught)
+
+
+def test_a_grid_that_is_coarse_along_every_axis_does_not_pass_for_noise(burgers):
+    t, x = np.linspace(0, 300, 60) % 0.7, np.linspace(0, 150, 60)
+    with pytest.warns(gs.IdentificationWarning) as caught:
+        fit(burgers(t, x) * np.cos(2.5 * np.arange(60))[:, None], 1.0, x)
+    assert any("too coarse along t, x" in str(each.message) for each in caught)
+
+
+def test_noise_that_neighbours_share(burgers):
+    t, x = np.linspace(0, 6, 150), np.linspace(0, 6, 250)
+    noise, u = gaussian_filter(np.random.default_rng(0).normal(size=(150, 250)), 0.7), burgers(t, x)
+    with pytest.warns(gs.IdentificationWarning, match="not white"):
+        assert_equation(fit(u + 0.05 * u.std() * noise / noise.std(), t, x), BURGERS, 0.05)
 
 
 def test_an_axis_that_does_not_repeat_is_reported_and_does_no_harm(burgers, grid):

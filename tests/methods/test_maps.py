@@ -67,6 +67,13 @@ def test_a_lag_stands_in_for_a_variable_in_any_units():
     assert_map(result, {"x": {"1": 1e-6, "x**2": -1.4e6, "x_1": 0.3}}, 0.01)
 
 
+def test_a_needless_lag_is_left_out():
+    x = noisy(orbit(lambda x: [3.7 * x * (1 - x)], [0.3], 1000), 0.05)
+    with pytest.warns(gs.IdentificationWarning, match="not identifiable"):  # since x is a function of x_1
+        result = fit(x, gs.DiscreteSINDy(gs.CompoundBasis(polyorder=3), lags=2))
+    assert_map(result, {"x": {"x": 3.7, "x**2": -3.7}}, 0.01)
+
+
 def test_a_driven_filter_is_found_and_runs(filtered):
     result, x, u = filtered
     assert_map(result, {"x": {"x": 1.5, "x_1": -0.7, "u": 1, "u_1": 0.5}}, 0.01)
@@ -79,6 +86,12 @@ def test_a_random_forcing_is_told_from_noise():
     result = fit(x, gs.DiscreteSINDy(QUADRATIC.basis, lags=2))
     assert_map(result, {"x": {"x": 1.2, "x_1": -0.6}}, 0.05)
     assert result.diagnostics.model_error == pytest.approx(1 / x.std(), rel=0.1)
+
+
+def test_noise_does_not_bias_a_forced_map():
+    x = noisy(lfilter([1], [1, -1.2, 0.6], np.random.default_rng(1).normal(size=6000))[:, None], 0.2)
+    assert np.linalg.lstsq(np.hstack([x[1:-1], x[:-2]]), x[2:])[0][1] > -0.52
+    assert_map(fit(x, gs.DiscreteSINDy(gs.CustomBasis(["x", "x_1"]), lags=2)), {"x": {"x": 1.2, "x_1": -0.6}}, 0.07)
 
 
 @pytest.mark.parametrize("unit", ["rad", "deg"])
@@ -163,8 +176,9 @@ def test_what_is_missing_is_reported(filtered, lacking, noise):
 
 
 def test_a_short_cycle_does_not_fix_its_map():
-    with pytest.warns(gs.IdentificationWarning, match=r"not identifiable|uncertain"):
+    with pytest.warns(gs.IdentificationWarning) as caught:
         fit(noisy(orbit(lambda x: [3.2 * x * (1 - x)], [0.513045], 300), 0.02))
+    assert any("not identifiable" in str(each.message) or "uncertain" in str(each.message) for each in caught)
 
 
 def test_it_prints_and_survives_a_file_and_a_pickle(filtered, tmp_path):

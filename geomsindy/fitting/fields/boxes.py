@@ -1,17 +1,16 @@
 """Cut a block of a grid into boxes with no missing value. Thin gaps are interpolated, and wider ones gone around."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
 
-# A missing value is interpolated from this many neighbours on a line, if they lie within so many steps of each other
-# and raise its noise by less than this factor.
-_NEIGHBOURS, _REACH, _NOISE_GAIN = 6, 12, 2.0
-_PASSES = 2
+# In each pass, a missing value is interpolated from so many neighbours on a line, if they lie within twice as many
+# steps of each other and raise its noise by less than this factor.
+_NEIGHBOURS, _NOISE_GAIN = (6, 6, 4, 2), 1.5
 # A thinner box than this is nearly all edge.
 _THINNEST = 12
 
@@ -21,20 +20,22 @@ Slices = tuple[slice, ...]
 class Box(NamedTuple):
     """The (fields, time, *space) `values` at `coordinates`, and whether each axis is a whole period.
 
-    If some were interpolated, `probe` is white noise of unit variance that went through the same.
+    If the share `filled` was interpolated, `probe` is white noise of unit variance that went through the same.
     """
 
     values: Floats
     coordinates: Sequence[Floats]
     periodic: Sequence[bool]
     probe: Floats | None = None
+    filled: float = 0.0
 
     def part(self, slices: Slices) -> "Box":
         """A smaller box."""
         coordinates = [own[part] for own, part in zip(self.coordinates, slices, strict=True)]
         whole = (len(new) == len(old) for new, old in zip(coordinates, self.coordinates, strict=True))
         periodic = [a and b for a, b in zip(self.periodic, whole, strict=True)]
-        return Box(self.values[:, *slices], coordinates, periodic, None if self.probe is None else self.probe[slices])
+        probe = None if self.probe is None else self.probe[slices]
+        return Box(self.values[:, *slices], coordinates, periodic, probe, self.filled)
 
 
 def complete_boxes(block: Box, fewest: Sequence[int]) -> list[Box]:
@@ -42,12 +43,14 @@ def complete_boxes(block: Box, fewest: Sequence[int]) -> list[Box]:
     missing = np.asarray(np.isnan(block.values).any(axis=0))
     if not missing.any():
         return [block]
-    probe = np.random.default_rng(0).standard_normal(missing.shape)
+    gaps, probe = missing.sum(), np.random.default_rng(0).standard_normal(missing.shape)
     values = np.concatenate([block.values, probe[None]])
-    for place in _smoothest_first(block.values) * _PASSES:
-        _interpolate(np.moveaxis(values, place + 1, -1), np.moveaxis(missing, place, -1), block.coordinates[place])
+    for count, place in product(_NEIGHBOURS, _smoothest_first(block.values)):
+        _interpolate(
+            np.moveaxis(values, place + 1, -1), np.moveaxis(missing, place, -1), block.coordinates[place], count
+        )
     least = [max(own, min(_THINNEST, size)) for own, size in zip(fewest, missing.shape, strict=True)]
-    filled = block._replace(values=values[:-1], probe=values[-1])
+    filled = block._replace(values=values[:-1], probe=values[-1], filled=(gaps - missing.sum()) / missing.size)
     return [filled.part(slices) for slices in _cover(missing, tuple(slice(0, n) for n in missing.shape), least)]
 
 
@@ -56,16 +59,16 @@ def _smoothest_first(values: Floats) -> list[int]:
     return np.argsort([np.ma.filled((own**2).mean(), np.inf) for own in bends]).tolist()
 
 
-def _interpolate(values: Floats, missing: Mask, coordinates: Floats) -> None:
+def _interpolate(values: Floats, missing: Mask, coordinates: Floats, count: int) -> None:
     """Fill the thin gaps along the last axis of (fields, …) `values`, and clear them in `missing`."""
     size, gaps, known = len(coordinates), np.flatnonzero(missing), np.flatnonzero(~missing)
     begin, end = (np.searchsorted(known, (gaps // size + shift) * size) for shift in (0, 1))
-    first = np.clip(np.searchsorted(known, gaps) - _NEIGHBOURS // 2, begin, end - _NEIGHBOURS)
+    first = np.clip(np.searchsorted(known, gaps) - count // 2, begin, end - count)
     gaps, first = gaps[first >= begin], first[first >= begin]
-    near = np.maximum(known[first + _NEIGHBOURS - 1], gaps) - np.minimum(known[first], gaps) <= _REACH
-    gaps, sources = gaps[near], known[first[near] + np.arange(_NEIGHBOURS)[:, None]]
+    near = np.maximum(known[first + count - 1], gaps) - np.minimum(known[first], gaps) <= 2 * count
+    gaps, sources = gaps[near], known[first[near] + np.arange(count)[:, None]]
     offsets, weights = coordinates[sources % size] - coordinates[gaps % size], np.ones(sources.shape)
-    for shift in range(1, _NEIGHBOURS):
+    for shift in range(1, count):
         others = np.roll(offsets, shift, axis=0)
         weights *= others / (others - offsets)
     safe = np.linalg.norm(weights, axis=0) < _NOISE_GAIN

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,15 +27,35 @@ _NOTABLE = 0.02
 # them. From the second on, the grid is too coarse even if the model happens to fit.
 _ROUGH, _ALIASED = 0.003, 0.1
 _FEW_SPARE_ROWS = 12
+# Noise is taken not to be white if that leaves no more than this share of the unexplained part.
+_EXPLAINED_BY_NOISE = 0.2
+
+
+class _Attempt(NamedTuple):
+    """The choice of terms under one account of the noise, and the largest share of a rate that is `missed`."""
+
+    reduction: Reduction
+    example: Example
+    equations: list[Equation]
+    choices: list[Choice]
+    missed: float
 
 
 def fit_fields(family: ModelFamily, data: GridData, settings: Settings) -> tuple[Fit, list[str]]:
     """The sparse coefficients that `data` satisfies best in weak form, and the axes that end on their first point."""
     columns, doubts = columns_of(family), Doubts(family)
-    with progress("Reading the grid", data.nsamples, settings.verbose) as advance:
-        reduction, example = reduce_grid(family, data, advance)
-    equations = [Equation(columns, reduction, number) for number in range(len(columns.equations))]
-    choices = [choose(equation, example) for equation in equations]
+    attempt = _attempt(columns, data, settings, white=True)
+    if attempt.missed > _NOTABLE:
+        # Noise that neighbours share looks like detail of the fields, which no equation explains.
+        other = _attempt(columns, data, settings, white=False)
+        if other.missed < _EXPLAINED_BY_NOISE * attempt.missed:
+            attempt = other
+            doubts.add(
+                "The library cannot explain the finest detail of the fields, so that was taken for noise which is not "
+                "white, as filtering or rounding leave. The terms and their errors are less sure than usual. "
+                "If the detail is real, add terms or sample more finely."
+            )
+    reduction, example, equations, choices, _ = attempt
     _review(columns, reduction, equations, choices, doubts, settings.threshold is None)
     for number, choice in enumerate(choices):
         _check_probes(columns, Equation(columns, reduction, number, probing=True), number, choice, example, doubts)
@@ -43,6 +64,15 @@ def fit_fields(family: ModelFamily, data: GridData, settings: Settings) -> tuple
     fit = _describe(columns, reduction, equations, choices, doubts)
     fit = replace(fit, alternatives=partial(_alternatives, columns, reduction, equations, choices, example))
     return fit, [columns.axes[place] for place in np.flatnonzero(reduction.closed)]
+
+
+def _attempt(columns: Columns, data: GridData, settings: Settings, white: bool) -> _Attempt:
+    with progress("Reading the grid", data.nsamples, settings.verbose) as advance:
+        reduction, example = reduce_grid(columns.family, data, white, advance)
+    equations = [Equation(columns, reduction, number) for number in range(len(columns.equations))]
+    choices = [choose(equation, example) for equation in equations]
+    missed = max(equation.missed_share(choice.model) for equation, choice in zip(equations, choices, strict=True))
+    return _Attempt(reduction, example, equations, choices, missed)
 
 
 def _review(
@@ -69,7 +99,7 @@ def _review(
     if coarse.any():
         doubts.add(
             f"The grid is too coarse along {listed([columns.axes[i] for i in np.flatnonzero(coarse)])}: the fields "
-            "have detail as fine as its step, so their derivatives and the terms may be wrong. Sample it more finely, "
+            "have detail as fine as its step, or are lost in noise, so the terms may be wrong. Sample it more finely, "
             "or mask any jumps with NaN."
         )
     if unexplained.any():
@@ -141,6 +171,7 @@ def _describe(
         residuals=residuals,
         noise=noise,
         samples_used=reduction.points,
+        outliers=reduction.outliers,
         unidentifiable=doubts.unidentifiable if doubts else (),
         warnings=doubts.warnings if doubts else (),
         model_error=max(missed),

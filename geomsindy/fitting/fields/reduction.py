@@ -13,6 +13,7 @@ from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.fields.boxes import Box, Slices, complete_boxes
 from geomsindy.fitting.fields.columns import Columns, columns_of
 from geomsindy.fitting.fields.rows import WeakForm
+from geomsindy.fitting.fields.spikes import spikes
 from geomsindy.regression.factor import merge_factors, reduce_rows
 from geomsindy.threads import serial_blas
 
@@ -55,6 +56,8 @@ class Reduction(NamedTuple):
         For each axis, the most in any box: see `Resolution`, and whether the last sample is a period after the first.
     liveliest
         The sum of the squared rates in the box where it is largest, and the number of that box's block.
+    outliers
+        How many values were taken for missing.
     """
 
     bands: dict[int, Band]
@@ -64,6 +67,7 @@ class Reduction(NamedTuple):
     seams: Floats
     closed: Mask
     liveliest: tuple[float, int]
+    outliers: int = 0
 
 
 class _Block(NamedTuple):
@@ -73,15 +77,18 @@ class _Block(NamedTuple):
     coordinates: list[Floats]
     periodic: list[bool]
     steps: list[float]
+    white: bool
 
 
-def reduce_grid(family: ModelFamily, data: GridData, advance: Callable[[int], object]) -> tuple[Reduction, Example]:
+def reduce_grid(
+    family: ModelFamily, data: GridData, white: bool, advance: Callable[[int], object]
+) -> tuple[Reduction, Example]:
     """The reduction of all of `data`, and its liveliest box. `advance` is told each number of points that is done."""
     columns = columns_of(family)
     _require_enough_points(columns, data.shape)
     arrays, edges = [(data.fields | data.inputs)[name] for name in columns.fields], _block_edges(data.shape)
     places = [tuple(slice(*ends) for ends in place) for place in product(*map(pairwise, edges))]
-    blocks = [_locate(data, number, place) for number, place in enumerate(places)]
+    blocks = [_locate(data, number, place, white) for number, place in enumerate(places)]
     total = example = None
     if any(map(is_lazy, arrays)):
         total = _reduce_where_it_lives(family, arrays, edges, blocks)
@@ -124,13 +131,13 @@ def _block_edges(shape: Sequence[int]) -> list[list[int]]:
     return [[size * i // count for i in range(count + 1)] for size, count in zip(shape, counts.tolist(), strict=True)]
 
 
-def _locate(data: GridData, number: int, place: Slices) -> _Block:
+def _locate(data: GridData, number: int, place: Slices, white: bool) -> _Block:
     axes = {"t": data.times, **data.space}
     coordinates = [own[part] for own, part in zip(axes.values(), place, strict=True)]
     periodic = [
         name in data.periodic and len(own) == len(axes[name]) for name, own in zip(axes, coordinates, strict=True)
     ]
-    return _Block(number, coordinates, periodic, [np.ptp(own) / (len(own) - 1) for own in axes.values()])
+    return _Block(number, coordinates, periodic, [np.ptp(own) / (len(own) - 1) for own in axes.values()], white)
 
 
 def _reduce_block(columns: Columns, block: _Block, arrays: Sequence[Any]) -> tuple[Reduction | None, Example | None]:
@@ -141,11 +148,14 @@ def _reduce_block(columns: Columns, block: _Block, arrays: Sequence[Any]) -> tup
             f"{name} = {x[i]:g}" for name, x, i in zip(columns.axes, block.coordinates, point, strict=True)
         )
         raise ValueError(f"The field {columns.fields[field]!r} is infinite at {where}. Mark a missing value with NaN.")
-    total = example = None
+    total, example, outliers = None, None, 0
+    for layer in values:
+        layer.flat[far := spikes(layer)] = np.nan
+        outliers += len(far)
     for count, box in enumerate(
         complete_boxes(Box(values, block.coordinates, block.periodic), _fewest_points(columns))
     ):
-        form = WeakForm(columns, box)
+        form = WeakForm(columns, box, block.white)
         (rows, noise), labels = form.rows([block.number, count]), form.bands(block.steps)
         columns.require_finite(rows)
         bands = {}
@@ -158,7 +168,7 @@ def _reduce_block(columns: Columns, block: _Block, arrays: Sequence[Any]) -> tup
         liveliness = (float(np.sum(rows[len(columns.terms) :] ** 2)), block.number)
         total = _merge([total, Reduction(bands, points, points * form.noise**2, *axes, liveliness)])
         example = Example(form, rows, labels) if total and total.liveliest == liveliness else example
-    return total, example
+    return total._replace(outliers=outliers) if total else None, example
 
 
 def _factor(rows: Floats, targets: int) -> Floats:
@@ -170,13 +180,13 @@ def _merge(reductions: Iterable[Reduction | None]) -> Reduction | None:
     parts = [part for part in reductions if part]
     if len(parts) < 2:
         return parts[0] if parts else None
-    bands, points, variances, roughness, seams, closed, liveliest = zip(*parts, strict=True)
+    bands, points, variances, roughness, seams, closed, liveliest, outliers = zip(*parts, strict=True)
     merged = {}
     for label in {label for own in bands for label in own}:
         factors, noise, counts, noise_counts = zip(*(own[label] for own in bands if label in own), strict=True)
         merged[label] = Band(merge_factors(factors), merge_factors(noise), sum(counts), sum(noise_counts))
     axes = np.max(roughness, axis=0), np.max(seams, axis=0), np.max(closed, axis=0)
-    return Reduction(merged, sum(points), np.sum(variances, axis=0), *axes, max(liveliest))
+    return Reduction(merged, sum(points), np.sum(variances, axis=0), *axes, max(liveliest), sum(outliers))
 
 
 def _reduce_where_it_lives(

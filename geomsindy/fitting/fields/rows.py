@@ -29,10 +29,10 @@ _BANDS_IN_TIME = 64
 class WeakForm:
     """The fields of a `box`, smoothed as far as their noise calls for."""
 
-    def __init__(self, columns: Columns, box: Box) -> None:
-        values, coordinates, periodic, probe = box
+    def __init__(self, columns: Columns, box: Box, white: bool) -> None:
+        values, coordinates, periodic, probe, filled = box
         self.columns, self._origins, self._spans = columns, [x[0] for x in coordinates], list(map(np.ptp, coordinates))
-        self.resolution = found = resolve(values, list(map(Axis.of, coordinates)), periodic)
+        self.resolution = found = resolve(values, list(map(Axis.of, coordinates)), periodic, white, filled)
         counts = np.minimum(found.tests, float(_MOST_TESTS))
         counts *= min(_ROWS_SIZE / columns.width / counts.prod(), 1) ** (1 / len(counts))
         self._axes = [
@@ -41,7 +41,7 @@ class WeakForm:
         ]
         self._coefficients = along_axes(values, [axis.project for axis in self._axes])
         self.noise = self._noise = np.maximum(found.noise, _LEAST_NOISE * found.spread)
-        if probe is not None:
+        if probe is not None and white:
             # Values that were interpolated hide noise from the differences, and add to that in the coefficients.
             self.noise = self.noise / resolve(probe[None], found.axes, [False] * probe.ndim).noise
             self._noise = self.noise * along_axes(probe, [axis.project for axis in self._axes]).std()

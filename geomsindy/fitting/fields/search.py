@@ -16,6 +16,8 @@ from geomsindy.regression.selection import improve_support, proposals, select_su
 _ROUNDS, _RESCUES = 30, 3
 # Fixed weights keep terms that only undo their bias, so their choice is also tried at these multiples of the prices.
 _PRICE_FACTORS = (4, 16, 64)
+# A rate is clear of its noise where its variance is this many times as large.
+_CLEAR = 10.0
 # The smoothing is no more accurate than this share of a rate.
 _SMOOTHING_ERROR = 1e-5
 # The errors of a solver or a sensor commonly reach this share of a rate, and further terms would soak them up.
@@ -102,9 +104,11 @@ def _first_models(equation: Equation) -> list[Weighed]:
     if not everything.any():
         return [empty]
     # The weights come from a fit with all terms, which was weighed by the noise of the rate alone.
-    full = equation.at(equation.with_weights(empty.variances).solve(everything), everything, empty.members)
+    # Bands in which the rate is mostly noise count for little, since they hold most of the bias.
+    noisy = 1 + (_CLEAR * equation.counts / np.maximum(empty.misfits, 1)) ** 2
+    full = equation.at(equation.with_weights(empty.variances * noisy).solve(everything), everything, empty.members)
     errors = _Errors.of(equation, full)
-    regression, prices = equation.with_weights(full.variances * errors.scatter), errors.prices(equation.costs)
+    regression, prices = equation.with_weights(full.variances * errors.scatter * noisy), errors.prices(equation.costs)
     add(regression, support := select_support(regression, prices))
     for factor in _PRICE_FACTORS:
         add(regression, support := improve_support(regression, factor * prices, support))

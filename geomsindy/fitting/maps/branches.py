@@ -24,8 +24,9 @@ def on_branches(data: TrajectoryData, runs: Indices, misfits: Callable[[Floats],
         steps, best, least = np.diff(angle) / period, angle, np.inf
         guesses = np.vstack([0 * steps, others[:, :-1], others[:, 1:], -others[:, :-1], -others[:, 1:]])
         phases = np.nansum(np.exp(2j * np.pi * (steps - guesses))[:, within], axis=1)
-        for guess in np.argsort(-np.abs(phases))[:_TRIED]:
-            jumps = np.round(guesses[guess] + np.angle(phases[guess]) / (2 * np.pi) - steps)
+        tried = np.argsort(-np.abs(phases))[:_TRIED]
+        for guess in (*(guesses[tried] + np.angle(phases[tried, None]) / (2 * np.pi)), 0.0):
+            jumps = np.round(guess - steps)
             turns = np.append(0, np.cumsum(np.nan_to_num(jumps) * within))
             values[:, column] = angle + period * (turns - turns[data.run_starts[runs]])
             if (misfit := misfits(values)[column]) < _BETTER * least:

@@ -12,6 +12,7 @@ import numpy as np
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.equation_error.system import NOISE_FLOOR
+from geomsindy.fitting.shooting.links import Whitened
 from geomsindy.fitting.shooting.problem import Linearisation, Shooting
 from geomsindy.regression.factor import merge_factors
 from geomsindy.regression.problem import Regression
@@ -88,6 +89,17 @@ class Estimate:
             found[rung] = self.steps * np.log(max(factor[-1, -1] ** 2, least)) + jumps.log_determinant
         return found
 
+    @cached_property
+    def cost(self) -> float:
+        """−2 ln of the likelihood under these weights. A term that only amplifies the jumps lowers just the misfit."""
+        return self.point.misfit + self.jumps.log_determinant
+
+    @cached_property
+    def jumps(self) -> Whitened:
+        """The links between the samples, in units of their noise."""
+        assert self.point.links is not None and self.shooting.forcing is not None
+        return self.point.links.whiten(self.shooting.forcing / self.shooting.scale**2)
+
     @property
     def deviance(self) -> float:
         """That of its own ratio."""
@@ -116,8 +128,8 @@ class Estimate:
     def measured_levels(self) -> Floats:
         """The `levels` at which each variable's residuals would be as large as simulated ones."""
         links, record, first = self.point.links, self.shooting.record, self.shooting.segments.first
-        assert links is not None and self.shooting.forcing is not None
-        jumps = links.whiten(self.shooting.forcing / self.shooting.scale**2)
+        assert links is not None
+        jumps = self.jumps
         signs = np.random.default_rng(0).choice([-1.0, 1.0], jumps.rows.shape)
         simulated, none = (links.start_changes(jumps._replace(rows=rows)) for rows in (signs, 0 * signs))
         expected = (((simulated - none)[:, : record.measured] ** 2).mean(axis=2) * record.observed[first]).sum(axis=0)

@@ -11,6 +11,7 @@ from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.identifiability import check_constants
 from geomsindy.fitting.maps.estimate import RATIOS, Estimate, settle
+from geomsindy.fitting.maps.forced import likeliest
 from geomsindy.fitting.maps.review import Account, review
 from geomsindy.fitting.maps.series import Series, prepare
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
@@ -35,17 +36,18 @@ def fit_map(family: ModelFamily, data: TrajectoryData, settings: Settings, prior
     doubts = Doubts(family)
     with progress("Fitting the map", 3, settings.verbose) as advance:
         series = prepare(family, data, prior)
-        estimate = _begin(family, series, prior)
-        for lowest in (int(np.abs(RATIOS - _LOOSE_RATIO).argmin()), 0):
-            advance(1)
-            estimate = _reselect(settle(estimate, lowest), lowest)
-        review(estimate, _prices(estimate), settings.threshold is None, doubts)
+        advance(1)
+        estimate = _first_choice(family, series, prior)
+        advance(1)
+        estimate = _reselect(settle(estimate), 0)
+        forced = Account(estimate).forced
+        estimate = _finish(estimate, forced, prune=True)
+        review(estimate, _prices(estimate), settings.threshold is None and not forced, doubts)
         check_constants(family, prior.constants, estimate.point, float((estimate.levels / series.sizes).min()), doubts)
         if not estimate.converged:
             doubts.add_unconverged("Try a smaller basis, or more lags.")
         if settings.threshold is not None:
-            estimate = _threshold(estimate, settings, doubts)
-        estimate = replace(estimate.minimised(estimate.point, _FINAL_TOLERANCE), converged=estimate.converged)
+            estimate = _finish(_threshold(estimate, settings, doubts), forced, prune=False)
         if family.bounds and (regression := estimate.linear_model):
             check_bounds(
                 family, np.arange(family.size), regression, _prices(estimate), estimate.point.coefficients, doubts
@@ -54,17 +56,24 @@ def fit_map(family: ModelFamily, data: TrajectoryData, settings: Settings, prior
     return replace(describe(estimate, doubts), alternatives=lambda: list(map(describe, _alternatives(estimate))))
 
 
-def _begin(family: ModelFamily, series: Series, prior: Prior) -> Estimate:
+def _first_choice(family: ModelFamily, series: Series, prior: Prior) -> Estimate:
+    """The best terms under loose links, from the first start if that leaves only noise, or else from any."""
     record = series.record
     first = np.flatnonzero(np.bincount(record.labels)[record.labels] > 1)
     segments, flow = Segments(first, np.ones_like(first)), flow_map_of(family)
     shooting = Shooting(
         flow, record, series.sizes, segments, record.values, _STEP, 1, 1, 1, prior.constants, prior.starts
     )
-    estimate = Estimate.of(shooting, series.model, series.states, series.misses, len(RATIOS) - 1, series.sizes)
-    if estimate is None:
+    found, lowest = [], int(np.abs(RATIOS - _LOOSE_RATIO).argmin())
+    for model in series.models:
+        if begun := Estimate.of(shooting, model, series.states, series.misses, len(RATIOS) - 1, series.sizes):
+            found.append(estimate := _reselect(settle(begun, lowest), lowest))
+            if estimate.converged and not Account(estimate).shares.any():
+                break
+    if not found:
         raise ValueError("The map that the data suggests is singular at some of its samples. Remove such terms.")
-    return estimate
+    costs = column_costs(found[0].steps, family.operations)
+    return min(found, key=lambda e: e.deviance + 2 * e.steps * np.log(e.levels).mean() + costs[e.support].sum())
 
 
 def _prices(estimate: Estimate) -> Floats:
@@ -82,16 +91,29 @@ def _reselect(estimate: Estimate, lowest: int) -> Estimate:
         for support in proposals(regression, prices, estimate.support):
             if support.tobytes() not in tried:
                 tried.add(support.tobytes())
-                rival, saved = (
-                    estimate.refit(regression.solve(support), support),
-                    prices[estimate.support].sum() - prices[support].sum(),
-                )
-                if rival and rival.point.misfit - estimate.point.misfit < saved:
+                rival = estimate.refit(regression.solve(support), support)
+                if rival and rival.cost + prices[support].sum() < estimate.cost + prices[estimate.support].sum():
                     estimate = settle(rival, lowest)
                     break
         else:
             return estimate
     return replace(estimate, converged=False)
+
+
+def _finish(estimate: Estimate, forced: bool, prune: bool) -> Estimate:
+    """Converge fully. A `forced` map loses its bias, and with `prune` any term that only made up for that."""
+    estimate = replace(estimate.minimised(estimate.point, _FINAL_TOLERANCE), converged=estimate.converged)
+    if not forced:
+        return estimate
+    best = likeliest(estimate)
+    point, support = best.point, estimate.support.copy()
+    errors = point.regression.standard_errors(np.ones(len(point.members), dtype=bool))
+    weak = np.abs(point.coefficients[point.members]) < errors * np.sqrt(_prices(best)[point.members])
+    if prune and weak.any():
+        support[point.members[weak][np.abs(point.coefficients[point.members][weak] / errors[weak]).argmin()]] = False
+        if (smaller := best.refit(point.coefficients, support)) and (smaller.support == support).all():
+            return _finish(replace(smaller, converged=estimate.converged), forced, prune)
+    return best
 
 
 def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estimate:

@@ -1,6 +1,9 @@
 """Plain regression of each sample on those before it. Noise biases it, but it gives a start and finds outliers."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from sympy import Symbol
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.data import TrainingData, TrajectoryData
@@ -12,6 +15,7 @@ from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION, spread
 from geomsindy.fitting.settings import Prior, Settings
+from geomsindy.regression.selection import select_support
 from geomsindy.structures.discrete import lagged_names
 
 # A reading is an outlier this far from its prediction, whose own error varies with the slope of the map. Half as far,
@@ -19,6 +23,8 @@ from geomsindy.structures.discrete import lagged_names
 _DEVIATIONS, _NEAR = 7.0, 0.01
 # A regression without the doubtful steps is preferred while it leaves no more than this share of the typical error.
 _BETTER, _ROUNDS = 0.9, 8
+# Averaging out the noise seldom lowers a residual by more than this factor.
+_NEARLY, _BANNED = 4.0, 1e30
 
 
 class Pairs:
@@ -63,10 +69,22 @@ class Pairs:
 
     def misfits(self, values: Floats) -> Floats:
         """The residual of each equation with all its terms, and with any constants at their guess or at 1."""
-        constants = self._prior.constants
-        pairs = self._snapshots(values, self.steps(values), np.nan_to_num(constants.guess, nan=1.0))
-        factors = reduce_snapshots(self._family, pairs)
-        return ReducedProblem(self._family, factors, pairs.size, lambda: spread(pairs.x.T)).least_residuals
+        return self._reduced(values, np.nan_to_num(self._prior.constants.guess, nan=1.0)).least_residuals
+
+    def with_fewer_lags(self, values: Floats, model: Parameters) -> Iterator[Parameters]:
+        """The models with fewer lags that predict nearly as well, fewest first. More may only average out noise."""
+        family, system = self._family, self._reduced(values, model.constants)
+        levels = np.maximum(system.residuals(model.coefficients), system.floor)
+        for lags in range(1, self._lags):
+            older, coefficients = set(map(Symbol, family.names[lags * self._count :])), np.zeros(family.size)
+            banned = np.array([bool(free.term.free_symbols & older) for free in family.structure.free], dtype=bool)
+            if not (banned & model.support).any():
+                break
+            for group, regression in system.regressions(levels):
+                support = select_support(regression, system.costs(group) + _BANNED * banned[group.members])
+                coefficients[group.members] = regression.solve(support & ~banned[group.members])
+            if (system.residuals(coefficients) < _NEARLY * levels).all():
+                yield model.with_terms(coefficients)
 
     def regress(self, values: Floats, rows: Indices) -> Parameters:
         """The sparse model of the steps that end at `rows`. A constant of each run starts from a shared value."""
@@ -128,6 +146,12 @@ class Pairs:
         mended = self.predicted(np.where(far, predicted, values), model)
         before, after = (np.nansum(((values - each) / limits) ** 2, axis=1) for each in (predicted, mended))
         return far & (np.roll(after - before, -1) <= 1)[:, None]
+
+    def _reduced(self, values: Floats, constants: Floats) -> ReducedProblem:
+        pairs = self._snapshots(values, self.steps(values), constants)
+        return ReducedProblem(
+            self._family, reduce_snapshots(self._family, pairs), pairs.size, lambda: spread(pairs.x.T)
+        )
 
     def _snapshots(self, values: Floats, rows: Indices, constants: Floats) -> Snapshots:
         states, table = self.lagged(values), self._prior.constants.by_run(constants)[self.runs[rows]]

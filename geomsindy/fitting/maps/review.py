@@ -32,6 +32,8 @@ class Account:
 
     Attributes
     ----------
+    forced
+        Whether the data calls for a forcing.
     systematic
         The share of the variance of each variable's surprises that is a function of the state, or that lasts.
     shares
@@ -40,10 +42,10 @@ class Account:
 
     def __init__(self, estimate: Estimate) -> None:
         self._estimate, ratio = estimate, RATIOS[estimate.rung]
-        evident = estimate.deviances[0] - estimate.deviance > _EVIDENT
+        self.forced = estimate.deviances[0] - estimate.deviance > _EVIDENT
         self.systematic = _systematic_shares(estimate) * (estimate.levels > NOISE_FLOOR * estimate.sizes)
         self._variances = (estimate.levels / estimate.sizes) ** 2
-        self.shares = np.sqrt(self._variances * np.maximum(evident * ratio / (1 + ratio), self.systematic))
+        self.shares = np.sqrt(self._variances * np.maximum(self.forced * ratio / (1 + ratio), self.systematic))
 
     @property
     def systematic_misfit(self) -> float:
@@ -69,9 +71,9 @@ def _systematic_shares(estimate: Estimate) -> Floats:
     from scipy.spatial import KDTree
 
     shooting, point = estimate.shooting, estimate.point
-    assert point.links is not None and shooting.forcing is not None
+    assert point.links is not None
     rows = shooting.segments.first[point.links.before][:_EXAMINED]
-    surprises = point.links.whiten(shooting.forcing / shooting.scale**2).rows[:, 0].reshape(-1, len(shooting.scale))
+    surprises = estimate.jumps.rows[:, 0].reshape(-1, len(shooting.scale))
     surprises = surprises[:_EXAMINED, : shooting.record.measured].clip(-_SIGNIFICANT, _SIGNIFICANT)
     if len(rows) <= 4 * _NEIGHBOURS:
         return np.zeros(surprises.shape[1])

@@ -21,14 +21,14 @@ _JUMP = 1.5
 
 
 class Series(NamedTuple):
-    """A `record` with steps of 1 and no `outliers`, and first estimates of its (N, d) `states` and its `model`.
+    """A `record` with steps of 1 and no `outliers`, first estimates of its (N, d) `states`, and some first `models`.
 
-    `misses` is the size of that model's error in one step, and `sizes` that of each measured variable.
+    `misses` is the size of the last one's error in one step, and `sizes` that of each measured variable.
     """
 
     record: Record
     states: Floats
-    model: Parameters
+    models: list[Parameters]
     misses: Floats
     sizes: Floats
     outliers: int
@@ -60,4 +60,5 @@ def prepare(family: ModelFamily, data: TrajectoryData, prior: Prior) -> Series:
     pieces = np.ascontiguousarray(np.nan_to_num(pairs.drives)[:, :, None] * [1.0, 0.0, 0.0, 0.0])
     record = Record(values, pairs.places.astype(float), labels, pairs.runs, pieces, family.dimension)
     states = np.ascontiguousarray(np.nan_to_num(pairs.lagged(filled)))
-    return Series(record, states, model, pairs.misses(values, model), sizes, outliers)
+    models = [*pairs.with_fewer_lags(values, model), model]
+    return Series(record, states, models, pairs.misses(values, model), sizes, outliers)

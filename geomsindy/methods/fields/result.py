@@ -8,7 +8,7 @@ import numpy as np
 from sympy import Expr
 
 from geomsindy.arrays import Floats, finite_array
-from geomsindy.methods.report import Formula, Sum
+from geomsindy.methods.report import Sum
 from geomsindy.methods.result import Result
 from geomsindy.structures import Line
 from geomsindy.structures.field import FieldVariables
@@ -46,7 +46,7 @@ class FieldResult(Result):
     @cached_property
     def equations(self) -> dict[str, Expr]:
         """For each field its derivative in time, in SymPy symbols such as ``u`` and ``u_xx``, at full precision."""
-        return self.expressions("rate")
+        return self.expressions("field")
 
     def simulate(
         self,
@@ -117,8 +117,9 @@ class FieldResult(Result):
         fields = self.names[: len(self.names) // (1 + second_order)]
         return FieldVariables.of(fields, self.input_names, list(self.space), second_order)
 
-    def _formulas(self) -> list[Sum | Formula]:
-        return [line._replace(kind="field") for line in self.sums]
+    @cached_property
+    def sums(self) -> list[Sum]:
+        return [line._replace(kind="field") for line in super().sums]
 
     def _even_axes(self, space: Mapping[str, Any] | None) -> list[tuple[str, Floats]]:
         if space is None and (bounded := [name for name in self.space if name not in self.periodic]):
