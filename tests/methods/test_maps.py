@@ -69,8 +69,8 @@ def test_a_lag_stands_in_for_a_variable_in_any_units():
 
 def test_a_needless_lag_is_left_out():
     x = noisy(orbit(lambda x: [3.7 * x * (1 - x)], [0.3], 1000), 0.05)
-    with pytest.warns(gs.IdentificationWarning, match="not identifiable"):  # since x is a function of x_1
-        result = fit(x, gs.DiscreteSINDy(gs.CompoundBasis(polyorder=3), lags=2))
+    result = fit(x, gs.DiscreteSINDy(gs.CompoundBasis(polyorder=3), lags=2))
+    assert result.diagnostics.unidentifiable  # since x is a function of x_1
     assert_map(result, {"x": {"x": 3.7, "x**2": -3.7}}, 0.01)
 
 

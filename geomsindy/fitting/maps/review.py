@@ -78,7 +78,13 @@ def _systematic_shares(estimate: Estimate) -> Floats:
     if len(rows) <= 4 * _NEIGHBOURS:
         return np.zeros(surprises.shape[1])
     surprises /= column_norms(surprises)
-    where = np.hstack([point.states[rows], shooting.record.drives[rows, :, 0]])
+    # Blurring keeps what is left of the noise in the states from deciding which are neighbours.
+    blur = (
+        2
+        * np.resize(estimate.noise, len(shooting.scale))
+        * np.random.default_rng(0).normal(size=point.states[rows].shape)
+    )
+    where = np.hstack([point.states[rows] + blur, shooting.record.drives[rows, :, 0]])
     near = KDTree(where := where / spread(where)).query(where, 1 + _NEIGHBOURS)[1]
     others = near != np.arange(len(rows))[:, None]
     recurring = np.einsum("nm,nkm,nk->m", surprises, surprises[near], others) / _NEIGHBOURS
@@ -102,16 +108,23 @@ def review(estimate: Estimate, prices: Floats, automatic: bool, doubts: Doubts) 
         doubts.add_too_few(len(estimate.shooting.record.times))
     if regression is not None and regression.size:
         members = np.arange(family.size)
-        _check_orbit(estimate, prices, doubts)
+        _check_orbit(estimate, prices, account.forced, doubts)
         if automatic and not unexplained.any():
             doubts.check_margin(members, regression, prices, estimate.support)
 
 
-def _check_orbit(estimate: Estimate, prices: Floats, doubts: Doubts) -> None:
-    """Look for terms that are dependent along the fitted states, since noise hides that in the readings."""
+def _check_orbit(estimate: Estimate, prices: Floats, forced: bool, doubts: Doubts) -> None:
+    """Look for terms that are dependent along the model's orbits, since noise hides that in the readings."""
     shooting, point, family = estimate.shooting, estimate.point, estimate.shooting.flow.family
     rows = np.flatnonzero(shooting.record.steps > 0)[: _EXAMINED + 4 * family.size]
-    states, constants = point.states[rows].T, shooting.constants.by_run(point.parameters.constants)
+    orbit = replace(shooting, segments=shooting.record.stretches, forcing=None).trace(point.parameters, point.states)[
+        rows
+    ]
+    own_orbit = not forced and (np.abs(orbit - point.states[rows]) <= 2 * np.ptp(point.states[rows], axis=0)).all()
+    states, constants = (
+        (orbit if own_orbit else point.states[rows]).T,
+        shooting.constants.by_run(point.parameters.constants),
+    )
     drives = [*shooting.record.drives[rows, :, 0].T, *constants[shooting.record.runs[rows]].T]
     system = ReducedProblem(
         family, reduce_snapshots(family, Snapshots(states, states, drives)), len(rows), lambda: shooting.scale
