@@ -193,3 +193,44 @@ def study(rigs: list[Rig], noise: float, seeds: range, dropped: float = 0.0) -> 
             worst,
             f"{np.median(seconds):.1f}",
         ]
+
+
+def poisson_rows(seeds: range) -> Iterator[list[str]]:
+    """At 1% noise. The last column is the drift of a quadratic Casimir over a million steps."""
+    cross, times = [[0, "-z", "y"], ["z", 0, "-x"], ["-y", "x", 0]], np.linspace(0, 30, 1500)
+    logs = gs.CompoundBasis(polyorder=3) + gs.LogarithmicBasis()
+    cases = [
+        ("Rigid body", lambda t, m: np.cross(m, m / [2, 1, 2 / 3]), [0.6, 1, 0.9], gs.hamiltonian_basis(3), cross, 2),
+        ("Lotka–Volterra", lambda t, z: z * [1.5 - z[1], z[0] / 2 - 2], [1, 1], logs, [[0, "-x*y"], ["x*y", 0]], 4),
+    ]
+    for title, rates, start, basis, poisson, count in cases:
+        states = solve_ivp(rates, (0, 30), start, "DOP853", times, rtol=1e-11, atol=1e-12).y.T
+        elsewhere, errors = np.random.default_rng(0).uniform(0.5, 3, (50, len(start))), []
+        truth = np.array([rates(0, state) for state in elsewhere])
+        for seed in seeds:
+            noisy = states + 0.01 * states.std(axis=0) * np.random.default_rng(seed).normal(size=states.shape)
+            data = gs.TrajectoryData.from_series(noisy, times, names=list("xyz"[: len(start)]))
+            result = gs.identify(data, gs.HamiltonianSINDy(basis, poisson=poisson))
+            error = np.linalg.norm(result.predict(elsewhere) - truth) / np.linalg.norm(truth)
+            errors.append(error if result.nterms == count and error < 0.01 else np.inf)
+        drift = ""
+        if poisson is cross:
+            solution = gs.integrate(gs.ODEProblem(result, (0, 1e5), 0.1, start), gs.Gauss(2), save_every=100)
+            drift = f"{np.abs(gs.compute_invariant_error(solution, 'x**2 + y**2 + z**2')[1]).max():.0e}"
+        yield [title, str(np.isfinite(errors).sum()), f"{100 * np.median(errors):.2g}%", drift]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--dropped", type=float, default=0.0, help="the share of the frames that is left out")
+    options = parser.parse_args()
+    seeds = range(100, 100 + options.seeds)
+    exact = f"Exact of {len(seeds)}"
+    header = ["System", "Terms", exact, "Right, warned", "Wrong, warned", "Worst coefficient", "CPU seconds"]
+    print_table("Positions at 1% noise", header, study(RIGS, 0.01, seeds, options.dropped))
+    print_table("Poisson systems", ["System", exact, "Error of the field", "Casimir's drift"], poisson_rows(seeds))
+
+
+if __name__ == "__main__":
+    main()
