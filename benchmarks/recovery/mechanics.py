@@ -3,6 +3,7 @@
 Run ``python -m benchmarks.recovery.mechanics``. The motions come from SymPy's equations and SciPy's solver.
 """
 
+import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,7 @@ import sympy
 from scipy.integrate import solve_ivp
 
 import geomsindy as gs
+from benchmarks.speed.timing import print_table
 
 
 @dataclass(frozen=True, eq=False)

@@ -153,3 +153,12 @@ def test_a_missing_term_is_not_blamed_on_the_recording():
     states = gs.ODESystem({"x": "y", "y": "-0.9*sin(x)"}).simulate([-1.9, 0], t)
     result = gs.identify(gs.TrajectoryData.from_series(states, t), gs.SINDy(CUBIC))
     assert not any("seems to" in message or "was logged" in message for message in result.diagnostics.warnings)
+
+
+def test_a_late_column_is_found_in_a_long_record():
+    times = np.arange(7302) * 0.01
+    states = gs.systems.van_der_pol(1.0).simulate([2.0, 0.0], times)
+    readings = np.column_stack([states[2:, 0], states[:-2, 1]]) + np.random.default_rng(0).normal(0, 0.01, (7300, 2))
+    data = gs.TrajectoryData.from_series(readings, times[:-2], names=["x", "y"])
+    with pytest.warns(gs.IdentificationWarning, match=r"y was logged late, by \S+ \(2.0 samples\)"):
+        assert gs.identify(data, gs.SINDy(gs.CompoundBasis(polyorder=3))).nterms == 4

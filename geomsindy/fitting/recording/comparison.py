@@ -15,7 +15,7 @@ from geomsindy.fitting.recording.holds import Reading, other_readings
 from geomsindy.fitting.recording.long_lags import long_lags
 from geomsindy.fitting.recording.repair import Repair, refined, tried, undone
 from geomsindy.fitting.recording.runs import odd_runs, report_runs
-from geomsindy.fitting.recording.screening import fault_price, proposals
+from geomsindy.fitting.recording.screening import excerpt, fault_price, proposals
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost
@@ -29,6 +29,8 @@ _EXPLAINED = 0.15
 _AS_LARGE = 1.3
 # A fit whose residual is this share of the spread, and is not the noise, confirms no fault.
 _POOR = 0.1
+# A record of _LONG excerpts or more is repaired only if its first excerpt can be. Most trials come to nothing.
+_EXCERPT, _LONG = 1200, 6
 
 Search = Callable[[Record], Estimate | None]
 
@@ -87,6 +89,10 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search, filtered
     elif filtered:
         # Smooth noise is taken for a forcing, beside which a wrong fault of a column can seem significant.
         faults = [fault for fault in faults if isinstance(fault, Smoothing | InputLag)]
+    if not plain.sizes and len(record.times) > _LONG * _EXCERPT and proposals(estimate, faults, {}):
+        head = excerpt(estimate, _EXCERPT)
+        if len(head.used) <= _LONG * _EXCERPT and not _best_repair(head, inputs, search, filtered).sizes:
+            return plain
     best = plain
     for number in range(_MOST_ROUNDS):
         rivals = [tried(best, proposal) for proposal in proposals(best.estimate, faults, best.sizes)[:_MOST_TRIED]]

@@ -108,4 +108,5 @@ def excerpt(estimate: Estimate, samples: int) -> Estimate:
     forcing = shooting.forcing[rows] if shooting.forcing is not None and shooting.forcing.ndim > 1 else shooting.forcing
     shooting = replace(shooting, record=head, segments=segments, weights=shooting.weights[rows], forcing=forcing)
     point = shooting.linearise(estimate.point.parameters, estimate.point.states[rows])
-    return estimate if point is None else replace(estimate, shooting=shooting, point=point)
+    noise = replace(estimate.noise, outliers=estimate.noise.outliers[rows], profile=estimate.noise.profile[rows])
+    return estimate if point is None else replace(estimate, shooting=shooting, point=point, noise=noise)

@@ -1,5 +1,7 @@
 """The first model of a family with a mass matrix, from the accelerations of the smoothed states."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from geomsindy.arrays import Floats
@@ -16,11 +18,15 @@ from geomsindy.fitting.shooting.workload import is_large
 _MOST_VALUES = 15_000
 
 
-def mass_start(shooting: Shooting, states: Floats, width: int) -> Parameters:
-    """A sparse model from the (N, d) `states`, with windows of `width` steps."""
-    record = shooting.record
-    duration = float(np.median(record.stretches.length)) * record.typical_step
-    return weak_search(shooting, states, width).best(duration).parameters
+def mass_starts(shooting: Shooting, states: Floats, widths: Iterable[int]) -> Iterator[Parameters]:
+    """Sparse models from the (N, d) `states`, with windows of each of the `widths` in steps, until two agree."""
+    duration, seen = float(np.median(shooting.record.stretches.length)) * shooting.record.typical_step, set()
+    for width in widths:
+        model = weak_search(shooting, states, width).best(duration).parameters
+        if model.support.tobytes() in seen:
+            return
+        seen.add(model.support.tobytes())
+        yield model
 
 
 def least_residuals(shooting: Shooting, states: Floats, parameters: Parameters, width: int) -> Floats:

@@ -8,7 +8,7 @@ from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.equation_error.layout import EquationBlock, layout_of
 from geomsindy.fitting.equation_error.system import ReducedProblem
-from geomsindy.fitting.shooting.mass_start import mass_start
+from geomsindy.fitting.shooting.mass_start import mass_starts
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.windows import OVERLAP_INFLATION, QUADRATURE_ERROR, hann_windows
@@ -24,11 +24,11 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
     The guess's own model comes first, with the terms of the first width in the equations where it has none.
     """
     family, given = shooting.flow.family, guess.model
+    if family.mass:
+        yield from mass_starts(shooting, guess.states, widths)
+        return
     constants = shooting.constants.guess if given is None else given.constants
     for width in widths:
-        if family.mass:
-            yield mass_start(shooting, guess.states, width)
-            continue
         try:
             system = weak_system(shooting, guess.states, constants, width)
         except FloatingPointError:
