@@ -11,6 +11,7 @@ from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.noise import root_mean_square
 from geomsindy.fitting.shooting.problem import Shooting
+from geomsindy.fitting.shooting.resolution import stiff_stepping
 from geomsindy.fitting.shooting.sensors import matched_sensors, sensor_numbers, shown_states
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models, full_model
@@ -19,6 +20,9 @@ from geomsindy.fitting.shooting.weak_form import first_models, full_model
 _NUDGE = 1e-6
 # Further attempts scatter the guesses by up to this factor.
 _SCATTER = 4.0
+# A guessed model has blown up if it takes a measured state this many scales away, or a hidden one to this size.
+_RUNAWAY, _HUGE = 100.0, 1e100
+_ROUGHLY = 1e-3
 # A sought equation's hidden state is first taken for a running mean of a reading, over so many time scales.
 _MEMORIES = (np.inf, 1.0, 0.2, 5.0)
 # With up to so many candidates, a fit with such a state begins with all of them.
@@ -119,8 +123,12 @@ def _driven(shooting: Shooting, parameters: Parameters, smoothed: Floats, starts
     first = shooting.segments.first
     opening = first[np.diff(runs[first], prepend=-1) > 0]
     states[opening] = np.where(hidden, starts[runs[opening]], states[opening])
-    traced = replace(shooting, forcing=np.zeros(len(hidden))).trace(parameters, states)
-    return np.where(hidden, np.where(np.isfinite(traced), traced, starts[runs]), smoothed)
+    for stepping in (shooting.stepping, stiff_stepping(_ROUGHLY)):
+        traced = replace(shooting, forcing=np.zeros(len(hidden)), stepping=stepping).trace(parameters, states)
+        limits = np.where(hidden, _HUGE, _RUNAWAY * shooting.scale)
+        if (sound := (np.abs(traced - np.nan_to_num(smoothed)) < limits).all(axis=1, keepdims=True)).all():
+            break
+    return np.where(hidden, np.where(sound, traced, starts[runs]), smoothed)
 
 
 def _with_terms(shooting: Shooting, guess: FirstGuess, parameters: Parameters, attempt: int) -> Beginning:

@@ -27,6 +27,8 @@ _ATTEMPTS = 8
 _GROWTH, _NEAR = 4, 0.3
 # Two attempts whose criteria are this close found the same minimum.
 _SAME = 2.0
+# A residual of this share of the spread calls for every attempt.
+_POOR = 0.1
 
 Review = Callable[[Estimate], Estimate]
 
@@ -47,8 +49,8 @@ def fit_from_guesses(shooting: Shooting, guess: FirstGuess, review: Review) -> E
             continue
         gain = _criterion(best) - _criterion(found) if best else np.inf
         best = found if best is None or gain > 0 else best
-        # Attempts that lose their terms all end alike, however near the right model the next would begin.
-        if (abs(gain) < _SAME and (best.support.all() or best.shares.max() < _JUMPS[0])) or _leaves_noise(best):
+        # Poor attempts often end alike, however near the right model the next would begin.
+        if (abs(gain) < _SAME and best.converged and best.shares.max() < _POOR) or _leaves_noise(best):
             break
     return best
 

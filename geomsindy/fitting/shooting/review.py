@@ -15,6 +15,8 @@ from geomsindy.fitting.shooting.smoothing import FirstGuess
 _ORBIT_SAMPLES = 500
 _NEARLY_DEPENDENT = 3e-3
 _FEW_SPARE_READINGS = 12
+# With fewer spare readings than this, a 95% interval covers under 89%.
+_FEW_FOR_NOISE = 4.5
 # A reading this many deviations from a given start contradicts it.
 _CONTRADICTED = 5.0
 # The error is known only roughly, so it draws a warning from this share of what is promised.
@@ -52,8 +54,15 @@ def check_sampling(estimate: Estimate, doubts: Doubts) -> None:
     """Look for too few samples, and for variables that change too much between samples to be followed."""
     record = estimate.shooting.record
     spare = estimate.used.sum() - estimate.point.leverage.sum() - estimate.support.sum()
-    if spare < _FEW_SPARE_READINGS and (estimate.noise.level > estimate.noise.floor).any():
+    spare, noisy = spare - estimate.shooting.constants.size, (estimate.noise.level > estimate.noise.floor).any()
+    if len(estimate.support) and spare < _FEW_SPARE_READINGS and noisy:
         doubts.add_too_few(len(record.times))
+        return
+    if not len(estimate.support) and spare < _FEW_FOR_NOISE and (noisy or spare < 1):
+        doubts.add(
+            f"There are too few samples ({len(record.times)}) to measure the noise beside the constants and the "
+            "starts, so the standard errors may be several times too small. Add samples, or fit fewer constants."
+        )
         return
     usable = estimate.shooting.weights > 0
     pairs = usable[1:] & usable[:-1] & (record.steps[:-1, None] > 0)

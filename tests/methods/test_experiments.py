@@ -1,4 +1,4 @@
-"""Outputs that are far from a plain state, constants that place a jump, and guesses that are singular."""
+"""Constants from experiments as they come: odd sensors, switches, delays, few samples and doubtful guesses."""
 
 import numpy as np
 import pytest
@@ -161,3 +161,19 @@ def test_tanks_that_run_empty_given_as_a_list_of_vectors(side, truth):
 def test_a_known_whole_exponent_keeps_the_sign_of_its_state():
     system = gs.ODESystem({"x": "v", "v": "-k*x**n - c*v"}, constants={"k": 2, "c": 0.5, "n": 1})
     assert_near(gs.identify(series(noisy(SWING), T, names=["x", "v"]), gs.Calibration(system, ["k", "c"])), k=4, c=0.3)
+
+
+def test_a_fast_hidden_state_on_a_logarithmic_clock():
+    t = np.r_[0, np.geomspace(1e-4, 1e3, 40)]
+    system = gs.ODESystem({"a": "-k*a", "b": "k*a - m*b**2"}, constants={"k": 200, "m": 0.03})
+    data = series(noisy(system.with_constants(k=100, m=0.1).simulate([1, 0], t)[:, 1], 0.005), t, names=["b"])
+    assert_near(gs.identify(data, gs.Calibration(system, starts={"a": 1, "b": 0})), k=100, m=0.1)
+
+
+def test_a_calibration_needs_only_enough_samples_to_measure_the_noise():
+    method = gs.Calibration(gs.ODESystem({"x": "-k*(x - A)"}, constants={"k": 0.1, "A": 10}))
+    t = np.linspace(0, 60, 12)
+    cooling = noisy(21 + 70 * np.exp(-0.05 * t), 0.3)
+    assert_near(gs.identify(series(cooling, t, names=["x"]), method), k=0.05, A=21)
+    with pytest.warns(gs.IdentificationWarning, match="too few samples .6. to measure the noise"):
+        gs.identify(series(cooling[::2], t[::2], names=["x"]), method)
