@@ -25,8 +25,8 @@ _LOOSE_TOLERANCE, _LOOSE_ITERATIONS = 2.0, 20
 _ATTEMPTS = 8
 # Segments grow by this factor, for as long as the model stays within so many spreads of the data on all of them.
 _GROWTH, _NEAR = 4, 0.3
-# Two attempts whose criteria are this close found the same minimum.
-_SAME = 2.0
+# Two attempts whose criteria are this close for each reading, as at residuals within 1%, found the same minimum.
+_SAME = 0.02
 # A residual of this share of the spread calls for every attempt.
 _POOR = 0.1
 
@@ -49,8 +49,9 @@ def fit_from_guesses(shooting: Shooting, guess: FirstGuess, review: Review) -> E
             continue
         gain = _criterion(best) - _criterion(found) if best else np.inf
         best = found if best is None or gain > 0 else best
-        # Poor attempts often end alike, however near the right model the next would begin.
-        if (abs(gain) < _SAME and best.converged and best.shares.max() < _POOR) or _leaves_noise(best):
+        # With a hidden state, the first two attempts share their constants. Poor ones often end alike.
+        same = abs(gain) < _SAME * record.observed.sum() and attempt > np.isnan(guess.scale).any()
+        if (same and best.converged and best.shares.max() < _POOR) or _leaves_noise(best):
             break
     return best
 
