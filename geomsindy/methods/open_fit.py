@@ -42,10 +42,11 @@ class _Entry(NamedTuple):
 def fit_open(method: SparseMethod, problem: Data, solver: Any, verbose: bool | None) -> Result:
     """The result of `method`, which has an `OpenBasis`."""
     closing = Closing(method, problem, solver, False)
-    with progress("Searching for the form", len(closing.bases) + 1, verbose) as advance, serial_blas():
-        with np.errstate(all="ignore"):
-            search = closing.search()
-            search.run(advance)
+    bar = progress("Searching for the form", len(closing.bases) + 1, verbose)
+    # Most forms that are tried are wrong, and many overflow.
+    with bar as advance, serial_blas(), np.errstate(all="ignore"):
+        search = closing.search()
+        search.run(advance)
         entries = _finalists(closing, search)
         criteria = _criteria(entries)
         (least, best), *others = sorted(zip(criteria, entries, strict=True), key=lambda pair: pair[0])
@@ -120,9 +121,8 @@ def _with_rivals(best: Any, near: list[tuple[Any, float, bool]], search: OpenSea
         sides = Interpreter(graph, [graph.node(side) for side in result.equations.values()])(arguments)
         return np.array([side + np.zeros(len(arguments[0])) for side in sides])
 
-    with np.errstate(all="ignore"):
-        probe = Probe(search.source.arguments, lambda arguments: field(best, arguments))
-        others = [other for other, *standing in near if probe.is_rival(field(other, probe.points), *standing)]  # type: ignore[arg-type]
+    probe = Probe(search.source.arguments, lambda arguments: field(best, arguments))
+    others = [other for other, behind, dearer in near if probe.is_rival(field(other, probe.points), behind, dearer)]
     if not others:
         return best
     start = ", ".join(f"{name} = {value:.3g}" for name, value in zip(best.names, probe.telling(), strict=False))
