@@ -14,6 +14,7 @@ from geomsindy.busynet.birkhoff import highest_order
 from geomsindy.busynet.nested import best_truncation
 from geomsindy.busynet.oscillators import Oscillators
 from geomsindy.busynet.polynomials import Monomials, polynomial_slopes
+from geomsindy.busynet.refinement import ROUGH, refined_oscillators
 from geomsindy.busynet.runs import Run, smooth
 from geomsindy.busynet.similarity import group_counts, group_monomials
 from geomsindy.busynet.tori import HORIZON_PERIODS, spread_evenly
@@ -27,6 +28,8 @@ _WITHIN_NOISE, _NEGLIGIBLE = 3.0, 1e-4
 _UNIFORM = 3e-6
 # Over four horizons a displacement from a regular orbit grows a few hundred times.
 _DISPLACEMENT, _CHAOTIC_GROWTH = 1e-10, 1e5
+# Each term of a fit to whole orbits costs an integration of them all.
+_MOST_REFINED = 100
 _MOST_TRIALS, _TRIAL_POINTS = 32, 24
 
 
@@ -61,9 +64,8 @@ class _Windows:
 
     def __init__(self, runs: Sequence[Run], centre: Floats, scales: Floats, groups: Floats) -> None:
         nodes, weights = np.polynomial.legendre.leggauss(_NODES)
-        parts, starts = [], []
-        for run, own in zip(runs, groups, strict=True):
-            curve = smooth(run)
+        parts, starts, self.curves, self.period = [], [], list(map(smooth, runs)), np.inf
+        for curve, own in zip(self.curves, groups, strict=True):
             values, rates = curve.spline(curve.times), curve.spline(curve.times, 1)
             width = np.min(
                 values.std(axis=0) / np.maximum(rates.std(axis=0), 1e-300),
@@ -82,6 +84,7 @@ class _Windows:
                     np.tile(own, (len(first), 1)),
                 )
             )
+            self.period = min(self.period, 2 * np.pi * width)
             starts.append(values[len(values) // 2])
         inside, changes, self._weights, self.groups = (np.concatenate(each) for each in zip(*parts, strict=True))
         self.nodes, self.changes, self.starts = inside.transpose(2, 0, 1), changes.T.ravel(), np.array(starts).T
@@ -139,8 +142,19 @@ def fit_coupling(runs: Sequence[Run], groups: Floats) -> Coupling | None:
         if lossy and lossy.residual < limit and lossy.score < best.score - 0.01 * len(target) - 25:
             damped = damped or coupling._replace(friction=float(lossy.coefficients[0]))
         if damped or best.residual < limit:
-            return damped or coupling
+            return damped or (coupling if groups.size else _refined(coupling, powers, windows))
     return None
+
+
+def _refined(coupling: Coupling, powers: Indices, windows: _Windows) -> Coupling:
+    """Fitted to whole orbits, which may show up to two degrees more of `powers` than the windows do."""
+    core, degrees = coupling.oscillators, powers.sum(axis=1)
+    counts = [np.sum(degrees <= core.powers.sum(axis=1).max() + more) for more in range(3)]
+    counts = [count for count in counts if count <= _MOST_REFINED]
+    if coupling.error < ROUGH or not counts:
+        return coupling
+    found = refined_oscillators(core, powers[: counts[-1]], windows.curves, windows.period)
+    return coupling._replace(oscillators=found[0], error=found[1]) if found else coupling
 
 
 def _terms(degrees: int, constant_masses: bool) -> Indices:

@@ -1,15 +1,16 @@
 """Action-angle coordinates of coupled oscillators, from the normal form of a fitted polynomial H."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sympy import Symbol
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.busynet.birkhoff import BirkhoffSeries, highest_order, normal_form
 from geomsindy.busynet.coordinates import Coordinates, Encoded, batches
-from geomsindy.busynet.nodes import field_nodes, input_nodes
+from geomsindy.busynet.nodes import Node, field_nodes, input_nodes
 from geomsindy.busynet.polynomials import Monomials, polynomial_slopes, polynomial_value
 from geomsindy.busynet.similarity import group_monomials
 from geomsindy.integrators.adaptive.simulation import simulate
@@ -48,7 +49,7 @@ class Oscillators(Coordinates):
     def truncated(self, order: int, uniform: bool) -> Self:
         """The same series, cut off elsewhere."""
         other = replace(self, order=order, uniform=uniform)
-        vars(other).update(series=self.series, _field=self._field)
+        vars(other)["series"] = self.series
         return other
 
     @cached_property
@@ -131,12 +132,19 @@ class Oscillators(Coordinates):
         states = self._series().states[:, : len(monomials)]
         return monomials, states, np.array([(slope @ states.T).T for slope in monomials.slopes])
 
-    @cached_property
+    @property
     def _field(self) -> VectorField:
-        size = len(self.scales)
+        return _polynomial_field(tuple(map(tuple, self.powers.tolist()))).bound(tuple(self._weights.tolist()))
 
-        def source(graph: Graph) -> list[int]:
-            energy = polynomial_value(self.powers, self._weights, input_nodes(graph, size))[0]
-            return field_nodes(graph, energy, np.ones(size // 2))
 
-        return VectorField(tuple(f"x{i}" for i in range(size)), (), source)
+@lru_cache(maxsize=8)
+def _polynomial_field(powers: tuple[tuple[int, ...], ...]) -> VectorField:
+    """The field in x, compiled once for any coefficients."""
+    size, names = len(powers[0]), tuple(f"c{term}" for term in range(len(powers)))
+
+    def source(graph: Graph) -> list[int]:
+        coefficients = np.array([Node(graph, graph.node(Symbol(name))) for name in names])
+        energy = polynomial_value(np.array(powers), coefficients, input_nodes(graph, size)[:, 0])
+        return field_nodes(graph, energy, np.ones(size // 2))
+
+    return VectorField(tuple(f"x{i}" for i in range(size)), (), source, names)

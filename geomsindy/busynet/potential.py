@@ -145,6 +145,8 @@ def _fit_profile(
         if similar and (not best or similar[0].residual < _CLEARLY_BETTER * max(best[0].residual, 1)):
             best = similar
     size = np.sqrt(np.mean(target**2))
-    if not best or best[0].residual > max(_WITHIN_ERRORS, _NEGLIGIBLE * size):
+    # The points of a period place a corner of the potential, as that of |q|, only to within their spacing.
+    cornered = best and best[1].kind == POWER and low < 0 < best[1].power < 2
+    if not best or best[0].residual > max(_WITHIN_ERRORS, (4 / _POINTS if cornered else _NEGLIGIBLE) * size):
         return None
     return best[1], float(best[0].residual / size * np.sqrt(len(best[0].coefficients) / len(target)))

@@ -1,93 +1,167 @@
-"""The fit of a potential to whole noisy orbits, which also uses how well each run fixes its frequency.
+"""The fit of an H to whole noisy orbits, which also uses how well each run fixes its frequencies.
 
 Hamilton's equations give a first estimate, but they see a run one period at a time.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.arrays import Floats
+from geomsindy.arrays import Floats, Indices
 from geomsindy.busynet.gauss_newton import Linearised, minimise
+from geomsindy.busynet.nested import best_truncation
+from geomsindy.busynet.oscillators import Oscillators
+from geomsindy.busynet.runs import Curve
 from geomsindy.busynet.tori import HORIZON_PERIODS, Torus, spread_evenly
 from geomsindy.busynet.wells import Wells
+from geomsindy.errors import IntegrationError
+from geomsindy.regression.dense import column_norms
 
-# Each torus stands for its run at so many times. A few more, within the horizon, tell the error of a forecast.
-_POINTS, _FORECAST_POINTS = 72, 8
+# An H that is known better than this gains nothing that a forecast would show.
+ROUGH = 1e-6
+# A torus stands for its run at so many times, and a spline at so many. A few more tell the error of a forecast.
+_TORUS_POINTS, _SPLINE_POINTS, _FORECAST_POINTS = 72, 160, 8
 # Forward differences at this share of each size are good to about as much, which only sets the rate of convergence.
 _STEP = 1e-6
 _TOLERANCE, _ITERATIONS = 0.3, 5
+# Orbits that miss the runs by more than this many times the noise are chaotic, or have lost their phase.
+_FOLLOWED = 3.0
 
 
+class _Linear(NamedTuple):
+    """The fit linearised at some `numbers`, and the derivatives of forecasts over the spread of the motion."""
+
+    numbers: Floats
+    columns: Floats
+    residual: Floats
+    forecasts: Floats
+
+    def blur(self, count: int) -> float:
+        """The relative error of frequency that would spoil forecasts as much as that of the first `count` numbers."""
+        norms = column_norms(columns := self.columns[:, :count])
+        root = np.linalg.pinv(np.linalg.qr(columns / norms, mode="r")) / norms[:, None]
+        error = np.mean(np.sum((self.forecasts[..., :count] @ root) ** 2, axis=-1))
+        return float(np.sqrt(3 * error) / (2 * np.pi * HORIZON_PERIODS))
+
+
+@dataclass
 class _Shooting:
-    """The misfit of the orbits as a function of the coefficients, with each run's start projected out."""
+    """The misfit of whole orbits as a function of some numbers, with each run's start projected out.
 
-    def __init__(self, core: Wells, tori: Sequence[Torus]) -> None:
-        self.core, self._tables = core, [profile.coefficients for profile in core.profiles]
-        # The constant of a series for V has no effect.
-        self._free = np.flatnonzero(np.concatenate(self._tables))
-        spans = np.array([np.ptp(torus.orbit.times) for torus in tori])
-        periods = 2 * np.pi / np.abs([torus.frequencies[core.pair] for torus in tori])
-        inside = np.outer(spans, spread_evenly(_POINTS) - 0.5)
-        # Starts all round the orbits, since a forecast is more sensitive at some places than at others.
-        origins = (periods * (spread_evenly(len(tori)) - 0.5))[:, None]
-        self._times = np.hstack(
-            [inside - origins, np.outer(HORIZON_PERIODS * periods, spread_evenly(_FORECAST_POINTS))]
-        )
-        self._targets = np.array([torus(t).T for torus, t in zip(tori, inside, strict=True)])
-        self._starts = np.array([torus(origin)[0] for torus, origin in zip(tori, origins, strict=True)])
-        noise, misfit, self._spreads = (
-            np.array([torus.gather(attrgetter(name)) for torus in tori]) for name in ("noise", "misfit", "spread")
-        )
-        counts = np.array([[len(torus.orbit.times)] for torus in tori])
-        self._sizes = np.maximum(self._spreads, 1e-3 * np.abs(self._starts))
-        self._errors = np.sqrt(_POINTS * (noise**2 / counts + misfit**2 + (1e-9 * self._sizes) ** 2))[:, :, None]
-        self.first = self._numbers = np.concatenate(self._tables)[self._free, 0]
-        self._steps = _STEP * np.concatenate([np.full(len(t), np.abs(t).max()) for t in self._tables])[self._free]
-        self._following = np.zeros((*self._starts.shape, len(self._free)))
+    `paths` gives (runs, d, times) states from the numbers and the (runs, d) starts: first at the times of the
+    `targets`, and then at those of a forecast. `sizes` is (runs, d). Forecasts are judged in the `moving` variables.
+    """
 
-    def linearise(self, numbers: Floats) -> Linearised | None:
-        starts = self._starts + self._following @ (numbers - self._numbers)
-        core, shifts = self._with(numbers), _STEP * self._sizes
-        paths = self._paths(core, starts)
-        by_start = [(self._paths(core, starts + shifts * unit) - paths) / _STEP for unit in np.eye(starts.shape[1])]
-        moved = (self._paths(self._with(numbers + step), starts) for step in np.diag(self._steps))
-        slopes = np.stack(
-            [*by_start, *((each - paths) / step for each, step in zip(moved, self._steps, strict=True))], -1
-        )
-        table = np.concatenate([slopes[:, :, :_POINTS], (self._targets - paths[:, :, :_POINTS])[..., None]], axis=-1)
-        table = (table / self._errors[..., None]).reshape(len(starts), -1, table.shape[-1])
+    paths: Callable[[Floats, Floats], Floats]
+    numbers: Floats
+    steps: Floats
+    starts: Floats
+    sizes: Floats
+    targets: Floats
+    errors: Floats
+    moving: Indices
+
+    def solve(self) -> _Linear | None:
+        self._following = np.zeros((*self.starts.shape, len(self.numbers)))
+        found: _Linear | None = minimise(self._linearise, self.numbers, _TOLERANCE, _ITERATIONS)
+        return found
+
+    def _linearise(self, numbers: Floats) -> Linearised | None:
+        starts, size = self.starts + self._following @ (numbers - self.numbers), self.starts.shape[1]
+        try:
+            paths = self.paths(numbers, starts)
+            moved = [self.paths(numbers, starts + _STEP * self.sizes * unit) for unit in np.eye(size)]
+            moved += [self.paths(numbers + step, starts) for step in np.diag(self.steps)]
+        except IntegrationError:
+            return None
+        slopes, count = np.stack(moved - paths, -1) / [*[_STEP] * size, *self.steps], self.targets.shape[2]
+        table = np.concatenate([slopes[:, :, :count], (self.targets - paths[:, :, :count])[..., None]], axis=-1)
+        table = (table / self.errors[..., None]).reshape(len(starts), -1, table.shape[-1])
         if not np.isfinite(table).all():
             return None
-        own, shared = np.split(table, [starts.shape[1]], axis=2)
+        own, shared = np.split(table, [size], axis=2)
         absorbed = np.linalg.pinv(own) @ shared
         rest = (shared - own @ absorbed).reshape(-1, shared.shape[2])
-        self._starts, self._numbers = starts + absorbed[:, :, -1] * self._sizes, numbers
-        self._following = -absorbed[:, :, :-1] * self._sizes[:, :, None]
-        rows = [core.pair, starts.shape[1] // 2 + core.pair]
-        forecasts = slopes[:, rows, _POINTS:, starts.shape[1] :] / self._spreads[:, rows, None, None]
-        return rest[:, :-1], rest[:, -1], (core, rest[:, :-1], forecasts)
-
-    def _with(self, numbers: Floats) -> Wells:
-        whole = np.concatenate(self._tables)
-        whole[self._free, 0] = numbers
-        tables = np.split(whole, np.cumsum([len(table) for table in self._tables[:-1]]))
-        profiles = (each.with_coefficients(table) for each, table in zip(self.core.profiles, tables, strict=True))
-        return replace(self.core, profiles=tuple(profiles))
-
-    def _paths(self, core: Wells, starts: Floats) -> Floats:
-        return core.advance(starts.T, self._times).transpose(1, 0, 2)
+        self.starts, self.numbers = starts + absorbed[:, :, -1] * self.sizes, numbers
+        self._following = -absorbed[:, :, :-1] * self.sizes[:, :, None]
+        forecasts = (slopes[:, :, count:, size:] / self.sizes[:, :, None, None])[:, self.moving]
+        return rest[:, :-1], rest[:, -1], _Linear(numbers, rest[:, :-1], rest[:, -1], forecasts)
 
 
-def refined(core: Wells, tori: Sequence[Torus]) -> tuple[Wells, float] | None:
-    """The coordinates whose orbits follow `tori` best, and the relative error of their frequencies."""
-    problem = _Shooting(core, [torus for torus in tori if core.pair in torus.orbit.guesses])
-    if not (found := minimise(problem.linearise, problem.first, _TOLERANCE, _ITERATIONS)):
+def refined_wells(core: Wells, tori: Sequence[Torus]) -> tuple[Wells, float] | None:
+    """The potential whose orbits follow `tori` best, and the relative error of its frequencies."""
+    tori = [torus for torus in tori if core.pair in torus.orbit.guesses]
+    tables = [profile.coefficients for profile in core.profiles]
+    # The constant of a series for V has no effect, and is zero.
+    free = np.flatnonzero(first := np.concatenate(tables))
+    periods = 2 * np.pi / np.abs([[torus.frequencies[core.pair]] for torus in tori])
+    inside = np.outer([np.ptp(torus.orbit.times) for torus in tori], spread_evenly(_TORUS_POINTS) - 0.5)
+    # Starts all round the orbits, since a forecast is more sensitive at some places than at others.
+    origins = periods * (spread_evenly(len(tori))[:, None] - 0.5)
+    times = np.hstack([inside - origins, HORIZON_PERIODS * periods * spread_evenly(_FORECAST_POINTS)])
+    starts = np.array([torus(origin)[0] for torus, origin in zip(tori, origins, strict=True)])
+    noise, misfit, spreads = (
+        np.array([torus.gather(attrgetter(name)) for torus in tori]) for name in ("noise", "misfit", "spread")
+    )
+    sizes, counts = np.maximum(spreads, 1e-3 * np.abs(starts)), np.array([[len(t.orbit.times)] for t in tori])
+
+    def with_numbers(numbers: Floats) -> Wells:
+        whole = first.copy()
+        whole[free, 0] = numbers
+        parts = np.split(whole, np.cumsum([len(table) for table in tables[:-1]]))
+        return replace(core, profiles=tuple(p.with_coefficients(c) for p, c in zip(core.profiles, parts, strict=True)))
+
+    found = _Shooting(
+        lambda numbers, starts: with_numbers(numbers).advance(starts.T, times).transpose(1, 0, 2),
+        first[free, 0],
+        _STEP * np.concatenate([np.full(len(table), np.abs(table).max()) for table in tables])[free],
+        starts,
+        sizes,
+        np.array([torus(t).T for torus, t in zip(tori, inside, strict=True)]),
+        np.sqrt(_TORUS_POINTS * (noise**2 / counts + misfit**2 + (1e-9 * sizes) ** 2))[:, :, None],
+        core.pair + np.array([0, starts.shape[1] // 2]),
+    ).solve()
+    return found and (with_numbers(found.numbers), found.blur(len(free)))
+
+
+def refined_oscillators(
+    core: Oscillators, powers: Indices, curves: Sequence[Curve], period: float
+) -> tuple[Oscillators, float] | None:
+    """The polynomial whose orbits follow `curves` best, in some first degrees of `powers`, and its relative error.
+
+    It is None if no polynomial follows them. `period` is that of the fastest motion.
+    """
+    span = min(HORIZON_PERIODS * period, *(0.96 * np.ptp(curve.times) for curve in curves))
+    inside = span * np.linspace(-0.5, 0.5, _SPLINE_POINTS)
+    times = np.concatenate([inside, HORIZON_PERIODS * period * spread_evenly(_FORECAST_POINTS)])
+    # A spline is poor within a gap, so the runs start from a sample and gaps have no weight.
+    middles = [curve.times[np.abs(curve.times - curve.times[[0, -1]].mean()).argmin()] for curve in curves]
+    targets, errors = [], []
+    for curve, middle in zip(curves, middles, strict=True):
+        sound = curve.covers(middle + inside, period / 10)
+        targets.append(curve.spline(middle + inside).T * sound)
+        repeats = np.sqrt(max(1.0, _SPLINE_POINTS / len(curve.spline.c) * np.ptp(curve.times) / span))
+        errors.append(np.where(sound, repeats * (curve.error + 1e-9 * core.scales)[:, None], np.inf))
+    first = np.pad(core.coefficients[:, 0], (0, len(powers) - len(core.powers)))
+
+    def with_numbers(numbers: Floats) -> Oscillators:
+        return replace(core, powers=powers[: len(numbers)], coefficients=numbers[:, None])
+
+    found = _Shooting(
+        lambda numbers, starts: with_numbers(numbers).integrate(starts.T, times).transpose(1, 0, 2),
+        first,
+        np.full(len(first), _STEP * np.abs(first).max()),
+        np.array([curve.spline(middle) for curve, middle in zip(curves, middles, strict=True)]),
+        np.array([curve.spline(curve.times).std(axis=0) + 1e-3 * core.scales for curve in curves]),
+        np.array(targets),
+        np.array(errors),
+        np.arange(len(core.scales)),
+    ).solve()
+    ends = np.flatnonzero(np.diff(powers.sum(axis=1), append=np.inf))[1:] + 1
+    best = found and best_truncation(found.columns, found.residual + found.columns @ found.numbers, ends)
+    if not found or not best or best.residual > _FOLLOWED:
         return None
-    best, columns, forecasts = found
-    norms = np.linalg.norm(columns, axis=0)
-    root = np.linalg.pinv(np.linalg.qr(columns / norms, mode="r")) / norms[:, None]
-    error = np.mean(np.sum((forecasts @ root) ** 2, axis=-1))
-    return best, float(np.sqrt(3 * error) / (2 * np.pi * HORIZON_PERIODS))
+    return with_numbers(best.coefficients), found.blur(len(best.coefficients))

@@ -14,6 +14,8 @@ _ORDER, _LOCAL_REACH = 6, 15
 _EXPLAINED, _DEVIATIONS = 0.9, 12.0
 # A reading that is off by less than this share of the motion does no harm.
 _HARMLESS = 1e-5
+# Uneven steps excuse differences up to this share of the motion. Noise would make them excuse any.
+_LEAKED = 0.01
 _SPLINE_DEGREE = 7
 # Interpolation, with twice the knots of the finest smoothing, is about this much more accurate.
 _INTERPOLATION_GAIN = 30.0
@@ -37,6 +39,11 @@ class Curve(NamedTuple):
     spline: Any
     times: Floats
     error: Floats
+
+    def covers(self, times: Floats, reach: float) -> Mask:
+        """Which of `times` lie between samples that are at most `reach` apart, or not much further than is usual."""
+        steps = np.diff(self.times)
+        return np.pad(steps <= max(reach, 3 * np.median(steps)), 1)[np.searchsorted(self.times, times)]
 
     def windows(self, width: float, most: int) -> Floats:
         """The starts of at most so many windows, away from the ends and from gaps, where a spline is poor."""
@@ -88,7 +95,9 @@ def _isolated(times: Floats, values: Floats) -> Mask:
     nodes = sliding_window_view(times, _ORDER + 1).T
     gaps = (nodes[:, None] - nodes) / np.ptp(nodes, axis=0)
     stencils = 1 / np.prod(gaps + np.eye(_ORDER + 1)[:, :, None], axis=1)
-    stencils /= np.linalg.norm(stencils, axis=0)
+    norms = np.linalg.norm(stencils, axis=0)
+    # A smooth curve gives differences in proportion to this, which is large where the samples lie far apart.
+    leaks, stencils = (np.ptp(nodes, axis=0) / np.ptp(times)) ** _ORDER / norms, stencils / norms
     differences = np.sum(stencils * sliding_window_view(values - values.mean(), _ORDER + 1).T, axis=0)
     overlap, weight, total = np.zeros((3, len(values)))
     for place, stencil in enumerate(stencils):
@@ -97,7 +106,11 @@ def _isolated(times: Floats, values: Floats) -> Mask:
         weight[rows] += stencil**2
         total[rows] += differences**2
     explained = overlap**2 / weight
-    usual = np.pad(MEDIAN_TO_DEVIATION * running_median(np.abs(differences), _LOCAL_REACH), _ORDER // 2, "edge")
+    rough, bent = (
+        np.pad(running_median(np.abs(d), _LOCAL_REACH), _ORDER // 2, "edge") for d in (differences, differences / leaks)
+    )
+    widest = sliding_window_view(np.pad(leaks, _ORDER), _ORDER + 1).max(axis=1)
+    usual = MEDIAN_TO_DEVIATION * np.maximum(rough, np.minimum(bent * widest, _LEAKED * values.std()))
     found = (explained > _EXPLAINED * total) & (explained > (_DEVIATIONS * usual + _HARMLESS * values.std()) ** 2)
     # The last few readings are in too few differences to tell.
     found[:2] = found[-2:] = False

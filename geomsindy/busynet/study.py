@@ -22,7 +22,7 @@ from geomsindy.busynet.network import Network
 from geomsindy.busynet.orbits import read_orbits, require_one_side
 from geomsindy.busynet.potential import Potential, fit_potential, moving_pair
 from geomsindy.busynet.reduction import SphereRotation
-from geomsindy.busynet.refinement import refined
+from geomsindy.busynet.refinement import ROUGH, refined_wells
 from geomsindy.busynet.runs import Run
 from geomsindy.busynet.similarity import Similarity
 from geomsindy.busynet.summary import levelled, summarise
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
 
 # The linear map is the whole encoder if it leaves less than this MSE/variance, or little more than the noise does.
 _LINEAR_ERROR, _NEAR_FLOOR = 1e-9, 3.0
-# A potential that is known better than this gains nothing that a forecast would show from a fit to whole orbits.
-_ROUGH = 1e-7
 
 
 class Outcome(NamedTuple):
@@ -146,6 +144,8 @@ class Study:
             if polar is relative or not (found := relative._oscillators()):
                 raise
             return found
+        if polar is not relative and not diagnostics.data_doubt(polar.tori, polar.names, None):
+            return polar._network()
         return relative._oscillators() or polar._network()
 
     def _after(
@@ -173,8 +173,8 @@ class Study:
         if set(charts) != set(range(len(core.basins))):
             return None
         core, members = core.at(next(iter(by_groups))), [np.flatnonzero(charts == c) for c in range(len(core.basins))]
-        if blur > _ROUGH and not self.groups.size:
-            core, blur = refined(core, tori) or (core, blur)
+        if blur > ROUGH and not self.groups.size:
+            core, blur = refined_wells(core, tori) or (core, blur)
         coverages = []
         for chart, (basin, runs) in enumerate(zip(core.basins, members, strict=True)):
             librating = (np.arange(actions.shape[1]) == pair) & (basin.barriers != ALL_BARRIERS)

@@ -233,6 +233,25 @@ def test_a_cause_is_named_only_if_the_data_shows_it(fit):
     assert caught and not any(word in str(w.message) for w in caught for word in ("is chaotic", "damped"))
 
 
+def test_circular_orbits_are_not_taken_for_coupled_oscillators(fit):
+    with pytest.warns(gs.IdentificationWarning) as caught:
+        result = fit(kepler, [[r, 0, 0, r**-0.5] for r in (1, 1.1, 1.2)], 20, GRAVITY, iterations=1)
+    assert result.coefficients == pytest.approx([-0.5], rel=1e-8)
+    assert "chaotic" not in str(result) and "do not determine every coefficient" in str(caught[0].message)
+
+
+def test_noisy_coupled_modes_are_fitted_whole(fit, forecast_error):
+    rng, (rhs, starts, _, parameters, _, others) = np.random.default_rng(0), CASES["resonant"]
+    result = fit(rhs, starts, 90, parameters, samples=600, spoil=lambda run: rng.normal(run, 0.01 * run.std()))
+    assert forecast_error(result, rhs, others[0], 157) < 20 * result.diagnostics.forecast_error < 2e-3
+
+
+def test_uneven_steps_make_no_outliers(solve):
+    times = np.sort(np.random.default_rng(0).uniform(0, 60, 500))
+    data = gs.TrajectoryData.from_series([solve(swing, [q, 0], times) for q in (1, 2)], times, angles=[0])
+    assert gs.identify(data, gs.BuSyNet(PENDULUM)).diagnostics.outliers == 0
+
+
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_outliers_are_left_out(fit, forecast_error, noise):
     def spoil(run):
