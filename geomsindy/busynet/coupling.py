@@ -24,12 +24,14 @@ _MOST_TERMS, _HIGHEST_DEGREE, _MOST_ROWS = 500, 12, 12_000
 _NODES = 7
 # The polynomial holds if its residual is within this many times the noise, or this share of the motion.
 _WITHIN_NOISE, _NEGLIGIBLE = 3.0, 1e-4
-# Uniform rotation serves for forecasts if it adds less than this MSE/variance, or less than the noise does.
-_UNIFORM = 3e-6
+# Uniform rotation serves for forecasts if it adds a tenth of the noise's MSE/variance, kept within these bounds.
+_UNIFORM = 3e-6, 1e-3
 # Over four horizons a displacement from a regular orbit grows a few hundred times.
 _DISPLACEMENT, _CHAOTIC_GROWTH = 1e-10, 1e5
 # Each term of a fit to whole orbits costs an integration of them all.
 _MOST_REFINED = 100
+# Orbits that miss the runs by more than this many times the noise show that the polynomial lacks something.
+_FOLLOWED = 1.3
 _MOST_TRIALS, _TRIAL_POINTS = 32, 24
 
 
@@ -117,7 +119,8 @@ def fit_coupling(runs: Sequence[Run], groups: Floats) -> Coupling | None:
     centre = np.concatenate([np.nanmean(states[:, :degrees], axis=0), np.zeros(degrees)])
     scales = np.concatenate([lengths, 4 * action / lengths])
     windows = _Windows(runs, centre, scales, groups)
-    target, damped = windows.changes, None
+    target = windows.changes
+    candidates: list[tuple[Coupling, float]] = []
     size = np.sqrt(np.mean(target**2)) if len(target) else 0.0
     for powers in (_terms(degrees, constant_masses) for constant_masses in (True, False) if size):
         table, found = windows.columns(powers), []
@@ -128,7 +131,7 @@ def fit_coupling(runs: Sequence[Run], groups: Floats) -> Coupling | None:
             if best := best_truncation(columns, target, ends * width):
                 found.append((best, width, columns))
         if not found:
-            return None
+            break
         best, width, columns = min(found, key=lambda each: each[0].score)
         coefficients, limit = best.coefficients.reshape(-1, width), max(_WITHIN_NOISE, _NEGLIGIBLE * size)
         kept_powers, columns = powers[: len(coefficients)], columns[:, : coefficients.size]
@@ -140,21 +143,28 @@ def fit_coupling(runs: Sequence[Run], groups: Floats) -> Coupling | None:
         lossy = best_truncation(np.column_stack([windows.friction(), columns]), target, [1 + coefficients.size])
         # Friction must be far beyond chance, and be all that is missing.
         if lossy and lossy.residual < limit and lossy.score < best.score - 0.01 * len(target) - 25:
-            damped = damped or coupling._replace(friction=float(lossy.coefficients[0]))
-        if damped or best.residual < limit:
-            return damped or (coupling if groups.size else _refined(coupling, powers, windows))
-    return None
+            return coupling._replace(friction=float(lossy.coefficients[0]))
+        if best.residual < limit:
+            candidates.append((coupling, 0.0) if groups.size else _refined(coupling, powers, windows))
+            if candidates[-1][1] < _FOLLOWED:
+                break
+    return min(candidates, key=lambda each: each[1])[0] if candidates else None
 
 
-def _refined(coupling: Coupling, powers: Indices, windows: _Windows) -> Coupling:
-    """Fitted to whole orbits, which may show up to two degrees more of `powers` than the windows do."""
+def _refined(coupling: Coupling, powers: Indices, windows: _Windows) -> tuple[Coupling, float]:
+    """Fitted to whole orbits, which may show two degrees more of `powers`, and with its misfit over the noise."""
     core, degrees = coupling.oscillators, powers.sum(axis=1)
     counts = [np.sum(degrees <= core.powers.sum(axis=1).max() + more) for more in range(3)]
     counts = [count for count in counts if count <= _MOST_REFINED]
-    if coupling.error < ROUGH or not counts:
-        return coupling
-    found = refined_oscillators(core, powers[: counts[-1]], windows.curves, windows.period)
-    return coupling._replace(oscillators=found[0], error=found[1]) if found else coupling
+    if coupling.error < ROUGH:
+        return coupling, 0.0
+    if not counts or not (found := refined_oscillators(core, powers[: counts[-1]], windows.curves, windows.period)):
+        return coupling, _WITHIN_NOISE
+    better, error, misfit = found
+    # A misfit beyond the noise does not average out over the orbits.
+    error *= 1.0 if misfit < _FOLLOWED else misfit * np.sqrt(len(windows.changes) / len(better.powers))
+    # Chaotic orbits cannot be followed, and the attempt would only bend the polynomial.
+    return coupling._replace(oscillators=better if misfit < _WITHIN_NOISE else core, error=float(error)), misfit
 
 
 def _terms(degrees: int, constant_masses: bool) -> Indices:
@@ -196,7 +206,7 @@ def try_normal_form(coupling: Coupling, groups: Floats) -> Trial | None:
         figures = errors.max(), exchange.max(), np.max(np.ptp(totals, axis=1) / totals.mean(axis=1))
         trials.append(Trial(candidate, *np.nan_to_num(figures, nan=np.inf).tolist(), []))  # type: ignore[call-arg]
     best = min(trials, key=lambda trial: trial.error)
-    if best.error < max(_UNIFORM, (2 * np.pi * HORIZON_PERIODS * coupling.error) ** 2 / 30):
+    if best.error < np.clip((2 * np.pi * HORIZON_PERIODS * coupling.error) ** 2 / 30, *_UNIFORM):
         return best
     best = min(trials, key=lambda trial: trial.leak)
     twins = np.hstack([starts, starts + _DISPLACEMENT * oscillators.scales[:, None]])

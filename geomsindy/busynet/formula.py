@@ -73,7 +73,16 @@ class Formula:
     def written_in(self, actions: Sequence[Expr], free: Expr) -> "Formula":
         """With these expressions in place of its actions, and with the energy `free` added."""
         swaps = dict(zip(action_symbols(len(actions)), actions, strict=True))
-        return replace(self, terms=tuple(term.xreplace(swaps) for term in self.terms), free=free)
+        terms = [term.xreplace(swaps) for term in self.terms]
+        if self.outer != -1:
+            return replace(self, terms=tuple(terms), free=free)
+        # Eq. 10 has a coefficient for each monomial.
+        parts = [(k, *part.as_coeff_Mul()) for k, term in enumerate(terms) for part in term.expand().as_ordered_terms()]
+        sources, factors, monomials = zip(*parts, strict=True)
+        values, errors = (
+            each[list(sources)] * np.array(factors, float) for each in (self.coefficients, self.standard_errors)
+        )
+        return replace(self, terms=monomials, coefficients=values, standard_errors=errors, free=free)
 
     def numeric(self, actions: Sequence[Symbol], unit: float) -> list[Expr]:
         """Each summand of H in joules, in the symbols `actions`, which count in multiples of `unit`.

@@ -27,8 +27,6 @@ _TORUS_POINTS, _SPLINE_POINTS, _FORECAST_POINTS = 72, 160, 8
 # Forward differences at this share of each size are good to about as much, which only sets the rate of convergence.
 _STEP = 1e-6
 _TOLERANCE, _ITERATIONS = 0.3, 5
-# Orbits that miss the runs by more than this many times the noise are chaotic, or have lost their phase.
-_FOLLOWED = 3.0
 
 
 class _Linear(NamedTuple):
@@ -77,7 +75,10 @@ class _Shooting:
             moved += [self.paths(numbers + step, starts) for step in np.diag(self.steps)]
         except IntegrationError:
             return None
-        slopes, count = np.stack(moved - paths, -1) / [*[_STEP] * size, *self.steps], self.targets.shape[2]
+        slopes, count = (
+            np.stack([each - paths for each in moved], -1) / [*[_STEP] * size, *self.steps],
+            self.targets.shape[2],
+        )
         table = np.concatenate([slopes[:, :, :count], (self.targets - paths[:, :, :count])[..., None]], axis=-1)
         table = (table / self.errors[..., None]).reshape(len(starts), -1, table.shape[-1])
         if not np.isfinite(table).all():
@@ -129,10 +130,10 @@ def refined_wells(core: Wells, tori: Sequence[Torus]) -> tuple[Wells, float] | N
 
 def refined_oscillators(
     core: Oscillators, powers: Indices, curves: Sequence[Curve], period: float
-) -> tuple[Oscillators, float] | None:
-    """The polynomial whose orbits follow `curves` best, in some first degrees of `powers`, and its relative error.
+) -> tuple[Oscillators, float, float] | None:
+    """The polynomial whose orbits follow `curves` best, in some first degrees of `powers`.
 
-    It is None if no polynomial follows them. `period` is that of the fastest motion.
+    Also its relative error from noise, and its misfit over the noise. `period` is that of the fastest motion.
     """
     span = min(HORIZON_PERIODS * period, *(0.96 * np.ptp(curve.times) for curve in curves))
     inside = span * np.linspace(-0.5, 0.5, _SPLINE_POINTS)
@@ -162,6 +163,6 @@ def refined_oscillators(
     ).solve()
     ends = np.flatnonzero(np.diff(powers.sum(axis=1), append=np.inf))[1:] + 1
     best = found and best_truncation(found.columns, found.residual + found.columns @ found.numbers, ends)
-    if not found or not best or best.residual > _FOLLOWED:
+    if not found or not best:
         return None
-    return with_numbers(best.coefficients), found.blur(len(best.coefficients))
+    return with_numbers(best.coefficients), found.blur(len(best.coefficients)), best.residual

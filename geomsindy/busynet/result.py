@@ -119,12 +119,12 @@ class BuSyNetResult(Model):
     @property
     def coefficients(self) -> Floats:
         """The dimensionless coefficient of each of the `terms`."""
-        return np.concatenate([formula.coefficients for formula in self._model.formulas])
+        return np.concatenate([formula.coefficients for formula in self._model.written])
 
     @property
     def standard_errors(self) -> Floats:
         """The standard error of each coefficient."""
-        return np.concatenate([formula.standard_errors for formula in self._model.formulas])
+        return np.concatenate([formula.standard_errors for formula in self._model.written])
 
     @property
     def actions(self) -> Floats:

@@ -6,16 +6,18 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from geomsindy.arrays import Floats, Mask, running_median
-from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION, difference_noise
+from geomsindy.fitting.noise import MEDIAN_TO_DEVIATION, difference_noise, difference_stencils
 from geomsindy.fitting.shooting.outliers import spikes, without_transients
 
-_ORDER, _LOCAL_REACH = 6, 15
+_ORDER, _LOCAL_REACH, _NEAR_STEP = 6, 15, 8
 # An outlier alone explains this share of the differences around it, and stands this far above the others nearby.
 _EXPLAINED, _DEVIATIONS = 0.9, 12.0
 # A reading that is off by less than this share of the motion does no harm.
 _HARMLESS = 1e-5
 # Uneven steps excuse differences up to this share of the motion. Noise would make them excuse any.
 _LEAKED = 0.01
+# A step of this many usual ones is a gap.
+_LONG_STEP = 3.0
 _SPLINE_DEGREE = 7
 # Interpolation, with twice the knots of the finest smoothing, is about this much more accurate.
 _INTERPOLATION_GAIN = 30.0
@@ -43,13 +45,13 @@ class Curve(NamedTuple):
     def covers(self, times: Floats, reach: float) -> Mask:
         """Which of `times` lie between samples that are at most `reach` apart, or not much further than is usual."""
         steps = np.diff(self.times)
-        return np.pad(steps <= max(reach, 3 * np.median(steps)), 1)[np.searchsorted(self.times, times)]
+        return np.pad(steps <= max(reach, _LONG_STEP * np.median(steps)), 1)[np.searchsorted(self.times, times)]
 
     def windows(self, width: float, most: int) -> Floats:
         """The starts of at most so many windows, away from the ends and from gaps, where a spline is poor."""
         times, steps = self.times, np.diff(self.times)
         first = np.arange(times[3], times[-4] - width, width)
-        gaps = np.append(0, np.cumsum(steps > max(width / 2, 3 * np.median(steps))))
+        gaps = np.append(0, np.cumsum(steps > max(width / 2, _LONG_STEP * np.median(steps))))
         first = first[gaps[np.searchsorted(times, first) - 1] == gaps[np.searchsorted(times, first + width)]]
         return first[:: 1 + len(first) // max(most, 1)]
 
@@ -81,9 +83,16 @@ def without_outliers(run: Run) -> Run:
     """`run` with NaN for each reading that is far off the curve through its neighbours."""
     states = run.states.copy()
     for values in states.T:
-        one_run = np.zeros(len(values), np.intp)
-        jumps = spikes(values, one_run, difference_noise(values, run.times, one_run))
-        values[without_transients(jumps, values, one_run)] = np.nan
+        rows = np.flatnonzero(~np.isnan(values))
+        times, one_run = run.times[rows], np.zeros(len(rows), np.intp)
+        jumps = spikes(values[rows], one_run, difference_noise(values[rows], times, one_run))
+        # Next to a long step, the motion itself seems to jump.
+        steps = np.diff(times)
+        jumps &= (
+            np.convolve(steps > _LONG_STEP * np.median(steps), np.ones(_NEAR_STEP))[_NEAR_STEP // 2 - 1 :][: len(rows)]
+            == 0
+        )
+        values[rows[without_transients(jumps, values[rows], one_run)]] = np.nan
         rows = np.flatnonzero(~np.isnan(values))
         if len(rows) > _LOCAL_REACH + _ORDER:
             values[rows[_isolated(run.times[rows], values[rows])]] = np.nan
@@ -93,8 +102,7 @@ def without_outliers(run: Run) -> Run:
 def _isolated(times: Floats, values: Floats) -> Mask:
     """The readings that alone account for large high differences around them, as no smooth peak does."""
     nodes = sliding_window_view(times, _ORDER + 1).T
-    gaps = (nodes[:, None] - nodes) / np.ptp(nodes, axis=0)
-    stencils = 1 / np.prod(gaps + np.eye(_ORDER + 1)[:, :, None], axis=1)
+    stencils = difference_stencils(nodes)
     norms = np.linalg.norm(stencils, axis=0)
     # A smooth curve gives differences in proportion to this, which is large where the samples lie far apart.
     leaks, stencils = (np.ptp(nodes, axis=0) / np.ptp(times)) ** _ORDER / norms, stencils / norms

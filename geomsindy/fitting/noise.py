@@ -52,12 +52,16 @@ def difference_noise(values: Floats, times: Floats, runs: Indices, order: int = 
     if not len(first):
         return np.nan
     first = first[:: 1 + len(first) // _MOST_DIFFERENCES]
-    nodes = sliding_window_view(times, order + 1)[first].T
-    nodes = (nodes - nodes[0]) / (nodes[-1] - nodes[0])
-    stencil = 1 / (nodes[:, None] - nodes + np.eye(order + 1)[:, :, None]).prod(axis=1)
+    stencil = difference_stencils(sliding_window_view(times, order + 1)[first].T)
     window = sliding_window_view(values, order + 1)[first].T
     sizes = np.abs((stencil * (window - window[0])).sum(axis=0)) / np.sqrt((stencil**2).sum(axis=0))
     return float(_trimmed_level(sizes[:, None])[0])
+
+
+def difference_stencils(nodes: Floats) -> Floats:
+    """The weights of the divided difference at each column of times in `nodes`, scaled as if it spanned 1."""
+    nodes = (nodes - nodes[0]) / (nodes[-1] - nodes[0])
+    return 1 / (nodes[:, None] - nodes + np.eye(len(nodes))[:, :, None]).prod(axis=1)
 
 
 def even_difference_noise(values: Floats, order: int = 6) -> Floats:

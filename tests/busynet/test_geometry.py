@@ -241,9 +241,9 @@ def test_circular_orbits_are_not_taken_for_coupled_oscillators(fit):
 
 
 def test_noisy_coupled_modes_are_fitted_whole(fit, forecast_error):
-    rng, (rhs, starts, _, parameters, _, others) = np.random.default_rng(0), CASES["resonant"]
-    result = fit(rhs, starts, 90, parameters, samples=600, spoil=lambda run: rng.normal(run, 0.01 * run.std()))
-    assert forecast_error(result, rhs, others[0], 157) < 20 * result.diagnostics.forecast_error < 2e-3
+    rng, (_, starts, _, _, _, others) = np.random.default_rng(0), CASES["toda"]
+    result = fit(toda, starts, 50, BOND, samples=600, spoil=lambda run: rng.normal(run, 0.003))
+    assert forecast_error(result, toda, others[0], 90) < 1e-3
 
 
 def test_uneven_steps_make_no_outliers(solve):

@@ -130,6 +130,8 @@ def test_inclined_eccentric_orbits_give_the_formula(fit, forecast_error):
     with pytest.warns(gs.IdentificationWarning, match="The encoder does not map"):
         fit(kepler_3d, starts, 20, GRAVITY, angles=[1, 2], training="network", iterations=1)
     result = fit(kepler_3d, starts, 20, GRAVITY, angles=[1, 2])
+    general = fit(kepler_3d, starts, 20, GRAVITY, angles=[1, 2], form="general")
+    assert general.coefficients == pytest.approx([-2, -4, -4, -2, -4, -2], rel=1e-6)
     assert forecast_error(result, kepler_3d, np.add(starts[0], [0, 0.3, 20, 0, -0.02, -0.02]), 157) < 1e-10
     assert result.terms == [sympify("k**2*m/(I0 + I1 + I2)**2")]
     assert result.coefficients == pytest.approx([-0.5], rel=1e-8)
