@@ -227,7 +227,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--dropped", type=float, default=0.0, help="the share of the frames that is left out")
     options = parser.parse_args()
-    seeds = range(100, 100 + options.seeds)
+    seeds = range(200, 200 + options.seeds)
     exact = f"Exact of {len(seeds)}"
     header = ["System", "Terms", exact, "Right, warned", "Wrong, warned", "Worst coefficient", "CPU seconds"]
     print_table("Positions at 1% noise", header, study(RIGS, 0.01, seeds, options.dropped))

@@ -204,6 +204,19 @@ def test_masses_that_differ_a_thousandfold():
     np.testing.assert_allclose(result.coefficients, [0.5, 5e-4, 5e-5, 1e-3, 1e-4, 1e-7, 0, 0, 0], rtol=1e-4)
 
 
+def test_a_spherical_pendulum_whose_smoothed_orbit_favours_a_collapsed_mass():
+    def rates(t, state):
+        a, _, u, v = state
+        return [u, v, np.sin(a) * (np.cos(a) * v**2 - 9.81), -2 * u * v / np.tan(a)]
+
+    times = np.arange(1001) * 0.02
+    angles = solve_ivp(rates, (0, 20), [1, 0, 0.5, 2], "DOP853", times, rtol=1e-11, atol=1e-12).y[:2].T
+    angles += 0.01 * np.minimum(angles.std(axis=0), 1.8) * np.random.default_rng(1).normal(size=angles.shape)
+    data = gs.TrajectoryData.from_series(angles, times, names=["a", "b"], angles=["a", "b"], second_order=True)
+    result = gs.identify(data, gs.LagrangianSINDy())
+    assert_sum(result.lagrangian, "a_dot**2/2 + b_dot**2/4 - b_dot**2*cos(2*a)/4 + 9.81*cos(a)")
+
+
 def test_a_magnetic_term():
     result = gs.identify(positions(motion(charge), "xy"), gs.LagrangianSINDy())
     assert_sum(result.lagrangian, "x_dot**2/2 + y_dot**2/2 + 3*x*y_dot - x**2 - 2.5*y**2")

@@ -1,6 +1,7 @@
 """Choose the terms of a model with a mass matrix from its accelerations."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from sympy import Symbol
@@ -19,6 +20,8 @@ _ROUNDS = 30
 _TOLERANCE, _ITERATIONS = 0.5, 8
 # The first mass matrix is the simplest that is within about this share of a constant, diagonal one.
 _FIRST_ERROR = 0.03
+# A simpler model is sought at these multiples of the prices, and may leave a residual this many times as large.
+_DEARER, _NEARLY = (3, 30), 1.6
 _BANNED = 1e30
 
 
@@ -71,6 +74,23 @@ class Search:
             if rival and self.criterion(rival) < self.criterion(point) - 1:
                 point = self.improved(rival)
         return point
+
+    def simpler(self, best: Residual) -> Residual | None:
+        """The model with the fewest terms whose residual is nearly as small as that of `best`, if it has fewer.
+
+        Many Lagrangians follow one orbit, and the errors of noisy states may favour a false one. So these terms are
+        chosen in one go, from free motion and at higher prices.
+        """
+        level, free = self.level(best), self._free_motion(best.parameters.constants)
+        regression = self.linear_model(free, as_measured=True) if free and (level > self.floor).all() else None
+        if free is None or regression is None:
+            return None
+        few = self.balance.few(free.parameters.constants)
+        found = chain(*(definite_proposals(regression, each * self.costs, free.coefficients, few) for each in _DEARER))
+        fewer = {(values != 0).tobytes(): values for values in found if np.count_nonzero(values) < len(best.members)}
+        rivals = filter(None, (self.fitted(free.parameters.with_terms(values)) for values in fewer.values()))
+        near = (rival for rival in rivals if np.log(self.level(rival) / level).mean() < np.log(_NEARLY))
+        return min(near, key=lambda rival: (len(rival.members), self.criterion(rival)), default=None)
 
     def _uncoupled(self, free: Residual, best: Residual) -> Residual:
         """`best`, or a better model that has springs where it has constant masses off the diagonal.

@@ -22,9 +22,12 @@ def mass_starts(shooting: Shooting, states: Floats, widths: Iterable[int]) -> It
     """Sparse models from the (N, d) `states`, with windows of each of the `widths` in steps, until two agree."""
     duration, seen = float(np.median(shooting.record.stretches.length)) * shooting.record.typical_step, set()
     for width in widths:
-        model = weak_search(shooting, states, width).best(duration).parameters
+        search = weak_search(shooting, states, width)
+        model = (best := search.best(duration)).parameters
         if model.support.tobytes() in seen:
             return
+        if not seen and (simpler := search.simpler(best)):
+            yield simpler.parameters
         seen.add(model.support.tobytes())
         yield model
 
