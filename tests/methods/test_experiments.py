@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import expm
 
 import geomsindy as gs
 from geomsindy.jit.machine import CompiledKernel
@@ -177,3 +178,16 @@ def test_a_calibration_needs_only_enough_samples_to_measure_the_noise():
     assert_near(gs.identify(series(cooling, t, names=["x"]), method), k=0.05, A=21)
     with pytest.warns(gs.IdentificationWarning, match="too few samples .6. to measure the noise"):
         gs.identify(series(cooling[::2], t[::2], names=["x"]), method)
+
+
+@pytest.mark.parametrize("shift", [-4, -2, 1, 3])
+def test_a_stepped_input_on_another_clock(shift):
+    times, push = np.arange(600) * 0.05, np.repeat(np.random.default_rng(1).normal(size=60), 10)
+    step, states = expm(0.05 * np.array([[0, 1, 0], [-9, -0.8, 5], [0, 0, 0]]))[:2], [[1.0, 0.0]]
+    for level in push[:-1]:
+        states.append(step @ [*states[-1], level])
+    data = series(noisy(np.array(states)[:, 0], 0.01), times, names=["x"], inputs={"u": np.roll(push, shift)})
+    system = gs.ODESystem({"x": "v", "v": "b*u - k*x - c*v"}, inputs=["u"], constants={"k": 7, "c": 1, "b": 3})
+    with pytest.warns(gs.IdentificationWarning, match="another clock"):
+        result = gs.identify(data, gs.Calibration(system))
+    assert dict(result.constants) == pytest.approx({"k": 9, "c": 0.8, "b": 5}, rel=0.005)

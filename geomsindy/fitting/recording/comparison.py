@@ -43,8 +43,8 @@ def best_reading(chosen: Estimate, search: Search, input_names: Collection[str],
         chosen, message = _best_hold(plain, other_readings(plain, inputs), search)
     filtered = is_filtered_noise(Account(chosen))
     repair = _best_repair(chosen, inputs, search, filtered)
-    if chosen is not plain and repair.sizes:
-        # A hold acts like a lag of half a step, and may have won only for that.
+    if chosen is not plain:
+        # A hold acts like a lag of half a step, and a break at each switch hides one. Either may have won only for that.
         rival = _best_repair(plain, inputs, search, filtered)
         if rival.sizes and _gain(repair.estimate, rival.estimate) - repair.price + rival.price < fault_price(plain):
             repair, message = rival, None

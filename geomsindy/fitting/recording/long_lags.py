@@ -57,7 +57,8 @@ def long_lags(estimate: Estimate, faults: list[Fault]) -> dict[Fault, float]:
         return np.maximum(system.least_residuals, system.floor)
 
     found: dict[Fault, float] = {}
-    plain, best = residuals(lags[0], 0), np.log(_EXPLAINED)
+    # The weak form holds the constants at the values that the lag has biased, which hides part of the gain.
+    plain, best = residuals(lags[0], 0), np.log(_EXPLAINED) / (2 if shooting.constants.size else 1)
     stride = max(round(shooting.samples_per_time_scale / _TRIALS_PER_TIME_SCALE), 1)
     for fault in lags[:_MOST_FAULTS]:
         low, high = (int(limit / record.typical_step / stride) for limit in (fault.low, fault.high))
