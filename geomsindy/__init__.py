@@ -115,7 +115,7 @@ from geomsindy.regression.solvers import LeastSquares, OptimizerSolver, minimize
 from geomsindy.storage import load, save
 from geomsindy.structures.constraints import Constraint
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 JuliaLeastSquare = LeastSquares
 

@@ -44,7 +44,7 @@ def best_reading(chosen: Estimate, search: Search, input_names: Collection[str],
     filtered = is_filtered_noise(Account(chosen))
     repair = _best_repair(chosen, inputs, search, filtered)
     if chosen is not plain:
-        # A hold acts like a lag of half a step, and a break at each switch hides one. Either may have won only for that.
+        # A hold acts like a lag of half a step, and breaks at the switches hide one. Either may have won for that.
         rival = _best_repair(plain, inputs, search, filtered)
         if rival.sizes and _gain(repair.estimate, rival.estimate) - repair.price + rival.price < fault_price(plain):
             repair, message = rival, None

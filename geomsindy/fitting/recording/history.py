@@ -31,7 +31,7 @@ def after_unknown_inputs(estimate: Estimate, search: Callable[[Record], Estimate
     if found is None:
         return estimate
     # The runs still began where the user says, or else where they were read.
-    fitted = np.isnan(shooting.starts.known).all(axis=1)[record.runs, None]
-    begun = shooting.with_readings(estimate.point.states, record.observed & fitted)
+    fitted = np.isnan(shooting.starts.known)[record.runs].all(axis=1)
+    begun = shooting.with_readings(estimate.point.states, record.observed & np.reshape(fitted, (-1, 1)))
     states = np.where(early[:, None], begun, found.point.states)
     return replace(found, point=replace(found.point, states=states))

@@ -161,7 +161,7 @@ class Estimate:
         point, converged = self.shooting.minimise(self.point, tolerance * (1 + slack), iterations, solver)
         if not converged and slack:
             # Where a term switches, a few starts may never settle. It is enough that the model has.
-            slack += _NEGLIGIBLE * point.forcing.freedom @ point.forcing.excess if point.forcing else 0.0
+            slack += _NEGLIGIBLE * float(point.forcing.freedom @ point.forcing.excess) if point.forcing else 0.0
             converged = bool(
                 point.factor[:, -1] @ point.factor[:, -1] - point.step(self.shooting.constants).misfit < slack
             )

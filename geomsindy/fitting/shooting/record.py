@@ -28,7 +28,7 @@ class Segments(NamedTuple):
         """Some of the segments."""
         return Segments(self.first[which], self.length[which])
 
-    def totals(self, values: Floats) -> Floats:
+    def totals(self, values: Floats | Mask) -> Floats:
         """The sum of the (N,) `values` over each segment."""
         bounds = np.column_stack([self.first, self.first + self.length]).ravel()
         return np.add.reduceat(np.append(values, 0.0), bounds)[::2]
