@@ -49,6 +49,11 @@ def unwarned() -> Iterator[None]:
         _SILENT.reset(token)
 
 
+def is_unwarned() -> bool:
+    """Whether `warn_of` is silent here, so that a costly check may be skipped."""
+    return _SILENT.get()
+
+
 def warn_of(doubt: str) -> None:
     """Raise an `IdentificationWarning` at the line that called into the package."""
     frame, level = sys._getframe(), 1

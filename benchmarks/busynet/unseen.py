@@ -1,4 +1,4 @@
-"""Systems that were first run when the method was finished. Nothing in it was chosen with these in view."""
+"""Systems that played no part in the design, but for the double pendulum in that of the fit to noisy coupled modes."""
 
 import numpy as np
 

@@ -87,7 +87,7 @@ class Atlas:
         core, rests = self._split(states[:, np.isfinite(states).all(axis=0)])
         if not core.size:
             return None
-        actions, charts = self.core.locate(core) if often else self.core.encode(core)[::2]
+        actions, charts = self.core.locate(core) if often or not self.core.compiles else self.core.encode(core)[::2]
         return self._doubt(actions, charts, rests, unit)
 
     def doubt_of_actions(self, actions: Floats, chart: int, unit: float) -> str | None:

@@ -33,11 +33,14 @@ class Coordinates(ABC):
         The ``encoder`` of the diagnostics.
     groups
         The scaled dimensionless groups of the parameters at which it is evaluated. Empty if it depends on none.
+    compiles
+        Whether `locate` has machine code of its own, which pays only if it is called often.
     uniform
         Whether forecasts may keep the actions and advance the angles uniformly.
     """
 
     name: ClassVar[str]
+    compiles: ClassVar[bool] = False
     groups: tuple[float, ...] = ()
     uniform: bool = True
 

@@ -26,6 +26,7 @@ class Network(Coordinates):
     angles: tuple[int, ...]
 
     name: ClassVar[str] = "network"
+    compiles: ClassVar[bool] = True
 
     def encode(self, states: Floats) -> Encoded:
         return Encoded(*self.encoder.encode(self._centred(states)), np.zeros(states.shape[1], np.intp))

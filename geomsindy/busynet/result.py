@@ -23,7 +23,7 @@ from geomsindy.busynet.scaled import ScaledModel
 from geomsindy.checks import whole_number
 from geomsindy.console import printable
 from geomsindy.entries import Entry
-from geomsindy.errors import warn_of
+from geomsindy.errors import is_unwarned, warn_of
 from geomsindy.integrators.field import VectorField, cached_field
 from geomsindy.integrators.states import read_starts, read_states
 from geomsindy.methods import report
@@ -270,7 +270,7 @@ class BuSyNetResult(Model):
             for name, column in zip(self._action_names, actions.T, strict=True)
         )
         return [
-            f"Parameters: {values}.",
+            f"Parameters{' of run 0' * self._model.by_run}: {values}.",
             f"Actions of {len(actions)} orbit{'s' * (len(actions) > 1)}, in J s: {ranges}.",
             f"Standard errors of the coefficients: {', '.join(f'{error:.1e}' for error in self.standard_errors)}.",
             f"Frequencies fit to {quality.frequency_error:.1e}. "
@@ -322,11 +322,13 @@ class BuSyNetResult(Model):
         return replace(self, _model=self._model.at(values))
 
     def _for_runs(self, count: int) -> list[Model]:
-        own = len(self._model.similarity.runs) == count > 1 and not self._model.chosen
+        own = self._model.by_run and len(self._model.similarity.runs) == count
         return [self.for_run(run) for run in range(count)] if own else [self]
 
     def _check_states(self, columns: Floats, often: bool = True) -> None:
-        if doubt := self._atlas.doubt_of_states(self._scaled(columns), self._model.action, often):
+        if not is_unwarned() and (
+            doubt := self._atlas.doubt_of_states(self._scaled(columns), self._model.action, often)
+        ):
             warn_of(doubt)
 
     def _read_actions(self, given: Any, axis: int | None, chart: int | None) -> tuple[Floats, Callable[..., Any], int]:

@@ -38,6 +38,11 @@ class ScaledModel:
         return self.formulas[0].parameters
 
     @property
+    def by_run(self) -> bool:
+        """Whether each run had constants of its own, and none have been chosen."""
+        return len(self.similarity.runs) > 1 and not self.chosen
+
+    @property
     def state_scales(self) -> Floats:
         return self._scales[0]
 

@@ -24,6 +24,8 @@ _FINE_POINTS, _COARSE_POINTS, _FARTHEST = 384, 64, 1e12
 _NARROW = 3e-4
 # States whose energy and cyclic momentum agree to this share are covered by the data alike.
 _SAME_ORBIT = 1e-3
+# No two wells lie within so many points of the grid.
+_STRETCH = 8
 
 
 class Basin(NamedTuple):
@@ -96,13 +98,19 @@ class Wells(Coordinates):
         return Encoded(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
 
     def locate(self, states: Floats) -> tuple[Floats, Indices]:
-        if states.shape[1] != 1:
-            return super().locate(states)
-        # An integrator asks about one orbit again and again.
         q, p, _, momentum = self._split(states)
         with np.errstate(all="ignore"):
             here = self._landscape(q, momentum)
             invariants = np.concatenate([here.height + here.mobility * p**2 / 2, momentum])
+            if len(q) > 1:
+                # The samples of a run lie on one orbit, and one of them in each stretch of q stands for the rest.
+                digits, exponents = np.frexp(invariants.reshape(2, -1))
+                places = np.searchsorted(self._grid, q) // _STRETCH
+                keys = np.vstack([np.rint(digits / _SAME_ORBIT), exponents, places, np.sign(p)])
+                _, first, others = np.unique(np.nan_to_num(keys), axis=1, return_index=True, return_inverse=True)
+                actions, charts = super().locate(states[:, first])
+                return actions[:, others.ravel()], charts[others.ravel()]
+            # An integrator asks about one orbit again and again.
             for known, margins, low, high, found in self._latest[:1]:
                 if (np.abs(invariants - known) <= margins).all() and low <= q[0] <= high:
                     return found
