@@ -58,7 +58,8 @@ def row(title: str, bodies: Sequence[str], days: np.ndarray) -> list[str]:
 if __name__ == "__main__":
     cases = [
         ("Sun and giants, 150 years", GIANTS, YEAR_1900 + np.arange(0, 150 * YEAR, 40)),
-        ("Sun, planets and Moon, 30 years", ALL, YEAR_1900 + np.arange(90 * YEAR, 120 * YEAR)),
+        ("Sun, planets and Moon, 1990 to 2020", ALL, YEAR_1900 + np.arange(90 * YEAR, 120 * YEAR)),
+        ("The same, 2000 to 2030", ALL, YEAR_1900 + np.arange(100 * YEAR, 130 * YEAR)),
     ]
     header = ["Bodies", "Samples", "Newton's terms", "Other terms", "Worst mass", "CPU seconds"]
     print_table("Masses from positions", header, (row(*case) for case in cases))
