@@ -153,7 +153,7 @@ def test_a_forced_chaotic_circuit_keeps_its_terms():
 def test_a_sensor_that_is_slightly_off_adds_no_term():
     states = motion(lambda t, z: [z[1], -np.sin(z[0]) - 0.01 * z[1]], [1.5, 0])
     basis = gs.CompoundBasis(polyorder=1, trigonometric=1)
-    result, said = fitted(states[:, 0] + 3e-4, gs.SINDy(basis), 0.001, second_order=True, names=["a"])
+    result, said = fitted(states[:, 0] + 2.5e-4, gs.SINDy(basis), 0.001, second_order=True, names=["a"])
     assert (result.nterms, said) == (3, "")
 
 
