@@ -86,6 +86,9 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search, filtered
     if sizes := certain_faults(record, estimate.shooting.flow.family.output_names):
         plain = _searched(plain, sizes, search) or plain._replace(sizes=sizes)
         faults = [fault for fault in faults if not isinstance(fault, Smoothing)]
+    elif estimate.is_hopeless and not inputs and (estimate.shares * estimate.imperfect).max() > TOLERANCE:
+        # So many terms would have absorbed a lag or an offset of a column.
+        return plain
     elif filtered:
         # Smooth noise is taken for a forcing, beside which a wrong fault of a column can seem significant.
         faults = [fault for fault in faults if isinstance(fault, Smoothing | InputLag)]
