@@ -196,6 +196,13 @@ class Doubts:
         """Note that thresholding was cut short."""
         self.add_unconverged(f"Terms were still falling below the threshold; raise nloops above {nloops}.")
 
+    def check_threshold(self, members: Indices, automatic: Floats, kept: Floats, settled: bool, nloops: int) -> None:
+        """Note if thresholding was cut short, or `kept` fewer of the `members` than the `automatic` choice."""
+        if not settled:
+            self.add_unsettled(nloops)
+        removed = (automatic != 0) & (kept == 0)
+        self.add_removed(members[removed], automatic[removed])
+
     def add_undetermined(self, groups: Sequence[tuple[str, ...]], message: str) -> None:
         """Note groups of constants that the data cannot tell apart."""
         self._dependent += groups

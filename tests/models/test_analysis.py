@@ -189,3 +189,8 @@ def test_the_plot_leaves_out_the_variable_that_the_surface_holds():
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_section_from_a_start_with_an_infinite_slope():
+    system = gs.ODESystem({"x": "y", "y": "-x", "z": "1 + sqrt(z)"})
+    assert gs.poincare_section(system, [1, 0, 0], "x", 2).times == pytest.approx([1.5 * np.pi, 3.5 * np.pi])

@@ -140,10 +140,7 @@ def _threshold(equation: Equation, automatic: Choice, example: Example, settings
     assert settings.threshold is not None
     everything, solve = np.ones(len(equation.members), dtype=bool), automatic.regression.solve
     coefficients, settled = sequential_threshold(solve, everything, settings.threshold, settings.nloops)
-    if not settled:
-        doubts.add_unsettled(settings.nloops)
-    removed = automatic.model.support & (coefficients == 0)
-    doubts.add_removed(equation.members[removed], automatic.model.coefficients[removed])
+    doubts.check_threshold(equation.members, automatic.model.coefficients, coefficients, settled, settings.nloops)
     return _with_support(equation, automatic, coefficients != 0, example)
 
 

@@ -117,10 +117,7 @@ def _threshold(search: Search, automatic: Residual, settings: Settings, doubts: 
 
     everything = np.ones(family.size, dtype=bool)
     coefficients, settled = sequential_threshold(refit, everything, family.limits(settings.threshold), settings.nloops)
-    if not settled:
-        doubts.add_unsettled(settings.nloops)
-    removed = np.flatnonzero(automatic.parameters.support & (coefficients == 0))
-    doubts.add_removed(removed, automatic.coefficients[removed])
+    doubts.check_threshold(np.flatnonzero(everything), automatic.coefficients, coefficients, settled, settings.nloops)
     return latest
 
 

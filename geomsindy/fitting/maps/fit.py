@@ -130,10 +130,9 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
     coefficients, settled = sequential_threshold(
         refit, everything, settings.threshold, settings.nloops, automatic.point.bounds
     )
-    if not settled:
-        doubts.add_unsettled(settings.nloops)
-    removed = np.flatnonzero(automatic.support & (coefficients == 0))
-    doubts.add_removed(removed, automatic.point.coefficients[removed])
+    doubts.check_threshold(
+        np.flatnonzero(everything), automatic.point.coefficients, coefficients, settled, settings.nloops
+    )
     return settle(latest)
 
 

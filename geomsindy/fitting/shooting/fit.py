@@ -192,10 +192,9 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
         settings.nloops,
         automatic.point.bounds,
     )
-    if not settled:
-        doubts.add_unsettled(settings.nloops)
-    removed = np.flatnonzero(automatic.support & (coefficients == 0))
-    doubts.add_removed(removed, automatic.point.coefficients[removed])
+    doubts.check_threshold(
+        np.flatnonzero(everything), automatic.point.coefficients, coefficients, settled, settings.nloops
+    )
     return latest
 
 

@@ -115,7 +115,9 @@ def _read_surface(surface: str | Expr, field: VectorField) -> Expr:
 
 
 def _fastest_rate(model: Model, start: Floats, inputs: Any) -> float:
-    rate = float(abs(np.linalg.eigvals(model.jacobian(0.0, start, inputs))).max())
+    # A slope may be infinite at the start, as that of a root is at zero.
+    slopes = np.nan_to_num(model.jacobian(0.0, start, inputs), posinf=0.0, neginf=0.0)
+    rate = float(abs(np.linalg.eigvals(slopes)).max())
     return rate or 1.0
 
 
