@@ -155,7 +155,16 @@ def _layout_notes(outcome: Outcome) -> Iterator[str]:
             yield f"The total momentum is conserved{within}. The last {last} that momentum, in SI units."
         else:
             yield f"The angular momentum is conserved{within}, so the force is taken to be central."
-    if isinstance(core := outcome.core, Wells) and len(core.basins) > 1:
+    if not isinstance(core := outcome.core, Wells):
+        return
+    for chart, (head, covered) in enumerate(zip(outcome.heads, outcome.coverages, strict=True)):
+        fitted, seen = head.spectrum.actions[:, core.pair] * head.spectrum.action, np.abs(covered.actions[:, core.pair])
+        if np.ptp(fitted) < (1 - _EXACT) * np.ptp(seen):
+            yield (
+                f"The formula of chart {chart} holds from {fitted.min():.4g} to {fitted.max():.4g} J s only, as no "
+                "short series follows the slowest orbits. Forecasts do not use it."
+            )
+    if len(core.basins) > 1:
         name = outcome.study.names[core.pair]
         for chart, (position, barriers) in enumerate(core.basins):
             wells = "one well" if not barriers else f"{barriers + 1} wells"

@@ -14,6 +14,8 @@ from geomsindy.busynet.oscillators import Oscillators
 from geomsindy.busynet.wells import Wells
 
 _ORBITS_PER_DEGREE = 24
+# A series that has the frequencies to this share has its first coefficients to about 1%.
+_FOLLOWS, _TRIMS = 1e-5, 4
 # A normal form has more terms than anyone would read. Those below this share of the frequencies are left out.
 _LEAST_COUPLING = 1e-6
 
@@ -33,7 +35,15 @@ def summarise(
         actions, frequencies = actions[closed], frequencies[closed]
         # The orbits all come from one model, so that its error does not average out over them.
         errors = max(error * np.sqrt(len(actions)), _LEAST_COUPLING * coupled) * np.abs(frequencies)
-        heads.append(fit_head(Spectrum(actions, 0 * actions, frequencies, errors, ~coverage.librating), degree, choice))
+        kept = np.argsort(-np.abs(frequencies[:, core.pair if isinstance(core, Wells) else 0]))
+        for _ in range(_TRIMS):
+            spectrum = Spectrum(actions[kept], 0 * actions[kept], frequencies[kept], errors[kept], ~coverage.librating)
+            head = fit_head(spectrum, degree, choice)
+            if coupled or degree is not None or head.misfit < max(_FOLLOWS, 3 * head.expected_misfit):
+                break
+            # The frequency falls to zero at a separatrix as no series does, so the slowest orbits are left out.
+            kept = kept[: -1 - len(kept) // 10]
+        heads.append(head)
     return heads
 
 

@@ -218,6 +218,12 @@ def test_each_side_of_a_separatrix_has_its_chart(fits, fit):
         one_well.simulate([-1, 0.4], [0, 1])
 
 
+def test_orbits_at_the_separatrix_do_not_spoil_the_series(fit, forecast_error):
+    result = fit(swing, [[0, p] for p in (0.3, 1.5, 1.9999)], 60, PENDULUM, angles=[0], samples=1200)
+    assert result.coefficients[0] == pytest.approx(1, rel=2e-3) and "slowest" in str(result)
+    assert forecast_error(result, swing, [0, 1.995], 100) < 1e-8
+
+
 def test_the_actions_of_the_toda_ring_are_conserved_and_those_at_a_resonance_are_not(fits, solve):
     orbit = solve(toda, CASES["toda"][-1][0], np.linspace(0, 200, 30))
     assert np.ptp(fits("toda").encode(orbit)[0], axis=0).max() < 1e-6
