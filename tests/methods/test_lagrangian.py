@@ -243,6 +243,12 @@ def test_measured_velocities(order, names):
     assert result.score(data) > 1 - 1e-9
 
 
+def test_angles_that_were_not_declared_are_suggested():
+    with pytest.warns(gs.IdentificationWarning) as doubts:
+        gs.identify(positions(motion(double_pendulum), angles=[]), gs.LagrangianSINDy(polyorder=1))
+    assert any("name it in the data's angles=" in str(doubt.message) for doubt in doubts)
+
+
 def test_positions_that_were_not_declared_are_refused():
     with pytest.raises(ValueError, match=r"b is not the rate of a.*second_order=True"):
         gs.identify(positions(motion(double_pendulum), second_order=False), gs.LagrangianSINDy())

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import sympy
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.noise import is_white, root_mean_square, systematic_share
@@ -69,19 +70,19 @@ class Account:
             if causes and causes[0].gain > _EXPLAINS * forcing.freedom @ forcing.excess:
                 return f"The likeliest cause is {causes[0].text}"
         if family.structure.variables.velocities and has_rigid_masses(family):
-            masses = (
-                " If the masses are unequal, use LagrangianSINDy, since positions alone are fitted with unit masses."
-            )
+            hint = " If the masses are unequal, use LagrangianSINDy, since positions alone are fitted with unit masses."
+        elif family.mass and not any(candidate.term.has(sympy.sin, sympy.cos) for candidate in family.candidates):
+            hint = " The basis has no sines. If a coordinate is an angle, name it in the data's angles=."
         else:
-            masses = ""
+            hint = ""
         if recurs:
             return (
                 f"The likeliest cause is a term that the {owner} lacks, since the error comes back whenever the state "
-                f"does. Add other terms.{masses}"
+                f"does. Add other terms.{hint}"
             )
         return (
             f"The cause may be a variable that was not measured, a term that the {owner} lacks, or random forcing. "
-            f"Add the terms, inputs or variables that may be missing, and check the times and any filter.{masses}"
+            f"Add the terms, inputs or variables that may be missing, and check the times and any filter.{hint}"
         )
 
     @cached_property
