@@ -18,6 +18,7 @@ from geomsindy.regression.factor import merge_factors
 
 # Letting the scale go must cost far more than all the terms' prices, even if they have no effect.
 _LEAST_WEIGHT = 1e3
+_LOOSELY = 1e-4
 
 
 class Part(NamedTuple):
@@ -79,13 +80,16 @@ def with_scale_held(
     traces = mass.scale * np.einsum("se,es->e", inverse[:, mass.row], sampled.features[mass.node])
     effects = column_lengths(factor[:, columns]) * np.abs(coefficients[members])
     joining = np.isin(np.arange(terms.family.size), members) if joining is None else joining
-    parts = independent_parts(terms.family, joining)
+    parts = [(part, 1.0) for part in independent_parts(terms.family, joining)]
+    # Parts that only a further term would join are held just enough to keep their columns independent.
+    if len(loose := independent_parts(terms.family, parameters.support)) > len(parts):
+        parts += [(part, _LOOSELY) for part in loose]
     rows = np.zeros((len(parts), factor.shape[1]))
-    for row, (coordinates, _) in zip(rows, parts, strict=True):
+    for row, ((coordinates, _), share) in zip(rows, parts, strict=True):
         trace = np.bincount(mass.coefficient, traces * coordinates[mass.row // terms.count], len(joining))[members]
         # A row as large as the masses' own effects neither gives way nor spoils the conditioning.
         weight = max(np.median(effects[trace * coefficients[members] != 0]), _LEAST_WEIGHT)
-        row[columns] = weight * trace / (sampled.size * coordinates.sum())
+        row[columns] = share * weight * trace / (sampled.size * coordinates.sum())
     return merge_factors([factor, rows])
 
 
