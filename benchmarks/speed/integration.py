@@ -22,8 +22,10 @@ ENERGY_ERROR = 1e-10
 TOLERANCES = 10.0 ** -np.arange(6, 13.6, 0.5)
 
 
-def cold_and_warm(function):
+def cold_and_warm(function, model=None):
     """Like `first_and_warm`, with nothing left compiled from the search for a setting."""
+    if model is not None:
+        vars(model).pop("_field", None)
     cached_field.cache_clear()
     adaptive_kernel.cache_clear()
     heyoka_runs.forget_code()
@@ -78,7 +80,7 @@ def simulation_row(label, field, degree, start, span, target):
     def error_of(states):
         return abs(states - truth).max() / abs(truth).max()
 
-    first, warm, _ = cold_and_warm(with_ours(loosest(with_ours, TOLERANCES, error_of, target)))
+    first, warm, _ = cold_and_warm(with_ours(loosest(with_ours, TOLERANCES, error_of, target)), ours)
     tolerance = loosest(with_scipy, TOLERANCES, error_of, target)
     scipy_time = best_time(with_scipy(tolerance))
 
@@ -113,9 +115,9 @@ def step_counts(least):
     return sorted({math.ceil(least * 1.03**k) for k in range(150)})
 
 
-def comparison_row(label, ours, theirs):
+def comparison_row(label, model, ours, theirs):
     """Time our run, and the fastest of theirs."""
-    first, warm, _ = cold_and_warm(ours)
+    first, warm, _ = cold_and_warm(ours, model)
     their_first, their_warm, _ = min(map(cold_and_warm, theirs), key=lambda timing: timing[1])
     return [label, *map(format_time, (first, warm, their_first, their_warm)), format_ratio(their_warm, warm)]
 
@@ -134,7 +136,7 @@ def long_run_row(label, model, start, span, longest_step, equations=None):
     # Chaos parts any two runs in the end, so they are compared over the first hundred steps.
     early = np.arange(101) * times[1] / every
     assert_agreement(ours(early, 1)(), theirs(early, order, compact=True)())
-    return comparison_row(label, ours(times, every), [theirs(times, order), theirs(times, order + 2)])
+    return comparison_row(label, model, ours(times, every), [theirs(times, order), theirs(times, order + 2)])
 
 
 def ensemble_row(label, model, starts, times, ours, settings, error_of, target):
@@ -143,7 +145,7 @@ def ensemble_row(label, model, starts, times, ours, settings, error_of, target):
     order = loosest(partial(theirs, size=sizes[0]), heyoka_runs.ORDERS, error_of, target)
     our_run = ours(loosest(ours, settings, error_of, target))
     assert_agreement(our_run()[:, :2], theirs(order, sizes[0])()[:, :2])
-    return comparison_row(label, our_run, [theirs(order + extra, size) for extra in (0, 2) for size in sizes])
+    return comparison_row(label, model, our_run, [theirs(order + extra, size) for extra in (0, 2) for size in sizes])
 
 
 def outer_planets():
@@ -209,7 +211,7 @@ def first_call_rows():
         problem = gs.HODEProblem(model, (0, 0.1), 0.01, *np.split(start, 2))
         calls = [partial(gs.integrate, problem, method) for method in (gs.Splitting(8), gs.Gauss(4))]
         calls.append(partial(model.simulate, start, [0, 0.1]))
-        yield [label, format_time(building), *(format_time(cold_and_warm(call)[0]) for call in calls)]
+        yield [label, format_time(building), *(format_time(cold_and_warm(call, model)[0]) for call in calls)]
 
 
 def run():

@@ -92,13 +92,15 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search, filtered
     elif filtered:
         # Smooth noise is taken for a forcing, beside which a wrong fault of a column can seem significant.
         faults = [fault for fault in faults if isinstance(fault, Smoothing | InputLag)]
-    if not plain.sizes and len(record.times) > _LONG * _EXCERPT and proposals(estimate, faults, {}):
+    offered = proposals(plain.estimate, faults, plain.sizes)
+    if offered and not plain.sizes and len(record.times) > _LONG * _EXCERPT:
         head = excerpt(estimate, _EXCERPT)
         if len(head.used) <= _LONG * _EXCERPT and not _best_repair(head, inputs, search, filtered).sizes:
             return plain
     best = plain
     for number in range(_MOST_ROUNDS):
-        rivals = [tried(best, proposal) for proposal in proposals(best.estimate, faults, best.sizes)[:_MOST_TRIED]]
+        offered = proposals(best.estimate, faults, best.sizes) if number else offered
+        rivals = [tried(best, proposal) for proposal in offered[:_MOST_TRIED]]
         solved = number or any(rival and _accounts_for(rival, plain) for rival in rivals)
         if not solved and (lag := long_lags(best.estimate, faults)):
             rivals.append(_searched(best, best.sizes | lag, search))

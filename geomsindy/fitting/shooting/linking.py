@@ -49,6 +49,8 @@ def with_forcing(estimate: Estimate) -> Estimate:
             break
         linked = replace(linked, point=moved)
         linked = linked.reweighted(linked.measure_noise()) or linked
+        if linked.forcing and not linked.forcing.evidence:  # Better starts would only make the jumps smaller.
+            break
     return linked or estimate
 
 
