@@ -219,6 +219,8 @@ def possible_faults(estimate: Estimate, inputs: list[int]) -> list[Fault]:
     faults += [
         Offset(i, name, -size, size, size) for (i, name), size in zip(columns, shooting.record.spread, strict=True)
     ]
+    if estimate.is_exact:  # Smoothing leaves a linear system's equations as they are, and no other's exact.
+        return faults
     return [*faults, Smoothing(-1, "The data", 0.0, reach**2 / 4, reach**2 / 4, _SPAN * reach / 2)]
 
 
