@@ -20,7 +20,8 @@ _MOST_VALUES = 15_000
 
 def mass_starts(shooting: Shooting, states: Floats, widths: Iterable[int]) -> Iterator[Parameters]:
     """Sparse models from the (N, d) `states`, with windows of each of the `widths` in steps, until two agree."""
-    duration, seen = float(np.median(shooting.record.stretches.length)) * shooting.record.typical_step, set()
+    duration = float(np.median(shooting.record.stretches.length)) * shooting.record.typical_step
+    seen: set[bytes] = set()
     for width in widths:
         search = weak_search(shooting, states, width)
         model = (best := search.best(duration)).parameters
