@@ -19,7 +19,7 @@ from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.within_bounds import within_bounds
 from geomsindy.integrators.field import VectorField
 from geomsindy.methods.result import Result
-from geomsindy.methods.results import FlowResult, Forces
+from geomsindy.methods.results import MechanicalResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import Data, family_of
 from geomsindy.models import HamiltonianSystem, LagrangianSystem
@@ -28,7 +28,7 @@ from geomsindy.structures.constraints import Constraint
 from geomsindy.structures.lagrangian import LagrangianStructure
 
 
-class LagrangianSINDyResult(FlowResult):
+class LagrangianSINDyResult(MechanicalResult):
     """The Lagrangian that `LagrangianSINDy` found. Its state is ``(q, q_dot)``, and `coefficients` is a vector."""
 
     has_one_sum = True
@@ -43,21 +43,6 @@ class LagrangianSINDyResult(FlowResult):
     def basis(self) -> Any:
         """The basis that was searched."""
         return self.method.basis or self.extras["basis"]
-
-    @property
-    def forces(self) -> Forces:
-        """The `terms`, `coefficients` and `standard_errors` of the forces, with a column for each coordinate."""
-        return Forces(self.tables[1].terms, self.arrays[1], self.errors[1])
-
-    @property
-    def degreesoffreedom(self) -> int:
-        """The number of coordinates."""
-        return len(self.names) // 2
-
-    @property
-    def conservative(self) -> bool:  # type: ignore[override]
-        """Whether no force was found."""
-        return not self.arrays[1].any()
 
     @cached_property
     def lagrangian(self) -> Expr:

@@ -115,7 +115,26 @@ class Forces(NamedTuple):
     standard_errors: Floats
 
 
-class HamiltonianSINDyResult(FlowResult):
+class MechanicalResult(FlowResult):
+    """A result whose first table is an energy or a Lagrangian, and whose second holds the forces."""
+
+    @property
+    def forces(self) -> Forces:
+        """The `terms`, `coefficients` and `standard_errors` of the non-conservative forces."""
+        return Forces(self.tables[1].terms, self.arrays[1], self.errors[1])
+
+    @property
+    def degreesoffreedom(self) -> int:
+        """The number of positions."""
+        return len(self.names) // 2
+
+    @property
+    def conservative(self) -> bool:  # type: ignore[override]
+        """Whether no force was found."""
+        return not self.arrays[1].any()
+
+
+class HamiltonianSINDyResult(MechanicalResult):
     """The Hamiltonian that `HamiltonianSINDy` found. `coefficients` is a vector."""
 
     has_one_sum = True
@@ -137,11 +156,6 @@ class HamiltonianSINDyResult(FlowResult):
         rows = self.extras.get("poisson")
         return rows and tuple(tuple(map(self.valued, row)) for row in rows)
 
-    @property
-    def forces(self) -> Forces:
-        """The `terms`, `coefficients` and `standard_errors` of the non-conservative forces."""
-        return Forces(self.tables[1].terms, self.arrays[1], self.errors[1])
-
     def _remarks(self) -> list[str]:
         unit_masses = (
             self.symbolic_outputs and self.names[-1].endswith("_dot") and self.names[-1] not in self.symbolic_outputs
@@ -149,16 +163,6 @@ class HamiltonianSINDyResult(FlowResult):
         return ["The masses are taken to be 1, so no other term of H holds a velocity."] * bool(
             unit_masses
         ) + super()._remarks()
-
-    @property
-    def degreesoffreedom(self) -> int:
-        """The number of positions."""
-        return len(self.names) // 2
-
-    @property
-    def conservative(self) -> bool:  # type: ignore[override]
-        """Whether no force was found, so that the equations are exactly Hamilton's."""
-        return not self.arrays[1].any()
 
     @cached_property
     def hamiltonian(self) -> Expr:  # type: ignore[override]
