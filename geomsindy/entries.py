@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
     def fields(self, *keys: str, optional: Collection[str] = ()) -> dict[str, "Entry"]:
         """The members of an object that has all these `keys`, in their order, and no others but `optional` ones."""
-        members = self.members()
+        members = self._of_type(dict, "an object")
         if missing := [key for key in keys if key not in members]:
             raise self.fault(f"lacks {missing[0]!r}")
         return dict.fromkeys(keys, self) | self.members(dict.fromkeys((*keys, *optional)))
@@ -96,6 +96,8 @@ class Entry(NamedTuple):
 
     def typed(self, kind: Any) -> Any:
         """What `plain` wrote for a value of this type. Its numbers are not negative."""
+        if kind in _SCALAR_READERS:
+            return _SCALAR_READERS[kind](self)
         origin, arguments = get_origin(kind), get_args(kind)
         if dataclasses.is_dataclass(kind) and isinstance(kind, type):
             parts = {part.name: part for part in dataclasses.fields(kind)}
@@ -109,9 +111,8 @@ class Entry(NamedTuple):
             return self.value
         if origin is tuple:
             return tuple(item.typed(arguments[0]) for item in self.each())
-        if origin in (dict, Mapping):
-            return {key: entry.typed(arguments[1]) for key, entry in self.members().items()}
-        return {bool: self.flag, int: self.natural, float: self.size, str: self.text}[kind]()
+        assert origin in (dict, Mapping)
+        return {key: entry.typed(arguments[1]) for key, entry in self.members().items()}
 
     def build(self, make: Callable[..., Built], /, *arguments: Any, **keywords: Any) -> Built:
         """Call `make`, which checks its own arguments, and place its complaint here."""
@@ -130,17 +131,22 @@ class Entry(NamedTuple):
         return self.value
 
 
+_SCALAR_READERS = {bool: Entry.flag, int: Entry.natural, float: Entry.size, str: Entry.text}
+
+
 def plain(value: Any) -> Any:
     """Dataclasses, arrays, tuples and numbers as JSON. Infinity and NaN become ``"inf"`` and ``"nan"``."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(value)
     if dataclasses.is_dataclass(value):
         value = {part.name: getattr(value, part.name) for part in dataclasses.fields(value)}
     if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+        return plain(value.tolist())
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return list(map(plain, value))
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    return value
 
 
 def has_default(field: dataclasses.Field[Any]) -> bool:

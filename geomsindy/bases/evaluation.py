@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from sympy import Expr, Symbol
 
 from geomsindy.arrays import lists_states, plain_array, require_axis, snapshot_axis
-from geomsindy.bases.base import AbstractBasis
-from geomsindy.bases.expansion import basis_functions
+from geomsindy.bases.base import AbstractBasis, basis_terms
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.printing import format_term
 
@@ -47,7 +46,9 @@ def evaluate(
     state = tuple(f"x{j}" for j in range(len(x))) if names is None else tuple(map(str, names))
     if len(state) != len(x):
         raise ValueError(f"names has {len(state)} entries, but a state has {len(x)} components. Check axis.")
-    terms = tuple(basis_functions(basis, state))
+    if len(set(state)) < len(state):
+        raise ValueError(f"names has a name twice: {list(state)}. Give each component its own.")
+    terms = basis_terms(basis, state)
     if not terms:
         return np.empty((x.shape[1], 0))
     values = _evaluator(terms, state)(x)

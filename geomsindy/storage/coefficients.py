@@ -1,5 +1,6 @@
 """The numbers of one fit as JSON: coefficients, constants and their correlations."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -89,8 +90,9 @@ def read_correlations(entry: Entry, count: int) -> Blocks:
         unused -= set(members)
         triangle = [row.array(i + 1) for i, row in enumerate(rows.each())]
         root = np.zeros((len(members), len(members)))
-        root[np.tril_indices(len(members))] = np.concatenate([np.zeros(0), *triangle])
-        if not np.allclose(np.hypot.reduce(root, axis=1), 1.0, rtol=1e-9, atol=0):
-            raise rows.wrong("rows of length 1")
+        for i, row in enumerate(triangle):
+            if not math.isclose(math.hypot(*row.tolist()), 1.0):
+                raise rows.wrong("rows of length 1")
+            root[i, : i + 1] = row
         blocks.append(CovarianceBlock(np.array(members, dtype=np.intp), root))
     return tuple(blocks)
