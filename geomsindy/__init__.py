@@ -1,6 +1,8 @@
 """Find the governing equations of a dynamical system from data, and integrate them with their structure intact."""
 
-from geomsindy import plotting, systems
+import importlib
+import typing
+
 from geomsindy.bases import (
     AbstractBasis,
     BasisArguments,
@@ -29,7 +31,6 @@ from geomsindy.bases import (
     hamiltonian_poly,
     strip_constants,
 )
-from geomsindy.busynet import Buckingham, BuSyNet, BuSyNetResult, buckingham
 from geomsindy.data import GridData, IdentificationProblem, TrainingData, TrajectoryData
 from geomsindy.errors import IdentificationWarning, IntegrationError
 from geomsindy.fitting.constants import Unknown
@@ -47,36 +48,6 @@ from geomsindy.integrators import (
     SymplecticEulerA,
     SymplecticEulerB,
 )
-from geomsindy.julia.fields import (
-    HamiltonianFunctions,
-    HamiltonianSINDyVectorField,
-    SINDyVectorField,
-    functions,
-    hamilGrad_func_builder,
-    hamiltonian_functions,
-)
-from geomsindy.julia.readers import (
-    basis,
-    degreesoffreedom,
-    description,
-    isenergypreserving,
-    isexplicit,
-    isimplicit,
-    isstifflyaccurate,
-    issymmetric,
-    issymplectic,
-    name,
-    nloops,
-    nsamples,
-    nterms,
-    order,
-    parameters,
-    reference,
-    sparsity_threshold,
-    statedimension,
-    timestep,
-)
-from geomsindy.julia.sparsify import sparsify
 from geomsindy.methods import (
     Calibration,
     CalibrationResult,
@@ -112,8 +83,57 @@ from geomsindy.models import (
     poincare_section,
 )
 from geomsindy.regression.solvers import LeastSquares, OptimizerSolver, minimize
-from geomsindy.storage import load, save
 from geomsindy.structures.constraints import Constraint
+
+if typing.TYPE_CHECKING:
+    from geomsindy import plotting, systems
+    from geomsindy.busynet import Buckingham, BuSyNet, BuSyNetResult, buckingham
+    from geomsindy.julia.fields import (
+        HamiltonianFunctions,
+        HamiltonianSINDyVectorField,
+        SINDyVectorField,
+        functions,
+        hamilGrad_func_builder,
+        hamiltonian_functions,
+    )
+    from geomsindy.julia.readers import (
+        basis,
+        degreesoffreedom,
+        description,
+        isenergypreserving,
+        isexplicit,
+        isimplicit,
+        isstifflyaccurate,
+        issymmetric,
+        issymplectic,
+        name,
+        nloops,
+        nsamples,
+        nterms,
+        order,
+        parameters,
+        reference,
+        sparsity_threshold,
+        statedimension,
+        timestep,
+    )
+    from geomsindy.julia.sparsify import sparsify
+    from geomsindy.storage import load, save
+else:
+
+    def __getattr__(name: str) -> typing.Any:
+        """Load on first use the parts that a fit does not need."""
+        if name in ("plotting", "systems"):
+            return importlib.import_module(f"{__name__}.{name}")
+        for part in ("busynet", "storage", "julia.fields", "julia.sparsify", "julia.readers") * (name in __all__):
+            if name in vars(module := importlib.import_module(f"{__name__}.{part}")):
+                return globals().setdefault(name, vars(module)[name])
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
 
 __version__ = "0.2.0"
 

@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+# So many windows at a time stay in the cache.
+_SORTED_WINDOWS = 2048
 _AXIS_ADVICE = "Pass axis=0 if rows are snapshots, or axis=1 if columns are."
 
 
@@ -20,9 +23,12 @@ def ranges(first: Indices, length: Indices) -> Indices:
 
 def running_median(values: Floats, reach: int) -> Floats:
     """The median of each of `values` and its `reach` neighbours on either side, mirrored at the ends."""
-    from scipy.ndimage import median_filter
-
-    return median_filter(values, 2 * reach + 1, mode="mirror")
+    # Importing SciPy's filter would add a tenth to the time of a process's first fit.
+    windows = sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)
+    medians = np.empty_like(values)
+    for start in range(0, len(values), _SORTED_WINDOWS):
+        medians[start : start + _SORTED_WINDOWS] = np.sort(windows[start : start + _SORTED_WINDOWS])[:, reach]
+    return medians
 
 
 def frame_of(content: Any, **options: Any) -> Any:

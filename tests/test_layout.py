@@ -45,7 +45,27 @@ def test_each_module_imports_only_from_earlier_layers():
 
 def test_heavy_packages_load_on_first_use():
     heavy = ["dask", "llvmlite", "matplotlib", "pandas", "pint", "scipy", "torch", "tqdm"]
-    code = f"import sys, geomsindy; print([name for name in {heavy} if name in sys.modules])"
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == "[]"
-    )
+    assert loaded_by("from geomsindy import *", heavy) == "[]"
+
+
+def test_a_first_fit_loads_only_what_it_needs():
+    code = """
+import numpy as np, geomsindy as gs
+t = np.linspace(0, 3, 200)
+x = np.exp(-t) + np.random.default_rng(0).normal(0, 0.01, 200)
+str(gs.identify(gs.TrajectoryData.from_series(x, t), gs.SINDy(gs.CompoundBasis(polyorder=2))))
+"""
+    unneeded = [f"geomsindy.{part}" for part in ["busynet", *LEAVES]]
+    unneeded += [f"scipy.{part}" for part in ("interpolate", "optimize", "sparse", "special")]
+    assert loaded_by(code, unneeded) == "[]"
+
+
+def test_names_that_load_on_first_use_are_listed_and_found():
+    assert set(geomsindy.__all__) <= set(dir(geomsindy))
+    assert geomsindy.basis.__module__ == "geomsindy.julia.readers"
+    assert not hasattr(geomsindy, "Entry")
+
+
+def loaded_by(code, modules):
+    code += f"\nimport sys; print([name for name in {modules} if name in sys.modules])"
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip()

@@ -48,17 +48,7 @@ class StructuredMethod(SparsificationMethod):
         prior = prior._replace(model=self._first_model(family, prior.constants))
         with serial_blas():
             if isinstance(problem, TrainingData):
-                from geomsindy.fitting.equation_error.fit import fit_derivatives
-                from geomsindy.fitting.implicit.fit import fit_accelerations
-
-                if variables.outputs or self.starts:
-                    raise ValueError(
-                        f"TrainingData must hold each of the states {list(variables.names)} itself, and has no starts. "
-                        "For hidden states, outputs or starts, use TrajectoryData.from_series(x, t)."
-                    )
-                if family.delayed:
-                    raise ValueError("TrainingData has no times, so it cannot delay an input. Use TrajectoryData.")
-                fit = (fit_accelerations if family.mass else fit_derivatives)(family, problem, settings, prior)
+                fit = self._fit_snapshots(family, problem, settings, prior)
             else:
                 fit = self._fit_series(family, problem, settings, prior)
         units = {name: problem.units[name] for name in problem.turns if name in variables.all_names}
@@ -72,6 +62,22 @@ class StructuredMethod(SparsificationMethod):
     @abstractmethod
     def family(self, variables: Variables) -> ModelFamily:
         """The models that this method searches."""
+
+    def _fit_snapshots(self, family: ModelFamily, data: TrainingData, settings: Settings, prior: Prior) -> Fit:
+        if family.structure.variables.outputs or self.starts:
+            raise ValueError(
+                f"TrainingData must hold each of the states {list(family.names)} itself, and has no starts. "
+                "For hidden states, outputs or starts, use TrajectoryData.from_series(x, t)."
+            )
+        if family.delayed:
+            raise ValueError("TrainingData has no times, so it cannot delay an input. Use TrajectoryData.")
+        if family.mass:
+            from geomsindy.fitting.implicit.fit import fit_accelerations
+
+            return fit_accelerations(family, data, settings, prior)
+        from geomsindy.fitting.equation_error.fit import fit_derivatives
+
+        return fit_derivatives(family, data, settings, prior)
 
     def _fit_series(self, family: ModelFamily, data: TrajectoryData, settings: Settings, prior: Prior) -> Fit:
         from geomsindy.fitting.shooting.fit import fit_flow

@@ -101,9 +101,7 @@ class Noise:
 
 def _local_noise(residuals: Floats) -> Floats | None:
     """The size of white `residuals` around each, as a multiple of their overall size. None if that hardly varies."""
-    from scipy.ndimage import uniform_filter1d
-
-    variances = uniform_filter1d(residuals**2, _WINDOW)
+    variances = np.convolve(np.pad(residuals**2, _WINDOW // 2, "symmetric"), np.ones(_WINDOW), "valid")
     variances /= variances.mean()
     if len(residuals) < 2 * _WINDOW or variances @ variances < _UNEVEN * len(variances):
         return None
