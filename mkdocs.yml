@@ -61,8 +61,11 @@ nav:
   - Theory:
       - Choosing terms: theory/selection.md
       - Symplectic structure: theory/symplectic.md
+      - How BuSyNet works: theory/busynet.md
   - Benchmarks:
       - Recovery: recovery.md
+      - BuSyNet's accuracy: busynet-accuracy.md
       - Performance: performance.md
   - Architecture: architecture.md
+  - File format: file-format.md
   - API reference: api.md
