@@ -175,10 +175,18 @@ def test_what_is_missing_is_reported(filtered, lacking, noise):
             fit(noisy(x, noise), gs.DiscreteSINDy(gs.CustomBasis(["x", "x_1"]), lags=2), inputs={"u": u})
 
 
-def test_a_short_cycle_does_not_fix_its_map():
-    with pytest.warns(gs.IdentificationWarning) as caught:
-        fit(noisy(orbit(lambda x: [3.2 * x * (1 - x)], [0.513045], 300), 0.02))
-    assert any("not identifiable" in str(each.message) or "uncertain" in str(each.message) for each in caught)
+@pytest.mark.parametrize(
+    ("rate", "count", "runs", "noise"), [(3.2, 1000, 1, 0.002), (3.2, 300, 1, 0.02), (3.4, 80, 5, 0.1)]
+)
+def test_a_short_cycle_does_not_fix_its_map(rate, count, runs, noise):
+    x = orbit(lambda x: [rate * x * (1 - x)], [0.3], 500 + runs * count)[500:].reshape(runs, count, 1)
+    with pytest.warns(gs.IdentificationWarning, match="not identifiable"):
+        assert fit(noisy(x, noise, 2)).diagnostics.unidentifiable == (("1 in x'", "x in x'", "x² in x'"),)
+
+
+def test_the_way_into_a_cycle_fixes_its_map():
+    x = orbit(lambda x: [3.2 * x * (1 - x)], [0.02], 300)
+    assert_map(fit(noisy(x, 0.02)), {"x": {"x": 3.2, "x**2": -3.2}}, 0.01)
 
 
 def test_it_prints_and_survives_a_file_and_a_pickle(filtered, tmp_path):

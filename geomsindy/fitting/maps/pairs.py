@@ -143,8 +143,8 @@ class Pairs:
         far = np.abs(values - (predicted := self.predicted(values, model))) > limits
         # An outlier spoils the predictions that follow it, and only the first of such a row is to blame.
         far &= ~np.roll(self.lagged(far) == 1, 1, axis=0).any(axis=1, keepdims=True)
-        mended = self.predicted(np.where(far, predicted, values), model)
-        before, after = (np.nansum(((values - each) / limits) ** 2, axis=1) for each in (predicted, mended))
+        corrected = self.predicted(np.where(far, predicted, values), model)
+        before, after = (np.nansum(((values - each) / limits) ** 2, axis=1) for each in (predicted, corrected))
         return far & (np.roll(after - before, -1) <= 1)[:, None]
 
     def _reduced(self, values: Floats, constants: Floats) -> ReducedProblem:

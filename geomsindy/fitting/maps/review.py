@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from geomsindy.arrays import Floats
+from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
 from geomsindy.fitting.equation_error.system import NOISE_FLOOR, ReducedProblem
 from geomsindy.fitting.maps.estimate import RATIOS, Estimate
 from geomsindy.fitting.noise import spread
 from geomsindy.regression.dense import column_norms
+from geomsindy.regression.selection import noise_gain
 
 # Chance alone seldom lowers the deviance by this much.
 _EVIDENT = 12.0
@@ -117,17 +118,14 @@ def _check_orbit(estimate: Estimate, prices: Floats, forced: bool, doubts: Doubt
     """Look for terms that are dependent along the model's orbits, since noise hides that in the readings."""
     shooting, point, family = estimate.shooting, estimate.point, estimate.shooting.flow.family
     rows = np.flatnonzero(shooting.record.steps > 0)[: _EXAMINED + 4 * family.size]
-    orbit = replace(shooting, segments=shooting.record.stretches, forcing=None).trace(point.parameters, point.states)[
-        rows
-    ]
-    own_orbit = not forced and (np.abs(orbit - point.states[rows]) <= 2 * np.ptp(point.states[rows], axis=0)).all()
-    states, constants = (
-        (orbit if own_orbit else point.states[rows]).T,
-        shooting.constants.by_run(point.parameters.constants),
-    )
+    states, labels = point.states[rows], shooting.record.labels
+    orbit = replace(shooting, segments=shooting.record.stretches, forcing=None).trace(point.parameters, point.states)
+    if not forced and (np.abs(orbit[rows] - states) <= 2 * np.ptp(states, axis=0)).all():
+        states = _on_cycles(orbit[rows], rows - labels.searchsorted(labels[rows]), shooting.scale, family.size)
+    constants = shooting.constants.by_run(point.parameters.constants)
     drives = [*shooting.record.drives[rows, :, 0].T, *constants[shooting.record.runs[rows]].T]
     system = ReducedProblem(
-        family, reduce_snapshots(family, Snapshots(states, states, drives)), len(rows), lambda: shooting.scale
+        family, reduce_snapshots(family, Snapshots(states.T, states.T, drives)), len(rows), lambda: shooting.scale
     )
     # The fitted states keep a little of the noise.
     resolution = min(
@@ -140,3 +138,19 @@ def _check_orbit(estimate: Estimate, prices: Floats, forced: bool, doubts: Doubt
             doubts.check_dependence(*own)
             doubts.check_rivals(*own, resolution)
             doubts.check_cancellation(group.members, regression.standard_errors(own[-1] != 0) * regression.scale)
+
+
+def _on_cycles(states: Floats, ages: Indices, noise: Floats, most: int) -> Floats:
+    """`states` moved onto the few points that they settle on, if the data cannot tell them from those.
+
+    An orbit from a noisy start spirals into its cycle, which would pass for a transient that was measured.
+    `ages` counts the steps since each one's start.
+    """
+    moved, squares = states.copy(), np.full(len(states), np.inf)
+    for _ in range(most):
+        settled = states[np.where(squares > _EVIDENT, ages, -1).argmax()]
+        own = (((states - settled) / noise) ** 2).sum(axis=1)
+        moved[own < squares], squares = settled, np.minimum(own, squares)
+        if squares.max() <= _EVIDENT:
+            break
+    return moved if squares.sum() < _EVIDENT + noise_gain(states[ages == 0].size) else states
