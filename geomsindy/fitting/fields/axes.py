@@ -128,12 +128,13 @@ def _bumps(axis: Axis, degree: int, count: int, at: Floats) -> Floats:
 
 def along_axes(array: Floats, matrices: Sequence[Floats | None]) -> Floats:
     """`array` with each of its last axes multiplied by its own matrix, or left as it is by None."""
-    for back, matrix in enumerate(reversed(matrices), 1):
-        if matrix is not None:
-            before, after = array.shape[:-back], array.shape[array.ndim - back + 1 :]
-            if after:
-                array = matrix @ array.reshape(-1, matrix.shape[1], math.prod(after))
-            else:
-                array = array.reshape(-1, matrix.shape[1]) @ matrix.T
-            array = array.reshape(*before, len(matrix), *after)
+    products = [(axis, own) for axis, own in enumerate(matrices, array.ndim - len(matrices)) if own is not None]
+    # This order takes the fewest multiplications.
+    for axis, matrix in sorted(products, key=lambda each: 1 / each[1].shape[1] - 1 / len(each[1])):
+        before, after = array.shape[:axis], array.shape[axis + 1 :]
+        if math.prod(after) > 1:
+            array = matrix @ array.reshape(-1, matrix.shape[1], math.prod(after))
+        else:
+            array = array.reshape(-1, matrix.shape[1]) @ matrix.T
+        array = array.reshape(*before, len(matrix), *after)
     return array

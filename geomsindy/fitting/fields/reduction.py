@@ -152,17 +152,16 @@ def _reduce_block(columns: Columns, block: _Block, arrays: Sequence[Any]) -> tup
     for layer in values:
         layer.flat[far := spikes(layer)] = np.nan
         outliers += len(far)
-    for count, box in enumerate(
-        complete_boxes(Box(values, block.coordinates, block.periodic), _fewest_points(columns))
-    ):
+    boxes = complete_boxes(Box(values, block.coordinates, block.periodic), _fewest_points(columns))
+    for count, box in enumerate(boxes):
         form = WeakForm(columns, box, block.white)
         (rows, noise), labels = form.rows([block.number, count]), form.bands(block.steps)
         columns.require_finite(rows)
         bands = {}
         for label in np.unique(labels).tolist():
             own = np.flatnonzero(labels == label)
-            factors = (_factor(each, len(columns.equations)) for each in (rows[:, own], noise[:, :, own]))
-            bands[label] = Band(next(factors), next(factors), len(own), len(own) * noise.shape[1])
+            factor, noise_factor = (_factor(each[..., own], len(columns.equations)) for each in (rows, noise))
+            bands[label] = Band(factor, noise_factor, len(own), len(own) * noise.shape[1])
         points, found = box.values[0].size, form.resolution
         axes = found.roughness, found.seams, np.array([axis.period == 1 for axis in found.axes])
         liveliness = (float(np.sum(rows[len(columns.terms) :] ** 2)), block.number)

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.fields.axes import Axis, along_axes, projection
+from geomsindy.fitting.noise import difference_stencils
 
 # An axis is judged by about this many values, on no fewer lines than that.
 _EXAMINED, _FEWEST_LINES = 20_000, 64
@@ -98,8 +99,7 @@ def _lines(values: Floats, place: int) -> Floats:
 def _difference_variance(lines: Floats, axis: Axis, order: int = _DIFFERENCE_ORDER) -> Floats:
     """The variance of white noise that would give each field's divided differences."""
     order = min(order, len(axis) - 1)
-    nodes = sliding_window_view(axis.positions * len(axis), order + 1)
-    stencils = 1 / (nodes[:, :, None] - nodes[:, None] + np.eye(order + 1)).prod(axis=2)
+    stencils = difference_stencils(sliding_window_view(axis.positions, order + 1).T).T.copy()
     stencils /= np.linalg.norm(stencils, axis=1, keepdims=True)
     differences = np.einsum("flsk,sk->fls", sliding_window_view(lines, order + 1, axis=2), stencils)
     return np.einsum("fls,fls->f", differences, differences) / differences[0].size

@@ -1,8 +1,9 @@
 """The weak form on one box of a grid: the integral of every term against every test function, and its noise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class WeakForm:
             self.noise = self.noise / resolve(probe[None], found.axes, [False] * probe.ndim).noise
             self._noise = self.noise * along_axes(probe, [axis.project for axis in self._axes]).std()
         self.shape = tuple(len(axis.tests) for axis in self._axes)
+        # The box is cut into slabs along this axis. It is summed over last, so it should be one that shrinks little.
+        self._cut = int(self.shape[1] > self.shape[0])
 
     def rows(self, seed: Sequence[int]) -> tuple[Floats, Floats]:
         """The (width, rows) integrals, and (width, draws, rows) samples of their noise.
@@ -53,32 +56,26 @@ class WeakForm:
         Each draw of noise is both added to the fields and taken from them. The odd part of the change in a term is
         a sample of its noise. The even part is the bias that noise gives a term such as u², and is taken off.
         """
-        (time, *space), width = self._axes, self.columns.width
-        plane = math.prod(len(axis.nodes) for axis in space)
-        draws = int(np.clip(_AFFORDABLE // (width * plane * len(time.nodes)), 1, _MOST_DRAWS))
+        width, cut, arguments = self.columns.width, self._cut, range(len(self.columns.arguments))
+        nodes, tests = [len(axis.nodes) for axis in self._axes], [axis.tests for axis in self._axes]
+        draws = int(np.clip(_AFFORDABLE // (width * math.prod(nodes)), 1, _MOST_DRAWS))
         noise = np.random.default_rng(seed).standard_normal((draws, *self._coefficients.shape))
         noise *= self._noise.reshape(-1, *[1] * len(self._axes))
-        in_time = self._in_time(np.concatenate([self._coefficients[None], noise]))
-        sums, length = (
-            np.empty((1 + 2 * draws, width, len(time.nodes), *self.shape[1:])),
-            _SLAB_SIZE // (width * plane) or 1,
-        )
+        derivatives = self._along_cut(np.concatenate([self._coefficients[None], noise]), arguments)
+        sums = np.empty((1 + 2 * draws, width, *self.shape[:cut], nodes[cut], *self.shape[cut + 1 :]))
 
-        def integrate(part: slice) -> None:
-            centre, *changes = np.stack(
-                [self._argument(row, in_time, part) for row in range(len(self.columns.arguments))], 1
-            )
-            values = np.empty((width, *centre.shape[1:]))
+        def integrate(slab: slice) -> None:
+            centre, *changes = np.stack([self._argument(row, derivatives, slab) for row in arguments], 1)
+            values, perturbed = np.empty((width, *centre.shape[1:])), (centre + s * x for x in changes for s in (1, -1))
             with np.errstate(all="ignore"):
-                for copy, at in enumerate(
-                    [centre, *(centre + sign * change for change in changes for sign in (1, -1))]
-                ):
+                for own, at in zip(sums, (centre, *perturbed), strict=True):
                     self.columns.evaluate(at.reshape(len(at), -1), values.reshape(width, -1))
-                    sums[copy, :, part] = along_axes(values, [axis.tests for axis in space])
+                    own[self._within(slab)] = along_axes(values, [*tests[:cut], None, *tests[cut + 1 :]])
 
-        list(map_threads(integrate, [slice(start, start + length) for start in range(0, len(time.nodes), length)]))
+        length = _SLAB_SIZE * nodes[cut] // (width * math.prod(nodes)) or 1
+        list(map_threads(integrate, [slice(start, start + length) for start in range(0, nodes[cut], length)]))
         with np.errstate(all="ignore"):
-            rows = along_axes(sums, [time.tests, *[None] * len(space)]).reshape(len(sums), width, -1)
+            rows = along_axes(sums, self._only_cut(tests[cut])).reshape(len(sums), width, -1)
             return 2 * rows[0] - rows[1:].mean(axis=0), ((rows[1::2] - rows[2::2]) / 2).swapaxes(0, 1)
 
     def bands(self, steps: Sequence[float]) -> Indices:
@@ -97,11 +94,15 @@ class WeakForm:
 
         The noise is traced back exactly, so this allows for rows that share their noise or differ in its size.
         """
-        in_time, columns, mixes = self._in_time(self._coefficients[None]), self.columns, mixes.reshape(-1, *self.shape)
-        slopes = list(columns.slopes(weights, lambda row: self._argument(row, in_time, slice(None))[0]))
+
+        def argument(row: int) -> Floats:
+            return self._argument(row, self._along_cut(self._coefficients[None], [row]), slice(None))[0]
+
+        columns, mixes = self.columns, mixes.reshape(-1, *self.shape)
+        slopes = list(columns.slopes(weights, argument))
+        varies = any(np.ndim(slope) for _, slope in slopes)
         sources = np.zeros((len(mixes), *self._coefficients.shape))
         for mix, source in zip(mixes, sources, strict=True):
-            varies = any(np.ndim(slope) for _, slope in slopes)
             pull = along_axes(mix, [axis.tests.T for axis in self._axes]) if varies else mix
             for (field, orders), slope in slopes:
                 place, matrices = columns.fields.index(field), [self._derivative(*each).T for each in enumerate(orders)]
@@ -113,23 +114,34 @@ class WeakForm:
     def _derivative(self, place: int, order: int) -> Floats:
         return self._axes[place].derivatives[order] / self._spans[place] ** order
 
-    def _in_time(self, stack: Floats) -> dict[tuple[str, int], Floats]:
-        """By field and order in time, that derivative of the (copies, fields, *sizes) coefficients at the nodes."""
-        wanted = {(each.field, each.orders[0]) for each in self.columns.arguments if isinstance(each, Derivative)}
-        others = [None] * (len(self._axes) - 1)
+    def _only_cut(self, matrix: Floats) -> list[Floats | None]:
+        return [matrix if place == self._cut else None for place in range(len(self._axes))]
+
+    def _within(self, slab: slice) -> Any:
+        """The index of a `slab` in an array that has one axis before those of the box."""
+        return (slice(None),) * (1 + self._cut) + (slab,)
+
+    def _along_cut(self, stack: Floats, rows: Iterable[int]) -> dict[tuple[str, int], Floats]:
+        """By field and order, the derivatives along the cut axis of (copies, fields, *sizes) coefficients.
+
+        They are those that the arguments `rows` need, and all slabs share them.
+        """
+        arguments, fields = (self.columns.arguments[row] for row in rows), self.columns.fields
+        wanted = {(each.field, each.orders[self._cut]) for each in arguments if isinstance(each, Derivative)}
         return {
             (field, order): along_axes(
-                stack[:, self.columns.fields.index(field)], [self._derivative(0, order), *others]
+                stack[:, fields.index(field)], self._only_cut(self._derivative(self._cut, order))
             )
             for field, order in wanted
         }
 
-    def _argument(self, row: int, in_time: dict[tuple[str, int], Floats], part: slice) -> Floats:
-        """Its (copies, time, *space) values on some of the nodes in time. Only the first copy has coordinates."""
+    def _argument(self, row: int, derivatives: dict[tuple[str, int], Floats], slab: slice) -> Floats:
+        """Its (copies, time, *space) values on the nodes of a `slab`. Only the first copy has coordinates."""
+        cut = self._cut
         if isinstance(each := self.columns.arguments[row], Derivative):
-            matrices = [self._derivative(place, order) for place, order in enumerate(each.orders) if place]
-            return along_axes(in_time[each.field, each.orders[0]][:, part], matrices)
-        nodes = [self._axes[0].nodes[part], *(axis.nodes for axis in self._axes[1:])]
-        out = np.zeros((len(next(iter(in_time.values()))), *map(len, nodes)))
+            matrices = [None if axis == cut else self._derivative(axis, k) for axis, k in enumerate(each.orders)]
+            return along_axes(derivatives[each.field, each.orders[cut]][self._within(slab)], matrices)
+        nodes = [axis.nodes[slab] if place == cut else axis.nodes for place, axis in enumerate(self._axes)]
+        out = np.zeros((max(map(len, derivatives.values()), default=1), *map(len, nodes)))
         out[0] = self._origins[each] + self._spans[each] * np.ix_(*nodes)[each]
         return out

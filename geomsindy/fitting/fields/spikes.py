@@ -13,10 +13,8 @@ def spikes(field: Floats) -> Indices:
     """The flat indices of the spikes in a (time, *space) `field`. A sample tells whether it is worth searching."""
     lines = field.reshape(-1, field.shape[-1])
     sample = lines[:: 1 + field.size // _SCREENED]
-    high, low = (extreme.reduce(sample, axis=None) for extreme in (np.fmax, np.fmin))
-    if np.fmax.reduce(field, axis=None) - np.fmin.reduce(field, axis=None) <= 2 * (high - low) and not len(
-        _along(sample)
-    ):
+    whole, seen = (np.fmax.reduce(own, axis=None) - np.fmin.reduce(own, axis=None) for own in (field, sample))
+    if whole <= 2 * seen and not len(_along(sample)):
         return np.zeros(0, dtype=np.intp)
     # Each search misses the ends of its lines and pairs along them, which the other finds.
     points, times = np.divmod(_along(field.reshape(len(field), -1).T), len(field))

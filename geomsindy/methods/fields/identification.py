@@ -21,10 +21,8 @@ def fit_grid(method: Any, data: GridData, solver: Any, verbose: bool | None) -> 
     """What `method`, a `SINDy`, finds in `data`."""
     from geomsindy.fitting.fields.fit import fit_fields
 
-    unsupported = ("unknowns", "outputs", "starts", "conserved")
-    if given := [name for name in unsupported if getattr(method, name, None)] + ["solver"] * (
-        solver not in (None, DIRECT)
-    ):
+    given = [name for name in ("unknowns", "outputs", "starts", "conserved") if getattr(method, name, None)]
+    if given := given + ["solver"] * (solver not in (None, DIRECT)):
         raise ValueError(
             f"{given[0]}= does not apply to GridData, on which only coefficients are sought. Leave it out."
         )

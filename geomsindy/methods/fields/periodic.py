@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -165,4 +165,5 @@ def _signal(name: str, given: Any, grid: PeriodicGrid, times: Floats) -> Callabl
         return lambda time: waves(given(time))
     if np.ndim(given) > len(grid.shape) and len(times) > 1:
         return CubicSpline(times, waves(given, times.shape))
-    return partial(lambda steady, time: steady, waves(given))
+    steady = waves(given)
+    return lambda time: steady
