@@ -7,7 +7,8 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.regression.dependence import relations
-from geomsindy.regression.problem import INDEPENDENT, Regression
+from geomsindy.regression.design import INDEPENDENT
+from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import neighbourhood
 from geomsindy.symbolic.interpreter import Interpreter
 

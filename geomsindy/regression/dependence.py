@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.regression.design import INDEPENDENT
 from geomsindy.regression.elimination import solutions
-from geomsindy.regression.problem import INDEPENDENT, Regression
+from geomsindy.regression.problem import Regression
 
 # A column takes part in a relation among unit columns if its share is above this.
 _PART = 1e-3

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
-from geomsindy.regression.dense import orthonormal_factors, triangular_inverse
 from geomsindy.regression.problem import Regression
 
 # The squared distance of a unit column from the support's span, below which it is only rounding.
@@ -27,23 +26,17 @@ class Neighbourhood:
 
     def __init__(self, regression: Regression, support: Mask, costs: Floats) -> None:
         self.support, self._costs = support, costs
-        self._members = support.nonzero()[0]
-        matrix, target, prices = regression.matrix, regression.target, costs[self._members]
-        span, triangle = orthonormal_factors(matrix[:, self._members])
-        explained = target.dot(span)
-        residual = target - span.dot(explained)
+        self._members, basis, directions, along, self._remainder = regression.design.span(support)
+        prices, explained = costs[self._members], regression.target.dot(basis)
+        residual = regression.target - basis.dot(explained)
         # On exact data the first projection's rounding is as large as the residual.
-        residual -= span.dot(residual.dot(span))
+        residual -= basis.dot(residual.dot(basis))
         self.misfit = float(residual.dot(residual))
         self.criterion = self.misfit + sum(prices.tolist())
-        inside = span.T.dot(matrix)
-        self._overlap, self._remainder = residual.dot(matrix), 1 - np.einsum("ij,ij->j", inside, inside)
-        self._entry_costs = np.where(regression.design.nonzero, costs, np.inf)
-        self._entry_costs[self._members] = np.inf
+        self._overlap = residual.dot(regression.matrix)
+        self._entry_costs = np.where(regression.design.nonzero & ~support, costs, np.inf)
         # The direction that each member alone adds to the span, and the target and all columns along it.
-        directions = triangular_inverse(triangle)
-        directions = directions / np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
-        self._freed = directions, directions.dot(explained), directions.dot(inside)
+        self._freed = directions, directions.dot(explained), along
         self._exit_changes = self._freed[1] ** 2 - prices
 
     def entry_changes(self) -> Floats:

@@ -1,89 +1,20 @@
 """A least-squares problem, small enough to solve on any subset of its columns."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.bounds import Bounded, Bounds
-from geomsindy.regression.dense import (
-    column_lengths,
-    column_norms,
-    lapack,
-    orthonormal_factors,
-    triangular_factor,
-    triangular_inverse,
-)
+from geomsindy.regression.dense import column_lengths, column_norms, lapack
+from geomsindy.regression.design import Design
 from geomsindy.regression.solvers import DIRECT, RANK_TOLERANCE, LeastSquares, Solver
 
-# A unit column nearer than this to the span of simpler ones adds nothing to them.
-INDEPENDENT = 1e-6
 # From this many columns on, Cholesky's method with refinement is faster than pivoted QR.
 _MANY_COLUMNS = 12
 _REFINEMENTS = 4
 # Each refinement gains as many digits as the first solve had, so a correction this small leaves twice as many.
 _REFINED = 1e-6
-# Cholesky's method keeps about eight digits while its pivots stay above this.
-_ACCURATE_PIVOT = 1e-3
-
-
-class Design:
-    """A `matrix` of unit or zero columns, and what can be worked out once for all the targets that share it."""
-
-    def __init__(self, matrix: Floats) -> None:
-        self.matrix = matrix
-        self._bases: dict[bytes, tuple[Indices, Floats, Floats, Floats]] = {}
-        self._inverses: dict[bytes, Floats] = {}
-
-    @cached_property
-    def gram(self) -> Floats:
-        """The inner products of the columns."""
-        return self.matrix.T @ self.matrix
-
-    @cached_property
-    def nonzero(self) -> Mask:
-        """The columns that are not zero."""
-        return column_lengths(self.matrix) > 0
-
-    @cached_property
-    def is_triangular(self) -> bool:
-        """Whether the matrix is zero below its diagonal."""
-        return not np.tril(self.matrix, -1).any()
-
-    def independent(self, order: Indices, tolerance: float = INDEPENDENT) -> Indices:
-        """Those of the columns `order` that do not depend on the ones before them."""
-        order = order[self.nonzero[order]]
-        if len(order) < 2:
-            return order
-        columns = self.matrix[:, order]
-        if len(order) <= len(columns) and (np.abs(triangular_factor(columns).diagonal()) > tolerance).all():
-            return order
-        # The ridge keeps a dependent column's rounding from passing for a direction that later columns lie in.
-        distances = np.abs(triangular_factor(np.vstack([columns, INDEPENDENT**2 * np.eye(len(order))])).diagonal())
-        return order[distances > tolerance][: len(columns)]
-
-    def basis(self, order: Indices) -> tuple[Indices, Floats, Floats, Floats]:
-        """The independent columns of `order`, their factors Q and R, and the inverse of R."""
-        if (key := order.tobytes()) not in self._bases:
-            members = order[self.nonzero[order]]
-            factors = orthonormal_factors(self.matrix[:, members]) if len(members) <= len(self.matrix) else None
-            if factors is None or not (np.abs(factors[1].diagonal()) > INDEPENDENT).all():
-                members = self.independent(order)
-                factors = orthonormal_factors(self.matrix[:, members])
-            self._bases[key] = (members, *factors, triangular_inverse(factors[1]))
-        return self._bases[key]
-
-    def inverse_factor(self, support: Mask) -> Floats:
-        """X with X Xᵀ the inverse of the Gram matrix of the columns on `support`. It is shared, and read-only."""
-        if (key := support.tobytes()) not in self._inverses:
-            columns = self.matrix[:, support]
-            root, failed = lapack().dpotrf(columns.T @ columns)
-            if failed or root.diagonal().min(initial=1.0) < _ACCURATE_PIVOT:
-                root = triangular_factor(np.vstack([columns, RANK_TOLERANCE * np.eye(columns.shape[1])]))
-            self._inverses[key] = triangular_inverse(root)
-            self._inverses[key].flags.writeable = False
-        return self._inverses[key]
 
 
 @dataclass(frozen=True)

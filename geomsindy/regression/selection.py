@@ -1,5 +1,6 @@
 """Choose columns without a threshold: minimise the misfit, in units of the noise, plus a cost for each column."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -25,7 +26,7 @@ _BINDING_ROUNDS = 8
 
 def column_costs(rows: int, operations: Floats) -> Floats:
     """The extended Bayesian information criterion's price of each column, given each term's count of operations."""
-    return np.log(max(rows, 2)) + 2 * np.log(max(len(operations), 2)) + _COST_PER_OPERATION * operations
+    return math.log(max(rows, 2)) + 2 * math.log(max(len(operations), 2)) + _COST_PER_OPERATION * operations
 
 
 def neighbourhood(regression: Regression, support: Mask, costs: Floats) -> Neighbourhood | TiedNeighbourhood:
@@ -35,27 +36,60 @@ def neighbourhood(regression: Regression, support: Mask, costs: Floats) -> Neigh
 
 def select_support(regression: Regression, costs: Floats, start: Mask | None = None) -> Mask:
     """The best support that local search finds from `start`, by adding columns, and by backward elimination."""
-    nothing = np.zeros(regression.size, dtype=bool)
     if not regression.size:
-        return nothing
+        return np.zeros(0, dtype=bool)
     if regression.bounds:
-        return _search_tied(select_support, regression, costs, nothing if start is None else start)
-    members, span, triangle, inverse = regression.design.basis(costs.argsort(kind="stable"))
-    explained, least, visited = regression.target @ span, nothing.copy(), set[bytes]()
-    determined = len(members) == np.count_nonzero(regression.design.nonzero) < len(span)
-    if determined and start is None:
-        # No support without a column beats the full one, if it loses more than all the columns cost.
-        least[members] = _exit_losses(inverse, explained) > costs.sum()
-    first = _descend(regression, costs, least if start is None else start, visited)
-    if determined:
-        # Another start can only matter if more is left to explain than noise, or if some member has a near rival.
-        left = first.misfit - float(((regression.target - span @ explained) ** 2).sum())
-        if left < noise_gain(len(members)) and first.is_decisive(_DECISIVE * costs[members].max(initial=0.0)):
-            return first.support
-    pruned = nothing.copy()
-    pruned[members[_eliminate(np.column_stack([triangle, explained]), costs[members])]] = True
-    others = [_descend(regression, costs, support, visited) for support in (pruned, least)]
-    return min((first, *others), key=lambda end: end.criterion).support
+        return _search_tied(select_support, regression, costs, np.zeros(len(costs), bool) if start is None else start)
+    full, visited, best = _FullFit(regression, costs), set[bytes](), None
+    for support in full.starts(start):
+        end = _descend(regression, costs, support, visited)
+        if best is None or end.criterion < best.criterion:
+            best = end
+            if full.is_settled_by(best):
+                break
+    assert best is not None
+    return best.support
+
+
+class _FullFit:
+    """The fit of all independent columns, cheapest first. It tells a search where to start, and when to stop."""
+
+    def __init__(self, regression: Regression, costs: Floats) -> None:
+        self._regression, self._costs = regression, costs
+        self._members, basis, self._triangle, self._inverse = regression.design.basis(costs.argsort(kind="stable"))
+        self._explained, self._prices = regression.target.dot(basis), costs[self._members]
+        residual = regression.target - basis.dot(self._explained)
+        self._misfit = float(residual.dot(residual))
+        self._determined = len(self._members) == np.count_nonzero(regression.design.nonzero) < len(basis)
+
+    def starts(self, given: Mask | None) -> Iterator[Mask]:
+        """Supports to search from, the most promising first."""
+        if given is not None:
+            yield _independent(self._regression, self._costs, given)
+        if given is None and self._determined:
+            # Dear columns imitate cheap ones and mislead the first steps, so begin with as many cheap ones as pay.
+            # The sum runs from the end, so that the large gains of the first columns do not round off the others.
+            gains = (self._explained**2 - self._prices)[::-1].cumsum().tolist()
+            count = len(gains) - [0.0, *gains].index(min([0.0, *gains]))
+            yield self._support(self._members[:count][self._exit_losses(count) > self._prices[:count]])
+            # No support without a column beats the full one, if it loses more than all the columns cost.
+            yield self._support(self._members[self._exit_losses(len(gains)) > self._costs.sum()])
+        else:
+            yield self._support(self._members[:0])
+        yield self._support(self._members[_eliminate(np.column_stack([self._triangle, self._explained]), self._prices)])
+
+    def is_settled_by(self, end: Neighbourhood) -> bool:
+        """Another start can only matter if more is left to explain than noise, or if some member has a near rival."""
+        only_noise = self._determined and end.misfit - self._misfit < noise_gain(len(self._members))
+        return only_noise and end.is_decisive(_DECISIVE * max(self._prices[-1:], default=0.0))
+
+    def _exit_losses(self, count: int) -> Floats:
+        return _exit_losses(self._inverse[:count, :count], self._explained[:count])
+
+    def _support(self, columns: Indices) -> Mask:
+        support = np.zeros(len(self._costs), dtype=bool)
+        support[columns] = True
+        return support
 
 
 def noise_gain(columns: int) -> float:
@@ -67,7 +101,9 @@ def improve_support(regression: Regression, costs: Floats, start: Mask) -> Mask:
     """The support that local search reaches from `start`."""
     if regression.bounds:
         return _search_tied(improve_support, regression, costs, start)
-    return _descend(regression, costs, start, set()).support if regression.size else start
+    if not regression.size:
+        return start
+    return _descend(regression, costs, _independent(regression, costs, start), set()).support
 
 
 def proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator[Mask]:
@@ -124,10 +160,15 @@ def _search_tied(
     return best.support
 
 
+def _independent(regression: Regression, costs: Floats, support: Mask) -> Mask:
+    """`support` without the columns that depend on cheaper ones."""
+    members, kept = support.nonzero()[0], np.zeros(len(support), dtype=bool)
+    kept[regression.design.independent(members[costs[members].argsort(kind="stable")])] = True
+    return kept
+
+
 def _descend(regression: Regression, costs: Floats, start: Mask, visited: set[bytes]) -> Neighbourhood:
-    members, support = start.nonzero()[0], np.zeros(len(start), dtype=bool)
-    support[regression.design.independent(members[costs[members].argsort(kind="stable")])] = True
-    here = Neighbourhood(regression, support, costs)
+    here = Neighbourhood(regression, start, costs)
     while here.support.tobytes() not in visited:
         visited.add(here.support.tobytes())
         here = _better_neighbour(regression, costs, here) or here
@@ -153,7 +194,7 @@ def _moves_in_turn(here: Neighbourhood, costs: Floats) -> Iterator[Move]:
 
 def _exit_losses(inverse: Floats, explained: Floats) -> Floats:
     """What each column's exit adds to the misfit, given the inverse of the columns' triangular factor."""
-    return (inverse @ explained) ** 2 / np.einsum("ij,ij->i", inverse, inverse)
+    return inverse.dot(explained) ** 2 / np.vecdot(inverse, inverse)
 
 
 def _eliminate(factor: Floats, costs: Floats) -> Indices:

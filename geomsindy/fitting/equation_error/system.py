@@ -10,7 +10,8 @@ from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.equation_error.layout import Group, layout_of
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.regression.dense import column_lengths, column_norms, triangular_factor
-from geomsindy.regression.problem import INDEPENDENT, Regression
+from geomsindy.regression.design import INDEPENDENT
+from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import column_costs, improve_support, noise_gain, select_support
 
 # Exact data has no noise to compare a term with, so each rate is taken to have this share of its size.

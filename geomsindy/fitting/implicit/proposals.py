@@ -11,8 +11,9 @@ import numpy as np
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.implicit.terms import Sampled, inverse_root
 from geomsindy.regression.dense import triangular_factor
+from geomsindy.regression.design import INDEPENDENT
 from geomsindy.regression.moves import Neighbourhood
-from geomsindy.regression.problem import INDEPENDENT, Regression
+from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import LINEARISATION_ERROR, select_support
 
 # In one move, no direction of the mass matrix may fall below this share of what it was, at any state.
