@@ -147,6 +147,8 @@ class Doubts:
             return
         here = neighbourhood(regression, support, costs)
         moves = [here.add(), here.swap(), here.drop()]
+        if min(move.change for move in moves) >= _SIMPLER_MARGIN:
+            return
         margins = [_margin(costs[move.support].sum() - costs[support].sum()) for move in moves]
         (change, rival), margin = min(zip(moves, margins, strict=True), key=lambda pair: pair[0].change - pair[1])
         if change < margin and self.admits(regression.solve(rival)) and not self._are_alike(members[rival | support]):

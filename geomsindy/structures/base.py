@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,7 +106,7 @@ class Structure(ABC):
     def arrays(self, values: Floats) -> list[Floats]:
         """A (terms, lines) array for each table, from `values` of the free candidates and then any fixed ones."""
         shapes = [(len(table.terms), len(table.lines)) for table in self.tables]
-        ends = np.cumsum([rows * columns for rows, columns in shapes]).tolist()
+        ends = list(accumulate(rows * columns for rows, columns in shapes))
         flat = np.zeros(ends[-1])
         flat[self._cells[: len(values)]] = values
         return [flat[a:b].reshape(shape) for a, b, shape in zip([0, *ends], ends, shapes, strict=False)]

@@ -1,6 +1,6 @@
 """Fit a library to states and their derivatives."""
 
-from dataclasses import replace
+import math
 from functools import partial
 
 import numpy as np
@@ -58,14 +58,9 @@ def _fit_terms(family: ModelFamily, settings: Settings, snapshots: Snapshots) ->
         if not converged:
             doubts.add_unsettled(settings.nloops)
         model_error = _review_threshold(check, coefficients, residuals, doubts)
-    fit = _describe(system, coefficients, residuals, converged, doubts)
-    fit = replace(
-        fit,
-        standard_errors=fit.standard_errors * np.sqrt(factors),
-        diagnostics=replace(fit.diagnostics, outliers=outliers, model_error=model_error),
-        alternatives=partial(_alternatives, system, coefficients),
-    )
-    return fit, check
+    fit = _describe(system, coefficients, residuals, doubts, converged, outliers, model_error)
+    errors, alternatives = fit.standard_errors * np.sqrt(factors), partial(_alternatives, system, coefficients)
+    return Fit(coefficients, errors, fit.diagnostics, alternatives, fit.covariance), check
 
 
 def _choose(system: ReducedProblem, settings: Settings) -> tuple[Floats, Floats, bool]:
@@ -123,8 +118,10 @@ def _describe(
     system: ReducedProblem,
     coefficients: Floats,
     residuals: Floats,
-    converged: bool = True,
     doubts: Doubts | None = None,
+    converged: bool = True,
+    outliers: int = 0,
+    model_error: float = 0.0,
 ) -> Fit:
     family = system.family
     errors, levels = np.zeros(family.size), np.maximum(residuals, system.floor)
@@ -146,10 +143,12 @@ def _describe(
         doubts.add_too_few(system.count)
     diagnostics = Diagnostics(
         converged=converged,
-        error=float(np.sqrt(np.mean((residuals / system.rate_scale) ** 2))),
+        error=math.hypot(*(residuals / system.rate_scale).tolist()) / math.sqrt(len(residuals)),
         residuals=dict(zip(family.names, residuals.tolist(), strict=True)),
         noise=dict(zip(family.names, np.fmin(system.least_residuals, residuals).tolist(), strict=True)),
         samples_used=system.count,
+        outliers=outliers,
+        model_error=model_error,
         unidentifiable=doubts.unidentifiable if doubts else (),
         warnings=doubts.warnings if doubts else (),
     )

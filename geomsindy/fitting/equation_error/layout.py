@@ -54,11 +54,18 @@ class Group(NamedTuple):
 
 
 class Layout(NamedTuple):
+    """The `blocks` that are reduced and the `groups` that are solved, and the place of each equation in them."""
+
     blocks: list[EquationBlock]
     equations: list[Equation]
     groups: list[Group]
     group_of_equation: Indices
     group_of_coefficient: Indices
+
+    def largest(self, values: Floats, group_of_value: Indices) -> Floats:
+        """For each free coefficient, the largest of the non-negative `values` in its group."""
+        np.maximum.at(by_group := np.zeros(len(self.groups)), group_of_value, values)
+        return by_group[self.group_of_coefficient]
 
 
 @lru_cache(maxsize=32)
@@ -122,4 +129,4 @@ def field_values(family: ModelFamily, coefficients: Floats, arguments: Floats | 
     """The (d, n) field with the given free coefficients, at (d + drives, n) `arguments` or each block's features."""
     values, blocks = family.with_fixed(coefficients), layout_of(family).blocks
     features = arguments if isinstance(arguments, list) else (block.features(arguments) for block in blocks)
-    return np.vstack([block.weights(values) @ own for block, own in zip(blocks, features, strict=True)])
+    return np.concatenate([block.weights(values) @ own for block, own in zip(blocks, features, strict=True)])

@@ -6,6 +6,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.doubts import TOLERANCE, Doubts
+from geomsindy.fitting.equation_error.layout import layout_of
 from geomsindy.fitting.equation_error.residual import Findings, ResidualCheck
 from geomsindy.regression.selection import improve_support
 
@@ -35,29 +36,27 @@ def prune(check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Dou
     required = np.maximum(noise * np.sqrt(systematic), TOLERANCE * system.rate_scale) * (systematic > 0)
     required = np.maximum(required, state_noise.bias * noise / np.maximum(state_noise.systematic, noise))
     levels = np.maximum(noise, required)
-    problems = [pair for pair in system.regressions(levels) if inexact[pair[0].equations].any() and pair[1].size]
-    plain = [system.costs(group) for group, _ in problems]
-    weak = any(
-        (
-            np.abs(coefficients[group.members])
-            < np.sqrt(_WEAK * costs) * regression.standard_errors(coefficients[group.members] != 0)
-        ).any()
-        for (group, regression), costs in zip(problems, plain, strict=True)
-    )
-    prices = [costs.copy() for costs in plain]
+    layout, costs, prices = layout_of(system.family), system.prices, system.prices
+    noisy = set(layout.group_of_equation[inexact].tolist())
+    problems = {i: pair for i, pair in enumerate(system.regressions(levels)) if i in noisy and pair[1].size}
+    extra = system.count * layout.largest(required / levels, layout.group_of_equation) ** 2
+    support, errors = coefficients != 0, np.zeros(len(costs))
+    for group, regression in problems.values():
+        errors[group.members] = regression.standard_errors(support[group.members])
+    weak = bool((np.abs(coefficients) < np.sqrt(_WEAK * costs) * errors).any())
     for _ in range(_ROUNDS):
-        before, factors = coefficients != 0, check.variance_factors(coefficients, noise, thorough=weak)
-        for (group, regression), costs, price in zip(problems, plain, prices, strict=True):
-            support, own = before[group.members], factors[group.members]
-            extra = system.count * (required / levels)[group.equations].max() ** 2
-            # A term that is left out would be as uncertain as the worst one that was ever in.
-            price[:] = np.where(support, costs * own + extra, np.maximum(price, costs * own.max() + extra))
-            if (price > costs).any():
-                coefficients[group.members] = regression.solve(improve_support(regression, price, support))
-        if (before == (coefficients != 0)).all():
+        factors = check.variance_factors(coefficients, noise, thorough=weak)
+        # A term that is left out would be as uncertain as the worst one that was ever in.
+        outside = np.maximum(prices, costs * layout.largest(factors, layout.group_of_coefficient) + extra)
+        prices = np.where(support, costs * factors + extra, outside)
+        for number in problems.keys() & layout.group_of_coefficient[prices > costs].tolist():
+            (_, members, _), regression = problems[number]
+            coefficients[members] = regression.solve(improve_support(regression, prices[members], support[members]))
+        before, support = support, coefficients != 0
+        if (before == support).all():
             break
-    for (group, regression), price in zip(problems, prices, strict=True):
-        doubts.check_margin(group.members, regression, price, coefficients[group.members] != 0)
+    for (_, members, _), regression in problems.values():
+        doubts.check_margin(members, regression, prices[members], support[members])
     residuals = system.residuals(coefficients)
     smooth = check.smooth_shares(coefficients, residuals * (systematic == 0))
     findings = Findings(systematic, smooth, state_noise, factors.max(initial=1.0))

@@ -1,6 +1,6 @@
 """A library's least-squares problems on reduced data, and the choice of their terms."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -35,6 +35,8 @@ class ReducedProblem:
         self._layout, self._state_scale = layout_of(family), state_scale
         self.groups = self._layout.groups
         self._parts: list[Regression] = []
+        self._last_residuals: tuple[bytes | None, Floats] = (None, np.zeros(0))
+        self._last_regressions: tuple[bytes | None, list[tuple[Group, Regression]]] = (None, [])
         shared: dict[int, Regression] = {}
         lengths = [
             column_lengths(factor[:, len(b.nodes) :]) for factor, b in zip(factors, self._layout.blocks, strict=True)
@@ -67,41 +69,40 @@ class ReducedProblem:
             return regression
         return replace(regression, bounds=bounds.without(~own).take(group.members))
 
-    def _unbounded(self, group: Group, noise: Floats | None) -> Regression:
-        if noise is None and len(group.equations) == 1:
-            return self._parts[group.equations[0]]
-        noise = np.ones(self.family.dimension) if noise is None else noise
-        if len(group.equations) == 1:
-            part, level = self._parts[group.equations[0]], noise[group.equations[0]]
-            return Regression(part.design, part.scale / level, part.target / level)
-        stack = []
-        for row in group.equations:
-            part = self._parts[row]
-            rows = np.zeros((len(part.target), len(group.members) + 1))
-            columns = np.searchsorted(group.members, self._layout.equations[row].free.coefficient)
-            rows[:, columns], rows[:, -1] = part.matrix * (part.scale / noise[row]), part.target / noise[row]
-            stack.append(rows)
-        factor = triangular_factor(np.vstack(stack))
-        return Regression.of(factor[:, :-1], factor[:, -1])
-
-    def regressions(self, noise: Floats | None = None) -> Iterator[tuple[Group, Regression]]:
+    def regressions(self, noise: Floats | None = None) -> list[tuple[Group, Regression]]:
         """The problem of each group."""
-        return ((group, self.regression(group, noise)) for group in self.groups)
+        key, (known, found) = b"" if noise is None else noise.tobytes(), self._last_regressions
+        if key != known:
+            found = [(group, self.regression(group, noise)) for group in self.groups]
+            self._last_regressions = key, found
+        return found
+
+    @cached_property
+    def prices(self) -> Floats:
+        """The price of each free candidate."""
+        prices = np.empty(self.family.size)
+        for equations, members, _ in self.groups:
+            prices[members] = column_costs(self.count * len(equations), self.family.operations[members])
+        return prices
 
     def costs(self, group: Group) -> Floats:
-        """The price of each of a group's terms."""
-        return column_costs(self.count * len(group.equations), self.family.operations[group.members])
+        """The `prices` of a group's terms."""
+        return self.prices[group.members]
 
     def residuals(self, coefficients: Floats) -> Floats:
         """The standard deviation of each equation's residual."""
-        layout, values = self._layout, self.family.with_fixed(coefficients)
-        lengths = [
-            column_lengths(factor[:, : len(block.nodes)] @ block.weights(values).T - factor[:, len(block.nodes) :])
-            for block, factor in zip(layout.blocks, self._factors, strict=True)
-        ]
-        used = np.bincount(layout.group_of_coefficient, coefficients != 0, len(self.groups))
-        spare = self.count - used / np.bincount(layout.group_of_equation)
-        return np.concatenate(lengths) / np.sqrt(np.maximum(spare, 1))[layout.group_of_equation]
+        layout, key, (known, found) = self._layout, coefficients.tobytes(), self._last_residuals
+        if key != known:
+            values = self.family.with_fixed(coefficients)
+            lengths = [
+                column_lengths(factor[:, : len(block.nodes)] @ block.weights(values).T - factor[:, len(block.nodes) :])
+                for block, factor in zip(layout.blocks, self._factors, strict=True)
+            ]
+            used = np.bincount(layout.group_of_coefficient, coefficients != 0, len(self.groups))
+            spare = np.maximum(self.count - used / np.bincount(layout.group_of_equation), 1)
+            found = np.concatenate(lengths) / np.sqrt(spare)[layout.group_of_equation]
+            self._last_residuals = key, found
+        return found.copy()
 
     @cached_property
     def least_residuals(self) -> Floats:
@@ -127,7 +128,8 @@ class ReducedProblem:
 
     def is_well_conditioned(self, group: Group) -> bool:
         """Whether a group's terms are certainly independent, as they are if they are distinct and its features are."""
-        return group.distinct and all(self._independent[self._layout.equations[row].block] for row in group.equations)
+        blocks = {self._layout.equations[row].block for row in group.equations.tolist()}
+        return group.distinct and blocks <= self._independent_blocks
 
     def select(self, inflation: float = 1.0, start: Mask | None = None) -> tuple[Floats, Floats]:
         """The automatic choice of coefficients, and each equation's noise.
@@ -135,14 +137,25 @@ class ReducedProblem:
         `inflation` multiplies every price. With a `start`, only its neighbourhood is searched.
         """
         coefficients, noise = np.zeros(self.family.size), np.maximum(self.least_residuals, self.floor)
+        costs, unknown, unsettled = self.prices * inflation, np.isnan(noise).tolist(), []
         for group in self.groups:
-            costs = self.costs(group) * inflation
-            if np.isnan(noise[group.equations]).any():
-                self._select_with_few_samples(group, costs, coefficients, noise)
+            if any(unknown[row] for row in group.equations.tolist()):
+                self._select_with_few_samples(group, costs[group.members], coefficients, noise)
             else:
-                self._select_and_reweigh(
-                    group, costs, None if start is None else start[group.members], coefficients, noise
-                )
+                unsettled.append(group)
+        for _ in range(_NOISE_ROUNDS):
+            if not unsettled:
+                break
+            for group in unsettled:
+                regression, own = self.regression(group, noise), costs[group.members]
+                if start is None:
+                    support = select_support(regression, own)
+                else:
+                    support = improve_support(regression, own, start[group.members])
+                coefficients[group.members] = regression.solve(support)
+            before, noise = noise, np.maximum(self.residuals(coefficients), self.floor)
+            moved = self._layout.group_of_equation[np.abs(noise / before - 1) >= _NOISE_SETTLED]
+            start, unsettled = coefficients != 0, [self.groups[number] for number in sorted(set(moved.tolist()))]
         return coefficients, noise
 
     def refit(self, group: Group, regression: Regression, support: Mask, coefficients: Floats) -> Floats:
@@ -154,25 +167,28 @@ class ReducedProblem:
         return np.maximum(lengths / np.sqrt(spare), self.floor[group.equations])
 
     @cached_property
-    def _independent(self) -> list[bool]:
-        found = []
-        for block, triangle in zip(self._layout.blocks, self._factors, strict=True):
+    def _independent_blocks(self) -> set[int]:
+        found = set()
+        for number, (block, triangle) in enumerate(zip(self._layout.blocks, self._factors, strict=True)):
             features = triangle[:, : len(block.nodes)]
             tall = len(features) >= len(block.nodes)
-            found.append(tall and bool((np.abs(features.diagonal()) > INDEPENDENT * column_norms(features)).all()))
+            if tall and (np.abs(features.diagonal()) > INDEPENDENT * column_norms(features)).all():
+                found.add(number)
         return found
 
-    def _select_and_reweigh(
-        self, group: Group, costs: Floats, support: Mask | None, coefficients: Floats, noise: Floats
-    ) -> None:
-        for _ in range(_NOISE_ROUNDS):
-            regression, before = self.regression(group, noise), noise[group.equations]
-            support = (
-                select_support(regression, costs) if support is None else improve_support(regression, costs, support)
-            )
-            noise[group.equations] = self.refit(group, regression, support, coefficients)
-            if np.abs(noise[group.equations] / before - 1).max() < _NOISE_SETTLED:
-                break
+    def _unbounded(self, group: Group, noise: Floats | None) -> Regression:
+        if len(group.equations) == 1:
+            part = self._parts[row := group.equations.item()]
+            return part if noise is None else Regression(part.design, part.scale / noise[row], part.target / noise[row])
+        noise, stack = np.ones(self.family.dimension) if noise is None else noise, []
+        for row in group.equations:
+            part = self._parts[row]
+            rows = np.zeros((len(part.target), len(group.members) + 1))
+            columns = np.searchsorted(group.members, self._layout.equations[row].free.coefficient)
+            rows[:, columns], rows[:, -1] = part.matrix * (part.scale / noise[row]), part.target / noise[row]
+            stack.append(rows)
+        factor = triangular_factor(np.vstack(stack))
+        return Regression.of(factor[:, :-1], factor[:, -1])
 
     def _select_with_few_samples(self, group: Group, costs: Floats, coefficients: Floats, noise: Floats) -> None:
         """Select at several assumed noise levels, and judge each model by the noise that it implies."""
