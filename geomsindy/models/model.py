@@ -15,7 +15,8 @@ from geomsindy.integrators.adaptive.simulation import simulate
 from geomsindy.integrators.drives import Drive, Hold, input_samples, named_drives
 from geomsindy.integrators.field import HamiltonField, Source, VectorField, cached_field
 from geomsindy.integrators.states import laid_out_like, read_states
-from geomsindy.models.forecasting.forecast import Forecast, rate_score
+from geomsindy.models.forecasting.forecast import Forecast
+from geomsindy.models.forecasting.rates import rate_score
 from geomsindy.symbolic.delays import delays_in
 from geomsindy.symbolic.poisson import PoissonMatrix
 

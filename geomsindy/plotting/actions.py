@@ -7,8 +7,8 @@ import numpy as np
 from geomsindy.busynet import BuSyNetResult
 from geomsindy.data import TrajectoryData
 from geomsindy.plotting.axes import dots
-from geomsindy.plotting.comparison import measured_states, run_numbers, time_axis
 from geomsindy.plotting.panels import label_panels, make_panels
+from geomsindy.plotting.selection import measured_states, run_numbers, time_axis
 
 
 def plot_actions_and_angles(result: BuSyNetResult, data: TrajectoryData, *, runs: Any = None, ax: Any = None) -> Any:
@@ -42,12 +42,12 @@ def plot_actions_and_angles(result: BuSyNetResult, data: TrajectoryData, *, runs
         raise ValueError(f"Actions need the whole state, but the data lacks part of {list(result.names)}.")
     numbers, count = run_numbers(data, runs), len(data.run_starts) - 1
     axes, panels = make_panels(ax, range(len(result.names) // 2), share=True)
-    shifts, along = time_axis(data, numbers)
+    (shifts, along), models = time_axis(data, numbers), result._for_runs(count)
     for number, run in enumerate(numbers):
         rows = np.arange(*data.run_starts[run : run + 2])
         rows = rows[~np.isnan(states[rows]).any(axis=1)]
         times = data.times[rows] - shifts[run]
-        actions, angles = result.encode(states[rows].T, axis=1)
+        actions, angles = models[run % len(models)].encode(states[rows].T, axis=1)
         for pair, main, side, colour in panels:
             dots(main, times, actions[pair], colour or f"C{number}", alpha=0.8)
             dots(side, times, angles[pair] % (2 * np.pi), colour or f"C{number}", alpha=0.8)

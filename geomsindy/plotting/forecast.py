@@ -8,9 +8,11 @@ from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.integrators.drives import choose_hold
 from geomsindy.models import Forecast, Model
 from geomsindy.models.forecasting.curves import curves_of
-from geomsindy.models.forecasting.forecast import measured_rates
+from geomsindy.models.forecasting.rates import measured_rates
 from geomsindy.plotting.axes import LITERAL, dots, name_label
-from geomsindy.plotting.comparison import (
+from geomsindy.plotting.panels import Panel, label_panels, make_panels
+from geomsindy.plotting.paths import Paths, keep_data_in_view
+from geomsindy.plotting.selection import (
     MOST_SHOWN,
     chosen_columns,
     require_model,
@@ -18,8 +20,6 @@ from geomsindy.plotting.comparison import (
     snapshot_rows,
     time_axis,
 )
-from geomsindy.plotting.panels import Panel, label_panels, make_panels
-from geomsindy.plotting.paths import Paths, keep_data_in_view
 
 
 def plot_forecast(

@@ -7,10 +7,10 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.models import Forecast
 from geomsindy.models.forecasting.curves import Curves
-from geomsindy.models.forecasting.forecast import circular_mean, wrapped
+from geomsindy.models.forecasting.scores import circular_mean, wrapped
 from geomsindy.plotting.axes import dots
-from geomsindy.plotting.comparison import MOST_DOTS
 from geomsindy.plotting.panels import Panel
+from geomsindy.plotting.selection import MOST_DOTS
 
 # A forecast that leaves the data's range by this many times its width runs off the plot.
 _FARTHEST = 1.0
@@ -19,10 +19,7 @@ _MOST_SWINGS, _SWINGS_IN_VIEW = 150, 40
 
 
 class Paths:
-    """The runs `numbers` of `forecast`, with `shifts` taken from their times.
-
-    The variables are `names`: the model's states, and then any other columns of the data.
-    """
+    """The runs `numbers` of `forecast`, with `shifts` taken from their times."""
 
     def __init__(self, forecast: Forecast, curves: Curves, numbers: list[int], shifts: Floats) -> None:
         self.forecast, self.curves, self.numbers, self.shifts = forecast, curves, numbers, shifts
@@ -54,17 +51,19 @@ class Paths:
                 outer = np.flatnonzero((values < low) | (values > high))
                 if len(swings := outer[1:][np.diff(values[outer] > high)]) > _MOST_SWINGS:
                     span = times[swings[_SWINGS_IN_VIEW]] - times[0]
-                    views.append((max(times[0] - span / 10, self.curves.times[self.curves.run == run][0]), span))
+                    start = self.curves.times[self.curves.run == run][0] - self.shifts[run]
+                    views.append((max(times[0] - span / 10, start), span))
         return next(((begin, begin + span) for begin, span in sorted(views)), None)
 
     def draw(self, panel: Panel, name: str) -> Floats:
         """Draw one variable, and return the readings as they are shown."""
         data, curves, shown = self.forecast.data, self.curves, []
         readings, curve, band, period = self.variable(name)
-        centre = circular_mean(readings[~np.isnan(readings)], period) if period else 0.0
         # An angle that stays within a turn is left as it was measured.
         turn = period if period and np.nanmax(readings) - np.nanmin(readings) > period else 0.0
-        centre = period / 2 * np.rint(2 * centre / period) if turn else 0.0
+        centre = (
+            period / 2 * np.rint(2 * circular_mean(readings[~np.isnan(readings)], period) / period) if turn else 0.0
+        )
         for number, run in enumerate(self.numbers):
             colour, rows = panel.colour or f"C{number}", np.arange(*data.run_starts[run : run + 2])
             times = data.times[rows] - self.shifts[run]

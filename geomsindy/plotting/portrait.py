@@ -11,9 +11,9 @@ from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.errors import unwarned
 from geomsindy.models import Forecast, Model, Solution
 from geomsindy.models.forecasting.curves import curves_of
-from geomsindy.models.forecasting.forecast import measured_rates
+from geomsindy.models.forecasting.rates import measured_rates
 from geomsindy.plotting.axes import LITERAL, dots, name_label, single_axes
-from geomsindy.plotting.comparison import (
+from geomsindy.plotting.selection import (
     chosen_columns,
     measured_states,
     require_model,
@@ -73,8 +73,8 @@ def plot_phase_portrait(
         raise ValueError(
             "The model has no energy contours, and no flow within a plane. Pass data or a Solution to draw."
         )
-    tracks, measured = _tracks(model, data, plane)
-    states = np.concatenate(tracks) if tracks else np.empty((0, len(model.names)))
+    paths, measured = _paths(model, data, plane)
+    states = np.concatenate(paths) if paths else np.empty((0, len(model.names)))
     box = _box(limits, states[:, plane])
     held = _held_values(model, states, plane, at or {})
 
@@ -82,13 +82,13 @@ def plot_phase_portrait(
     if has_field:
         with unwarned():  # The corners of the plot are no claim about the model.
             _draw_field(axes, model, plane, box, held)
-    for number, track in enumerate([states] if measured else tracks):
-        x, y = track[:, plane].T
+    for number, path in enumerate([states] if measured else paths):
+        x, y = path[:, plane].T
         if measured:
             dots(axes, x, y, "C0", alpha=0.7)
         else:
             axes.plot(x, y, color="C0", lw=0.8, label=None if number or isinstance(data, Solution) else "forecast")
-    if tracks and not measured and not isinstance(data, Solution):
+    if paths and not measured and not isinstance(data, Solution):
         axes.legend(loc="upper right", fontsize="small")
     axes.set(xlim=box[0], ylim=box[1])
     axes.set_xlabel(name_label(model.names[plane[0]]), **LITERAL)
@@ -96,7 +96,7 @@ def plot_phase_portrait(
     return axes
 
 
-def _tracks(model: Model, data: Any, plane: list[int]) -> tuple[list[Floats], bool]:
+def _paths(model: Model, data: Any, plane: list[int]) -> tuple[list[Floats], bool]:
     """The (n, d) states of each thing to draw, and whether they were measured."""
     if data is None:
         return [], False

@@ -7,7 +7,7 @@ import numpy as np
 from geomsindy.arrays import finite_array
 from geomsindy.models import Model
 from geomsindy.plotting.axes import LITERAL, dots, name_label, single_axes
-from geomsindy.plotting.comparison import chosen_columns, require_model
+from geomsindy.plotting.selection import chosen_columns, require_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,9 +44,8 @@ def plot_section(model: Model, section: Any, variables: Any = None, *, ax: Any =
         raise ValueError(f"A section is drawn in two different variables of {list(model.names)}. Pass variables=.")
     axes = single_axes(ax, (5.0, 4.6))
     for number, run in enumerate(runs):
-        dots(axes, run[:, plane[0]], run[:, plane[1]], f"C{number}", alpha=1.0).set(
-            ms=1.5 if states.size > 4000 else 3.0
-        )
+        marks = dots(axes, run[:, plane[0]], run[:, plane[1]], f"C{number}", alpha=1.0)
+        marks.set(ms=1.5 if states.size > 4000 else 3.0)
     axes.set_xlabel(name_label(model.names[plane[0]]), **LITERAL)
     axes.set_ylabel(name_label(model.names[plane[1]]), **LITERAL)
     return axes
@@ -54,6 +53,8 @@ def plot_section(model: Model, section: Any, variables: Any = None, *, ax: Any =
 
 def _free_plane(model: Model, runs: Any) -> list[int]:
     ranges, half = np.ptp(runs, axis=(0, 1)), len(model.names) // 2
-    order = np.argsort(ranges <= _HELD * ranges.max(), kind="stable").tolist()
-    paired = model._energy is not None and model.poisson is None and order[0] < half
-    return [order[0], order[0] + half] if paired else order[:2]
+    paired = model._energy is not None and model.poisson is None
+    # Momenta have other units than positions, so their sizes say nothing about those.
+    ranges = ranges[:half] if paired else ranges
+    free = np.argsort(ranges <= _HELD * ranges.max(), kind="stable").tolist()
+    return [free[0], free[0] + half] if paired else free[:2]

@@ -33,9 +33,7 @@ def plot_coefficients(result: Result | BuSyNetResult, *, ax: Any = None) -> "Axe
     ax
         The axes to draw on. By default, those of a new figure.
     """
-    if isinstance(result, Result | BuSyNetResult):
-        sums = [line for line in result.sums if line.terms]
-    else:
+    if not isinstance(result, Result | BuSyNetResult):
         raise TypeError(f"This plot takes a result of identify, not a {type(result).__name__}.")
     groups = [
         (
@@ -43,7 +41,8 @@ def plot_coefficients(result: Result | BuSyNetResult, *, ax: Any = None) -> "Axe
             line.coefficients,
             line.standard_errors,
         )
-        for line in sums
+        for line in result.sums
+        if line.terms
     ]
     if isinstance(result, Result) and (constants := constant_rows(result.constants, result.constant_errors)):
         groups.append(([c.label for c in constants], [c.value for c in constants], [c.error for c in constants]))

@@ -247,3 +247,23 @@ def test_without_matplotlib_the_extra_is_named():
     script = "import sys; sys.modules['matplotlib'] = None; import geomsindy as gs\n"
     script += "gs.plotting.plot_phase_portrait(gs.systems.pendulum())"
     assert "geomsindy[plot]" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+
+
+def test_the_view_of_many_swings_is_on_the_clock_that_is_drawn():
+    t = 0.2 * np.arange(1500)
+    run = np.column_stack([np.cos(2 * t), -2 * np.sin(2 * t)])
+    data = gs.TrajectoryData.from_series([run, run], [t + 1e4, t + 5e4], names=["q", "p"])
+    left, right = plotting.plot_forecast(SPRING, data, variables="q", band=False)[0, 0].get_xlim()
+    assert 0 <= left < right < t[-1] / 2
+
+
+def test_a_state_that_was_not_measured_is_drawn_on_request():
+    data = gs.TrajectoryData.from_series(SWING[:, 0], TIMES, names=["q"])
+    t, p = curves(plotting.plot_forecast(SPRING, data, variables="p", band=False)[0, 0])[0].T
+    np.testing.assert_allclose(p, -2 * np.sin(2 * t + 1), atol=1e-3)
+
+
+def test_a_section_finds_its_plane_when_momenta_dwarf_positions():
+    states = np.random.default_rng(0).normal(size=(30, 4)) * [1e-5, 1e11, 1e29, 1e29]
+    axes = plotting.plot_section(gs.systems.henon_heiles(), states)
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("q1", "p1")

@@ -10,9 +10,10 @@ from sympy import Symbol
 
 from geomsindy.arrays import Floats, Mask, frame_of, ranges
 from geomsindy.console import Printable
-from geomsindy.data import TrainingData, TrajectoryData
+from geomsindy.data import TrajectoryData
 from geomsindy.integrators.states import read_starts
-from geomsindy.models.forecasting.comparison import Comparison, measured_outputs
+from geomsindy.models.forecasting.comparison import Comparison
+from geomsindy.models.forecasting.scores import deviation, explained, root_mean_square, wrapped
 from geomsindy.models.forecasting.starts import fit_starts
 from geomsindy.models.forecasting.windows import plan_windows
 from geomsindy.symbolic.printing import format_term
@@ -69,10 +70,8 @@ class Forecast(Printable):
                 raise ValueError(f"x0 has {len(given)} starts, for {len(runs)} runs. Give one, or one for each.")
             opening = data.elapsed[origin] == 0
             by_run = dict(zip(runs, itertools.cycle(given), strict=False))
-            starts.states[opening], starts.noise[opening] = (
-                [by_run[run] for run in comparison.runs[origin[opening]]],
-                0.0,
-            )
+            starts.states[opening] = [by_run[run] for run in comparison.runs[origin[opening]]]
+            starts.noise[opening] = 0.0
         model._check_states(starts.states.T)
 
         length, rows = last + 1 - starts.first, ranges(origin + 1, last - origin)
@@ -98,13 +97,13 @@ class Forecast(Printable):
     @cached_property
     def rms(self) -> dict[str, float]:
         """The root-mean-square error by measured variable, in its units. It is infinite if the model blew up."""
-        return {name: _rms(self.residuals[self._scored[:, i], i]) for i, name in enumerate(self.names)}
+        return {name: root_mean_square(self.residuals[self._scored[:, i], i]) for i, name in enumerate(self.names)}
 
     @cached_property
     def score(self) -> float:
         """R²: the mean over the measured variables of 1 − (rms / standard deviation)²."""
         readings = [column[scored] for column, scored in zip(self.data.states.T, self._scored.T, strict=True)]
-        return _explained(list(self.rms.values()), list(map(_deviation, readings, self.periods)))
+        return explained(list(self.rms.values()), list(map(deviation, readings, self.periods)))
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each scored reading.
@@ -142,56 +141,3 @@ class Forecast(Printable):
     @cached_property
     def _scored(self) -> Mask:
         return ~np.isnan(self.data.states) & ~np.isnan(self.ahead)[:, None]
-
-
-def wrapped(angles: Floats, periods: Any) -> Floats:
-    """`angles` within half a period of 0, and unchanged where the period is 0."""
-    with np.errstate(all="ignore"):
-        return np.where(periods > 0, angles - periods * np.rint(angles / periods), angles)
-
-
-def circular_mean(angles: Floats, period: float) -> float:
-    """The mean direction of `angles`."""
-    return float(np.angle(np.exp(2j * np.pi / period * angles).sum())) * period / (2 * np.pi)
-
-
-def measured_rates(model: "Model", data: TrainingData, rows: slice = slice(None)) -> tuple[Floats, Floats, Floats]:
-    """The (n, d) states, measured rates and model's rates at some `rows` of `data`, in the model's order."""
-    names = list(measured_outputs(model, data))
-    if set(names) != set(model.names):
-        raise ValueError(f"The data has only {list(data.state_names())} of the model's {list(model.names)}. Give all.")
-    order = [names.index(name) for name in model.names]
-    states, rates = (np.asarray(array[:, rows], dtype=float)[order].T for array in (data.x, data.xdot))
-    inputs = {name: np.asarray(drive[rows], dtype=float) for name, drive in data.inputs.items()}
-    drives = {name: inputs[name] for name in model.input_names if name in inputs}
-    predicted = model.predict(dict(zip(model.names, states.T, strict=True)), t=inputs.get("t"), inputs=drives)
-    return states, rates, np.asarray(predicted)
-
-
-def rate_score(model: "Model", data: TrainingData) -> float:
-    """The R² of the model's rates."""
-    _, rates, predicted = measured_rates(model, data)
-    return _explained(list(map(_rms, (rates - predicted).T)), [_deviation(column, 0.0) for column in rates.T])
-
-
-def _rms(errors: Floats) -> float:
-    """NaN for no errors at all, and infinite if one is undefined."""
-    if not len(errors):
-        return np.nan
-    return float(np.hypot.reduce(errors, initial=0.0) / np.sqrt(len(errors))) if np.isfinite(errors).all() else np.inf
-
-
-def _deviation(readings: Floats, period: float) -> float:
-    """An angle's is taken on the circle, or it would grow with every turn."""
-    if not len(readings) or not np.ptp(readings):
-        return np.nan
-    if not period:
-        return _rms(readings - readings.mean())
-    return _rms(wrapped(readings - circular_mean(readings, period), period))
-
-
-def _explained(errors: list[float], deviations: list[float]) -> float:
-    """A variable that does not vary has no R², and is left out."""
-    shares = np.divide(errors, deviations)
-    with np.errstate(over="ignore"):
-        return float(1 - np.mean(shares[~np.isnan(shares)] ** 2)) if not np.isnan(shares).all() else np.nan
