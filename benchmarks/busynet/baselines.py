@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy.interpolate import CubicSpline
 
-from geomsindy.busynet.encoder import LIBRATING, ROTOR, Frame, shear
+from geomsindy.busynet.encoder import LIBRATING, ROTOR, LinearMap, shear
 from geomsindy.busynet.training import initial_weights
 
 POINTS, WIDTH, ADAM_STEPS, LBFGS_STEPS = 300, 32, 500, 1500
@@ -88,7 +88,7 @@ def symplectic_network(setup, step, layers=6):
     states, successors, _ = training_pairs(setup, step)
     size = states.shape[1]
     kinds = tuple(ROTOR if np.ptp(q) > 2 * np.pi else LIBRATING for q in states.numpy().T[: size // 2])
-    frame = Frame(kinds, np.zeros(size), np.ones(size), np.eye(size))
+    frame = LinearMap(kinds, np.zeros(size), np.ones(size), np.eye(size))
     turns = np.pi / 2 * np.outer(np.arange(layers) % 2, np.ones(size // 2))
     weights = torch.tensor(initial_weights(np.random.default_rng(0), frame, layers, WIDTH, 0.01), requires_grad=True)
 

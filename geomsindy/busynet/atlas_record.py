@@ -14,11 +14,11 @@ from geomsindy.busynet.coordinates import Coordinates
 from geomsindy.busynet.coverage import Coverage
 from geomsindy.busynet.encoder import KINDS, ROTOR, Encoder, LinearMap, symplectic_form
 from geomsindy.busynet.formula import Formula
+from geomsindy.busynet.groups import most_group_monomials
 from geomsindy.busynet.network import Network
 from geomsindy.busynet.oscillators import Oscillators
 from geomsindy.busynet.profiles import Profile
 from geomsindy.busynet.reduction import PlaneRotation, Reduction, SpaceRotation, SphereRotation, Translation
-from geomsindy.busynet.similarity import most_group_monomials
 from geomsindy.busynet.wells import Basin, Wells
 from geomsindy.entries import Entry
 

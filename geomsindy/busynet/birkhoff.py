@@ -11,7 +11,7 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices
 from geomsindy.busynet.encoder import symplectic_form
 from geomsindy.busynet.polynomials import Monomials, polynomial_slopes
-from geomsindy.busynet.tori import LOCALISED
+from geomsindy.busynet.tori import mode_order
 
 # A term that turns more slowly than this share of the slowest mode cannot be averaged away.
 _RESONANT = 0.05
@@ -79,11 +79,9 @@ def _modes(curvature: Floats) -> tuple[Floats, np.ndarray]:
     degrees, root = len(curvature) // 2, np.linalg.cholesky(curvature)
     rates, vectors = np.linalg.eigh(1j * root.T @ symplectic_form(degrees) @ root)
     rates, shapes = rates[degrees:], np.linalg.solve(root.T, vectors[:, degrees:]) * np.sqrt(rates[degrees:])
-    areas = np.abs((shapes[degrees:] * shapes[:degrees].conj()).imag)
-    homes = areas.argmax(axis=0)
+    homes = np.abs((shapes[degrees:] * shapes[:degrees].conj()).imag).argmax(axis=0)
     shapes = shapes * 1j * np.exp(-1j * np.angle(shapes[homes, np.arange(degrees)]))
-    localised = len(set(homes)) == degrees and (areas.max(axis=0) > LOCALISED * areas.sum(axis=0)).all()
-    order = np.argsort(homes if localised else rates)
+    order = mode_order(shapes.T, rates, list(range(degrees)))
     return rates[order], shapes[:, order]
 
 

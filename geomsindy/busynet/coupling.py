@@ -1,4 +1,4 @@
-"""The fit of a polynomial H to runs of coupled oscillators, and the test of its normal form.
+"""The fit of a polynomial H to runs of coupled oscillators.
 
 It needs no torus of any run, so the runs may be shorter than the beats between the modes.
 """
@@ -10,29 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices
-from geomsindy.busynet.birkhoff import highest_order
+from geomsindy.busynet.groups import group_counts, group_monomials
 from geomsindy.busynet.nested import best_truncation
 from geomsindy.busynet.oscillators import Oscillators
-from geomsindy.busynet.polynomials import Monomials, polynomial_slopes
+from geomsindy.busynet.polynomials import Monomials, degree_ends, polynomial_slopes
 from geomsindy.busynet.refinement import ROUGH, refined_oscillators
 from geomsindy.busynet.runs import Run, smooth
-from geomsindy.busynet.similarity import group_counts, group_monomials
-from geomsindy.busynet.tori import HORIZON_PERIODS, spread_evenly
 
 _MOST_TERMS, _HIGHEST_DEGREE, _MOST_ROWS = 500, 12, 12_000
 # The equations are integrated over windows of a radian of the fastest motion, which this many nodes do exactly.
 _NODES = 7
 # The polynomial holds if its residual is within this many times the noise, or this share of the motion.
 _WITHIN_NOISE, _NEGLIGIBLE = 3.0, 1e-4
-# Uniform rotation serves for forecasts if it adds a tenth of the noise's MSE/variance, kept within these bounds.
-_UNIFORM = 3e-6, 1e-3
-# Over four horizons a displacement from a regular orbit grows a few hundred times.
-_DISPLACEMENT, _CHAOTIC_GROWTH = 1e-10, 1e5
 # Each term of a fit to whole orbits costs an integration of them all.
 _MOST_REFINED = 100
 # Orbits that miss the runs by more than this many times the noise show that the polynomial lacks something.
 _FOLLOWED = 1.3
-_MOST_TRIALS, _TRIAL_POINTS = 32, 24
 
 
 class Coupling(NamedTuple):
@@ -46,19 +39,6 @@ class Coupling(NamedTuple):
     starts: Floats
     separable: bool
     friction: float
-
-
-class Trial(NamedTuple):
-    """The best normal form, the MSE/variance of its uniform rotation, and what the orbits of the polynomial do.
-
-    `exchange` is the share by which the actions vary, and `leak` that by which Σ ω I does.
-    """
-
-    oscillators: Oscillators
-    error: float
-    exchange: float
-    leak: float
-    chaotic: list[int]
 
 
 class _Windows:
@@ -78,14 +58,8 @@ class _Windows:
             inside = (curve.spline(first[:, None] + width * (nodes + 1) / 2) - centre) / scales
             changes = (curve.spline(first + width) - curve.spline(first)) / scales
             error = 2 * np.linalg.norm(curve.error / scales) / np.sqrt(len(scales)) + 1e-10
-            parts.append(
-                (
-                    inside,
-                    changes / error,
-                    np.tile(weights * width / 2 / error, (len(first), 1)),
-                    np.tile(own, (len(first), 1)),
-                )
-            )
+            shared = (np.tile(each, (len(first), 1)) for each in (weights * width / 2 / error, own))
+            parts.append((inside, changes / error, *shared))
             self.period = min(self.period, 2 * np.pi * width)
             starts.append(values[len(values) // 2])
         inside, changes, self._weights, self.groups = (np.concatenate(each) for each in zip(*parts, strict=True))
@@ -124,7 +98,7 @@ def fit_coupling(runs: Sequence[Run], groups: Floats) -> Coupling | None:
     size = np.sqrt(np.mean(target**2)) if len(target) else 0.0
     for powers in (_terms(degrees, constant_masses) for constant_masses in (True, False) if size):
         table, found = windows.columns(powers), []
-        ends = np.flatnonzero(np.diff(powers.sum(axis=1), append=np.inf))[1:] + 1
+        ends = degree_ends(powers)
         for width in group_counts(groups):
             kept = table[:, :, : 2 * _MOST_TERMS // width, None] * group_monomials(windows.groups, width)[:, None]
             columns = kept.reshape(len(target), -1)
@@ -181,36 +155,3 @@ def _terms(degrees: int, constant_masses: bool) -> Indices:
     factors = positions.powers[positions.degrees <= (0 if constant_masses else highest - 2)]
     powers = np.array([*([*q, *0 * q] for q in positions.powers[1:]), *([*q, *p] for q in factors for p in momenta)])
     return powers[np.argsort(powers.sum(axis=1), kind="stable")]
-
-
-def try_normal_form(coupling: Coupling, groups: Floats) -> Trial | None:
-    """Compare each order of the normal form with orbits of the polynomial. None if that has no stable equilibrium."""
-    oscillators = coupling.oscillators
-    if oscillators.series is None:
-        return None
-    # Runs with other groups follow other polynomials.
-    runs = np.flatnonzero((groups == groups[0]).all(axis=1))
-    runs = runs[np.argsort(-oscillators.energy(coupling.starts[:, runs]))[:_MOST_TRIALS]]
-    starts, degrees = coupling.starts[:, runs], len(coupling.starts) // 2
-    rates = oscillators.frequencies(np.zeros((degrees, 1)), 0)
-    times = 2 * np.pi * HORIZON_PERIODS / rates.max() * np.sort(spread_evenly(_TRIAL_POINTS))
-    truth = oscillators.integrate(starts, times)
-    trials = []
-    for order in range(2, highest_order(degrees) + 1, 2):
-        candidate = oscillators.truncated(order, True)
-        squares = ((candidate.advance(starts, times) - truth) / oscillators.scales[:, None, None]) ** 2
-        errors = squares.mean(axis=(0, 2)) / (truth / oscillators.scales[:, None, None]).var(axis=2).mean(axis=0)
-        actions = candidate.encode(truth.reshape(len(truth), -1)).actions.reshape(degrees, len(runs), -1)
-        totals = np.tensordot(rates[:, 0], actions, 1)
-        exchange = np.ptp(actions, axis=2).max(axis=0) / actions.sum(axis=0).mean(axis=1)
-        figures = errors.max(), exchange.max(), np.max(np.ptp(totals, axis=1) / totals.mean(axis=1))
-        trials.append(Trial(candidate, *np.nan_to_num(figures, nan=np.inf).tolist(), []))  # type: ignore[call-arg]
-    best = min(trials, key=lambda trial: trial.error)
-    if best.error < np.clip((2 * np.pi * HORIZON_PERIODS * coupling.error) ** 2 / 30, *_UNIFORM):
-        return best
-    best = min(trials, key=lambda trial: trial.leak)
-    twins = np.hstack([starts, starts + _DISPLACEMENT * oscillators.scales[:, None]])
-    ends = oscillators.integrate(twins, 4 * times[-1:])[:, :, 0] / oscillators.scales[:, None]
-    growth = np.abs(np.subtract(*np.hsplit(ends, 2))).max(axis=0) / _DISPLACEMENT
-    stepping = best.oscillators.truncated(best.oscillators.order, False)
-    return best._replace(oscillators=stepping, chaotic=sorted(runs[growth > _CHAOTIC_GROWTH].tolist()))

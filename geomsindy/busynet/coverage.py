@@ -80,10 +80,7 @@ class Coverage:
                 f"span {trained.min() * size:.4g} to {trained.max() * size:.4g}. {_REMEDY}"
             )
         if self.region == NEAR and (_nearest(known, starts) > _REACH).any():
-            return (
-                "A state lies in a gap outside the trained actions, far from every orbit of the data. "
-                "The model may be far off there. Add orbits near this one to the data."
-            )
+            return f"A state lies in a gap outside the trained actions, far from every orbit of the data. {_REMEDY}"
         return None
 
     def _compared(self, actions: Floats) -> Floats:

@@ -16,8 +16,8 @@ from geomsindy.console import Printable
 from geomsindy.symbolic.printing import format_expression
 
 if TYPE_CHECKING:
-    from geomsindy.busynet.coupling import Trial
     from geomsindy.busynet.training import Training
+    from geomsindy.busynet.trial import Trial
 
 # Shares of an orbit's size that count as leaving its torus. The planets disturb one another by less.
 _IRREGULAR, _DECAYING, _ROUGH = 0.02, 0.005, 0.25
@@ -91,9 +91,9 @@ def determined(head: HeadFit, units: UnitConstraint) -> tuple[int, int]:
     return (count, count) if degree is None else general_rank(head.spectrum, degree)
 
 
-def forecast_error(error: float, blur: float) -> float:
+def forecast_error(error: float, rate_error: float) -> float:
     """The `forecast_error` of the diagnostics, from that of the map and the relative error of the frequencies."""
-    return error + (2 * np.pi * HORIZON_PERIODS * blur) ** 2 / 3
+    return error + (2 * np.pi * HORIZON_PERIODS * rate_error) ** 2 / 3
 
 
 def data_doubt(tori: Sequence[Torus], names: Sequence[str], friction: float | None) -> str | None:

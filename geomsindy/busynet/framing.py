@@ -1,7 +1,6 @@
 """The linear frame in which the tori are nearest to circles: centres, scales and normal modes."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 import numpy as np
 
@@ -24,12 +23,12 @@ def fit_frame(tori: Sequence[Torus]) -> LinearMap:
     swinging = np.flatnonzero(~rotating & actions.any(axis=0)).tolist()
     action = actions[:, swinging].mean() if swinging else actions.max(axis=1).mean()
 
-    means = np.array([torus.gather(attrgetter("mean")) for torus in tori])
+    means = np.array([torus.by_variable("mean") for torus in tori])
     centre = means.mean(axis=0) * np.concatenate([~rotating, np.ones(degrees)])
     lengths = np.full(degrees, np.nan)
     for pair in range(degrees):
         moving = [torus for torus in tori if pair in torus.orbit.guesses] or tori
-        spreads = np.sqrt(np.mean([torus.gather(attrgetter("spread")) ** 2 for torus in moving], axis=0))
+        spreads = np.sqrt(np.mean([torus.by_variable("spread") ** 2 for torus in moving], axis=0))
         if rotating[pair]:
             variation = np.hypot(means[:, degrees + pair].std(), spreads[degrees + pair] * (pair in modulated))
             lengths[pair] = action / max(2 * variation, _FINEST_MOMENTUM * actions[:, pair].mean())

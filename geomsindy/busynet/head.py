@@ -61,8 +61,8 @@ class Spectrum:
     def rank(self, design: np.ndarray, margin: float = 0.3) -> int:
         """How many independent columns `design` has, beyond what errors of the actions could feign, times `margin`."""
         values = np.linalg.svd(design, compute_uv=False)
-        blur = np.max(self.action_errors.sum(axis=1) / self.actions.sum(axis=1))
-        return int(np.sum(values > values[0] * min(1e-7 + margin * blur, 0.5)))
+        share = np.max(self.action_errors.sum(axis=1) / self.actions.sum(axis=1))
+        return int(np.sum(values > values[0] * min(1e-7 + margin * share, 0.5)))
 
 
 @dataclass(frozen=True, eq=False)

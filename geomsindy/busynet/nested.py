@@ -9,7 +9,7 @@ from geomsindy.arrays import Floats
 from geomsindy.regression.dense import column_norms, triangular_factor, triangular_inverse
 
 # A further coefficient must lower the score by this much, which chance does about once in 500 times.
-PENALTY = 5.0
+_PENALTY = 5.0
 # A column with less than this share outside the earlier ones adds nothing that float64 can use.
 _INDEPENDENT = 1e-9
 
@@ -24,7 +24,7 @@ class Truncation(NamedTuple):
 
 def score(squares: float, rows: int, cost: float) -> float:
     """Of a sum of `squares` in units of the errors. The logarithm keeps a misfit from buying ever more terms."""
-    return float(rows * np.log1p(squares / rows) + PENALTY * cost)
+    return float(rows * np.log1p(squares / rows) + _PENALTY * cost)
 
 
 def best_truncation(columns: Floats, target: Floats, counts: Iterable[int]) -> Truncation | None:

@@ -10,9 +10,9 @@ from sympy import Symbol
 from geomsindy.arrays import Floats, Indices
 from geomsindy.busynet.birkhoff import BirkhoffSeries, highest_order, normal_form
 from geomsindy.busynet.coordinates import Coordinates, Encoded, batches
+from geomsindy.busynet.groups import at_groups
 from geomsindy.busynet.nodes import Node, field_nodes, input_nodes
 from geomsindy.busynet.polynomials import Monomials, polynomial_slopes, polynomial_value
-from geomsindy.busynet.similarity import group_monomials
 from geomsindy.integrators.adaptive.simulation import simulate
 from geomsindy.integrators.field import VectorField
 from geomsindy.symbolic.graph import Graph
@@ -123,7 +123,7 @@ class Oscillators(Coordinates):
 
     @cached_property
     def _weights(self) -> Floats:
-        return self.coefficients @ group_monomials(np.array([self.groups]), self.coefficients.shape[1])[0]
+        return at_groups(self.coefficients, self.groups)
 
     @cached_property
     def _map(self) -> tuple[Monomials, np.ndarray, np.ndarray]:

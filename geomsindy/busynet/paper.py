@@ -70,10 +70,8 @@ def train_as_published(
     if not method.warm_start:
         # Zeros would make 1/H vanish, so the coefficients start as those of a linear layer do, but positive.
         start = rng.uniform(0, 1, len(start)) / np.sqrt(len(start))
-    coefficients, loss_weights = (
-        torch.tensor(start, requires_grad=True),
-        torch.tensor(method.loss_weights, dtype=torch.float64),
-    )
+    coefficients = torch.tensor(start, requires_grad=True)
+    loss_weights = torch.tensor(method.loss_weights, dtype=torch.float64)
 
     def encode(w: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         w = shear(frame, turns, weights, w, xp=torch)

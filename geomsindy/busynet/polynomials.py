@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geomsindy.arrays import Indices
+from geomsindy.arrays import Indices, ranges
 
 
 class Monomials:
@@ -21,8 +21,8 @@ class Monomials:
         self._codes = self.powers @ self._units
         self._sorted = np.argsort(self._codes)
         # Each monomial is an earlier one times one variable.
-        self.last = np.array([choice[-1] if choice else 0 for choice in factors])
-        self.parents = self._find(np.maximum(self._codes - self._units[self.last], 0))
+        self._last = np.array([choice[-1] if choice else 0 for choice in factors])
+        self._parents = self._find(np.maximum(self._codes - self._units[self._last], 0))
 
     def __len__(self) -> int:
         return len(self.powers)
@@ -36,7 +36,7 @@ class Monomials:
         values = np.ones((len(self), points.shape[1]), points.dtype)
         for degree in range(1, self.order + 1):
             rows = slice(*np.searchsorted(self.degrees, [degree, degree + 1]))
-            values[rows] = values[self.parents[rows]] * points[self.last[rows]]
+            values[rows] = values[self._parents[rows]] * points[self._last[rows]]
         return values
 
     def times(self, factor: np.ndarray) -> Any:
@@ -44,9 +44,10 @@ class Monomials:
         from scipy.sparse import csr_array
 
         used = np.flatnonzero(factor)
-        which, columns = np.nonzero(self.degrees[used, None] + self.degrees <= self.order)
-        rows = self._find(self._codes[used[which]] + self._codes[columns])
-        return csr_array((factor[used[which]], (rows, columns)), shape=(len(self), len(self)))
+        counts = self.degrees.searchsorted(self.order - self.degrees[used], "right")
+        terms, columns = np.repeat(used, counts), ranges(np.zeros_like(counts), counts)
+        rows = self._find(self._codes[terms] + self._codes[columns])
+        return csr_array((factor[terms], (rows, columns)), shape=(len(self), len(self)))
 
     @cached_property
     def slopes(self) -> list[Any]:
@@ -61,7 +62,7 @@ class Monomials:
         return matrices
 
     def _find(self, codes: Indices) -> Indices:
-        return self._sorted[np.searchsorted(self._codes[self._sorted], codes)]
+        return self._sorted[self._codes.searchsorted(codes, sorter=self._sorted)]
 
 
 def polynomial_value(powers: Indices, coefficients: np.ndarray, points: Any) -> Any:
@@ -85,3 +86,8 @@ def polynomial_slopes(powers: Indices, points: np.ndarray, variable: int) -> np.
         if column.any():
             values = values * np.cumprod([np.ones_like(row), *[row] * column.max()], axis=0)[column]
     return np.broadcast_to(values, (len(powers), *points.shape[1:]))
+
+
+def degree_ends(powers: Indices) -> Indices:
+    """How many of the rows of `powers`, which rise in degree, go up to each degree but the lowest."""
+    return np.flatnonzero(np.diff(powers.sum(axis=1), append=np.inf))[1:] + 1

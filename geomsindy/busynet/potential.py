@@ -6,15 +6,14 @@ over the whole data, and so that they hold between the orbits and on both sides 
 
 from collections.abc import Sequence
 from fractions import Fraction
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from geomsindy.arrays import Floats
+from geomsindy.busynet.groups import group_counts, group_monomials
 from geomsindy.busynet.nested import Truncation, best_truncation
 from geomsindy.busynet.profiles import POWER, Profile, power_law, series_kinds
-from geomsindy.busynet.similarity import group_counts, group_monomials
 from geomsindy.busynet.tori import Torus
 
 _POINTS, _MOST_HARMONICS, _MOST_FUNCTIONS = 256, 60, 40
@@ -47,17 +46,15 @@ class _Periods:
         order = [pair, degrees + pair, *([1 - pair, degrees + 1 - pair] if degrees == 2 else [])]
         rate = np.array([abs(torus.frequencies[pair]) for torus in tori])
         times = 2 * np.pi * (np.arange(_POINTS) / _POINTS - 0.5) / rate[:, None]
-        self.states = np.array([torus(t) for torus, t in zip(tori, times, strict=True)]).transpose(2, 0, 1)[order]
-        self.rates = np.array([torus.velocity(t) for torus, t in zip(tori, times, strict=True)]).transpose(2, 0, 1)[
-            order
-        ]
-        errors = np.array([torus.gather(attrgetter("pointwise_error")) for torus in tori]).T[order]
+        motions = np.array([(torus(t), torus.velocity(t)) for torus, t in zip(tori, times, strict=True)])
+        self.states, self.rates = (own[order] for own in motions.transpose(1, 3, 0, 2))
+        errors = np.array([torus.by_variable("pointwise_error") for torus in tori]).T[order]
         sizes, speeds = np.sqrt(np.mean(self.states**2, axis=2)), np.sqrt(np.mean(self.rates**2, axis=2))
         inertia = sizes[1] / speeds[0]
-        blur = np.hypot(rate * errors[0], errors[1] / inertia) + _FINEST * speeds[0]
-        self.errors = [blur, blur * rate * inertia]
+        speed_error = np.hypot(rate * errors[0], errors[1] / inertia) + _FINEST * speeds[0]
+        self.errors = [speed_error, speed_error * rate * inertia]
         if degrees == 2:
-            shares = 2 * blur / (rate * sizes[0]) + errors[3] / sizes[3] + _FINEST
+            shares = 2 * speed_error / (rate * sizes[0]) + errors[3] / sizes[3] + _FINEST
             self.errors.append(np.hypot(rate * errors[2], speeds[2] * shares))
         highest = [max(np.abs(part.series.waves).max(initial=1) for part in torus.parts) for torus in tori]
         self._kept = np.arange(_MOST_HARMONICS + 1) <= np.array(highest)[:, None]

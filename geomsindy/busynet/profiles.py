@@ -1,4 +1,4 @@
-"""Functions of one position, such as a potential, and the choice of the shortest that fits."""
+"""Functions of one position, such as a potential."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from geomsindy.arrays import Floats
-from geomsindy.busynet.similarity import group_monomials
+from geomsindy.busynet.groups import at_groups
 
 POWER, POLYNOMIAL, LOGARITHMIC, PERIODIC = KINDS = ("power", "polynomial", "logarithmic", "periodic")
 # A derivative from a step this far into the complex plane is exact to rounding.
@@ -31,7 +31,7 @@ class Profile:
     coefficients: Floats
 
     def __call__(self, q: Any, groups: Sequence[float]) -> Any:
-        weights = self.coefficients @ group_monomials(np.array([groups]), self.coefficients.shape[1])[0]
+        weights = at_groups(self.coefficients, groups)
         return sum(function * weight for weight, function in zip(weights.tolist(), self.functions(q), strict=False))
 
     @property

@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomsindy.arrays import Floats, Mask
+from geomsindy.arrays import Floats
+from geomsindy.busynet.roots import solve_increasing
 
 # The rule converges geometrically for a smooth potential, so the larger counts serve kinks and the separatrix.
 _NODES = (64, 256, 1024, 4096)
 _RESOLVED = 1e-11
-_BISECTIONS, _NEWTON_STEPS = 58, 100
-# Newton's method doubles the digits, so after a step of this relative size it has them all.
-_LAST_STEP = 1e-8
 
 
 class Landscape(NamedTuple):
@@ -59,9 +57,9 @@ class Loops:
         for count in _NODES:
             phases = 2 * np.pi * (np.arange(count) + 0.5) / count
             here = landscape(self._positions(phases))
-            pace = self._pace(phases, here, energy[:, None], narrow[:, None])
+            time_slope = self._time_slope(phases, here, energy[:, None], narrow[:, None])
             shift = np.exp(-1j * phases[0] * np.arange(count // 2)) / count
-            series = np.fft.rfft([pace, pace * here.turning])[:, :, : count // 2] * shift
+            series = np.fft.rfft([time_slope, time_slope * here.turning])[:, :, : count // 2] * shift
             sizes = np.abs(series[0]) / np.abs(series[0, :, :1])
             tail = sizes[:, count // 3 :].max(axis=1)
             # A tail that has stopped falling is rounding.
@@ -69,7 +67,7 @@ class Loops:
             if not unresolved.any():
                 break
             before = tail
-        self.action = np.mean(self._stride(phases) ** 2 / (here.mobility * pace), axis=1)
+        self.action = np.mean(self._position_slope(phases) ** 2 / (here.mobility * time_slope), axis=1)
         period = series[0, :, 0].real
         self.frequency, self.drift = 1 / period, series[1, :, 0].real / period
         used = 2 + np.flatnonzero((sizes > 1e-16).any(axis=0)).max(initial=0)
@@ -107,61 +105,27 @@ class Loops:
     def state(self, phases: Floats) -> tuple[Floats, Floats]:
         """The positions and momenta."""
         q = self._positions(phases)
-        speed = self._stride(phases) * self.frequency[:, None] / self._angle_slope(phases)
+        speed = self._position_slope(phases) * self.frequency[:, None] / self._angle_slope(phases)
         return q, speed / self._landscape(q).mobility
 
     def _positions(self, phases: Floats) -> Floats:
         return np.where(self._swings, self._middle + self._reach * np.cos(phases), phases)
 
-    def _stride(self, phases: Floats) -> Floats:
+    def _position_slope(self, phases: Floats) -> Floats:
         """dq/dv."""
         return np.where(self._swings, -self._reach * np.sin(phases), 1.0)
 
     def _angle_slope(self, phases: Floats) -> Floats:
         return 1 + _sum(self._uneven, phases)
 
-    def _pace(self, phases: Floats, here: Landscape, energy: Floats, narrow: Floats) -> Floats:
+    def _time_slope(self, phases: Floats, here: Landscape, energy: Floats, narrow: Floats) -> Floats:
         """dt/dv, which is smooth even at the turning points."""
-        stiffness = (energy - here.height) / self._stride(phases) ** 2
+        stiffness = (energy - here.height) / self._position_slope(phases) ** 2
         if (small := self._swings & (self._reach < narrow)).any():
             centre, step = (2 * self._middle + self._positions(phases)) / 3, narrow / 30
             curved = (self._landscape(centre + step).slope - self._landscape(centre - step).slope) / (4 * step)
             stiffness = np.where(small, curved, stiffness)
         return np.where(self._swings, 1.0, self._sense) / np.sqrt(2 * here.mobility * stiffness)
-
-
-def bisect(beyond: Callable[[Floats], Mask], inner: Floats, outer: Floats) -> Floats:
-    """The last point on the way from `inner` to `outer` that is not `beyond`."""
-    for _ in range(_BISECTIONS):
-        middle = (inner + outer) / 2
-        past = beyond(middle)
-        inner, outer = np.where(past, inner, middle), np.where(past, middle, outer)
-    return inner
-
-
-def solve_increasing(
-    function: Callable[[Floats], tuple[Floats, Floats]],
-    x: Floats,
-    low: Floats,
-    high: Floats,
-    size: Callable[[Floats], Floats],
-) -> Floats:
-    """The roots of a rising `function`, which also gives its slope, or NaN. A value of NaN counts as too high.
-
-    It is Newton's method, kept within bounds of which `high` may be infinite. Errors are judged against ``size(x)``.
-    """
-    done = ~np.isfinite(x)
-    for _ in range(_NEWTON_STEPS):
-        value, slope = function(x)
-        low, high = np.where(value < 0, x, low), np.where(value < 0, high, x)
-        newton = x - value / slope
-        last = np.abs(newton - x) <= _LAST_STEP * size(x) + 4e-16 * np.abs(x)
-        safe = np.where(np.isfinite(high), (low + high) / 2, 4 * x)
-        x = np.where(done, x, np.where(last | ((low < newton) & (newton < high)), newton, safe))
-        done |= last
-        if (done | (high - low <= 1e-15 * np.abs(x))).all():
-            break
-    return np.where(done, x, np.nan)
 
 
 def _sum(series: np.ndarray, phases: Floats) -> Floats:

@@ -87,7 +87,7 @@ def si_factors(units: Mapping[str, str], names: Sequence[str]) -> tuple[np.ndarr
     """What turns each variable, and time, into SI units. A variable without a unit is in SI already."""
     spelt = {name: f"turn / {turn!r}" if (turn := full_turn(unit)) else unit for name, unit in units.items()}
     known = {name: _in_si(spelt[name], f"The unit of {name!r}") for name in (*names, "t") if name in units}
-    if "t" in known and "t" not in names and _dimensions(known["t"]) != (("time", 1),):
+    if "t" in known and "t" not in names and _dimensions(known["t"]) != TIME:
         raise ValueError(f"The unit of t is {units['t']!r}, which is not a time.")
     half = len(names) // 2
     for q, p in zip(names[:half], names[half:], strict=True):

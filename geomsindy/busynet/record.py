@@ -21,7 +21,7 @@ from geomsindy.symbolic.printing import expression_text
 _VERSION = 1
 _FORMULA_KEYS = "terms", "scale", "outer", "coefficients", "standard_errors"
 _KEYS = "version", "names", "angles", "second", "parameters", "factors", "actions", "diagnostics", *_FORMULA_KEYS
-# Records from before models had other constants, charts or reductions lack these.
+# The records of version 0.1.0 lack these.
 _LATER_KEYS = "similarity", "other_formulas"
 # Far beyond any fit, and small enough that exact arithmetic on a record stays quick.
 _LARGEST_WHOLE, _MOST_ITEMS = 1000, 128
@@ -45,7 +45,7 @@ def write(
     similarity = {
         "runs": model.similarity.runs,
         "powers": model.similarity.powers,
-        "blur": model.blur,
+        "blur": model.rate_error,
         "chosen": model.chosen,
     }
     return plain(
@@ -67,35 +67,29 @@ def read(record: Entry) -> tuple[Any, ...]:
     require(record, size == 2 * degrees > 0, "positions and momenta that do not match")
     angles = parts["angles"].typed(tuple[int, ...])
     require(record, all(angle < degrees for angle in angles), "an angle that is not one of the positions")
-    factors, second, actions = (
-        parts["factors"].array(size),
-        parts["second"].number(),
-        parts["actions"].array(-1, degrees),
-    )
+    factors, second = parts["factors"].array(size), parts["second"].number()
+    actions = parts["actions"].array(-1, degrees)
     require(record, min(*factors, second) > 0, "a scale that is not positive")
     require(record, len(actions) > 0, "no orbits")
 
     parameters = tuple(map(_parameter, parts["parameters"].each(_MOST_ITEMS)))
     parts["parameters"].build(require_distinct, [parameter.name for parameter in parameters])
     parts["parameters"].build(UnitConstraint, parameters)
-    others = (
-        [each.fields(*_FORMULA_KEYS) for each in parts["other_formulas"].each(_MOST_ITEMS)]
-        if "other_formulas" in parts
-        else []
-    )
+    listed = parts["other_formulas"].each(_MOST_ITEMS) if "other_formulas" in parts else []
+    others = [each.fields(*_FORMULA_KEYS) for each in listed]
     formulas = tuple(_formula(each, parameters, degrees) for each in (parts, *others))
     values = np.array([parameter.value for parameter in parameters])
     if "similarity" in parts:
-        similarity, blur, chosen = _similarity(parts["similarity"], parameters, degrees)
+        similarity, rate_error, chosen = _similarity(parts["similarity"], parameters, degrees)
     else:
         positions = [() if column in angles else LENGTH for column in range(degrees)]
-        similarity, blur, chosen = Similarity.of(parameters, values[None], positions), 0.0, False
+        similarity, rate_error, chosen = Similarity.of(parameters, values[None], positions), 0.0, False
     _, action, time = record.build(similarity.scales, values, degrees)
     reference = record.build(formulas[0].at, similarity.reference, 1 / action, time / action)
     atlas = read_atlas(record, parts, angles, actions, reference)
     require(record, len(atlas.coverages) == len(formulas), "charts and formulas that do not match")
     require(record, len(atlas.core.groups) in (0, len(similarity.groups(values))), "groups that do not match")
-    model = ScaledModel(atlas, similarity, formulas, blur, chosen)
+    model = ScaledModel(atlas, similarity, formulas, rate_error, chosen)
     return names, angles, factors, second, model, actions, parts["diagnostics"].typed(BuSyNetDiagnostics)
 
 
@@ -106,7 +100,7 @@ def _formula_record(formula: Formula) -> dict[str, Any]:
 
 
 def _similarity(entry: Entry, parameters: tuple[Parameter, ...], degrees: int) -> tuple[Similarity, float, bool]:
-    runs, powers, blur, chosen = entry.fields("runs", "powers", "blur", "chosen").values()
+    runs, powers, rate_error, chosen = entry.fields("runs", "powers", "blur", "chosen").values()
     values = runs.array(-1, len(parameters))
     require(
         runs,
@@ -116,7 +110,7 @@ def _similarity(entry: Entry, parameters: tuple[Parameter, ...], degrees: int) -
     reference = tuple(p._replace(value=value) for p, value in zip(parameters, values[0].tolist(), strict=True))
     exponents = None if powers.value is None else powers.array(degrees + 2, len(parameters))
     require(powers, exponents is None or np.abs(exponents).max() <= _LARGEST_WHOLE, "an exponent that is too large")
-    return Similarity(reference, values, exponents), blur.size(), chosen.flag()
+    return Similarity(reference, values, exponents), rate_error.size(), chosen.flag()
 
 
 def _formula(parts: Mapping[str, Entry], parameters: tuple[Parameter, ...], degrees: int) -> Formula:

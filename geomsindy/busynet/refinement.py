@@ -5,7 +5,6 @@ Hamilton's equations give a first estimate, but they see a run one period at a t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from geomsindy.arrays import Floats, Indices
 from geomsindy.busynet.gauss_newton import Linearised, minimise
 from geomsindy.busynet.nested import best_truncation
 from geomsindy.busynet.oscillators import Oscillators
+from geomsindy.busynet.polynomials import degree_ends
 from geomsindy.busynet.runs import Curve
 from geomsindy.busynet.tori import HORIZON_PERIODS, Torus, spread_evenly
 from geomsindy.busynet.wells import Wells
@@ -37,7 +37,7 @@ class _Linear(NamedTuple):
     residual: Floats
     forecasts: Floats
 
-    def blur(self, count: int) -> float:
+    def rate_error(self, count: int) -> float:
         """The relative error of frequency that would spoil forecasts as much as that of the first `count` numbers."""
         norms = column_norms(columns := self.columns[:, :count])
         root = np.linalg.pinv(np.linalg.qr(columns / norms, mode="r")) / norms[:, None]
@@ -46,7 +46,7 @@ class _Linear(NamedTuple):
 
 
 @dataclass
-class _Shooting:
+class _OrbitFit:
     """The misfit of whole orbits as a function of some numbers, with each run's start projected out.
 
     `paths` gives (runs, d, times) states from the numbers and the (runs, d) starts: first at the times of the
@@ -75,10 +75,8 @@ class _Shooting:
             moved += [self.paths(numbers + step, starts) for step in np.diag(self.steps)]
         except IntegrationError:
             return None
-        slopes, count = (
-            np.stack([each - paths for each in moved], -1) / [*[_STEP] * size, *self.steps],
-            self.targets.shape[2],
-        )
+        slopes = np.stack([each - paths for each in moved], -1) / [*[_STEP] * size, *self.steps]
+        count = self.targets.shape[2]
         table = np.concatenate([slopes[:, :, :count], (self.targets - paths[:, :, :count])[..., None]], axis=-1)
         table = (table / self.errors[..., None]).reshape(len(starts), -1, table.shape[-1])
         if not np.isfinite(table).all():
@@ -105,7 +103,7 @@ def refined_wells(core: Wells, tori: Sequence[Torus]) -> tuple[Wells, float] | N
     times = np.hstack([inside - origins, HORIZON_PERIODS * periods * spread_evenly(_FORECAST_POINTS)])
     starts = np.array([torus(origin)[0] for torus, origin in zip(tori, origins, strict=True)])
     noise, misfit, spreads = (
-        np.array([torus.gather(attrgetter(name)) for torus in tori]) for name in ("noise", "misfit", "spread")
+        np.array([torus.by_variable(name) for torus in tori]) for name in ("noise", "misfit", "spread")
     )
     sizes, counts = np.maximum(spreads, 1e-3 * np.abs(starts)), np.array([[len(t.orbit.times)] for t in tori])
 
@@ -115,7 +113,7 @@ def refined_wells(core: Wells, tori: Sequence[Torus]) -> tuple[Wells, float] | N
         parts = np.split(whole, np.cumsum([len(table) for table in tables[:-1]]))
         return replace(core, profiles=tuple(p.with_coefficients(c) for p, c in zip(core.profiles, parts, strict=True)))
 
-    found = _Shooting(
+    found = _OrbitFit(
         lambda numbers, starts: with_numbers(numbers).advance(starts.T, times).transpose(1, 0, 2),
         first[free, 0],
         _STEP * np.concatenate([np.full(len(table), np.abs(table).max()) for table in tables])[free],
@@ -125,7 +123,7 @@ def refined_wells(core: Wells, tori: Sequence[Torus]) -> tuple[Wells, float] | N
         np.sqrt(_TORUS_POINTS * (noise**2 / counts + misfit**2 + (1e-9 * sizes) ** 2))[:, :, None],
         core.pair + np.array([0, starts.shape[1] // 2]),
     ).solve()
-    return found and (with_numbers(found.numbers), found.blur(len(free)))
+    return found and (with_numbers(found.numbers), found.rate_error(len(free)))
 
 
 def refined_oscillators(
@@ -151,7 +149,7 @@ def refined_oscillators(
     def with_numbers(numbers: Floats) -> Oscillators:
         return replace(core, powers=powers[: len(numbers)], coefficients=numbers[:, None])
 
-    found = _Shooting(
+    found = _OrbitFit(
         lambda numbers, starts: with_numbers(numbers).integrate(starts.T, times).transpose(1, 0, 2),
         first,
         np.full(len(first), _STEP * np.abs(first).max()),
@@ -161,8 +159,7 @@ def refined_oscillators(
         np.array(errors),
         np.arange(len(core.scales)),
     ).solve()
-    ends = np.flatnonzero(np.diff(powers.sum(axis=1), append=np.inf))[1:] + 1
-    best = found and best_truncation(found.columns, found.residual + found.columns @ found.numbers, ends)
+    best = found and best_truncation(found.columns, found.residual + found.columns @ found.numbers, degree_ends(powers))
     if not found or not best:
         return None
-    return with_numbers(best.coefficients), found.blur(len(best.coefficients)), best.residual
+    return with_numbers(best.coefficients), found.rate_error(len(best.coefficients)), best.residual

@@ -321,7 +321,7 @@ class BuSyNetResult(Model):
     def _at(self, values: Floats) -> Self:
         return replace(self, _model=self._model.at(values))
 
-    def _for_runs(self, count: int) -> list[Model]:
+    def _for_runs(self, count: int) -> list[Any]:
         own = self._model.by_run and len(self._model.similarity.runs) == count
         return [self.for_run(run) for run in range(count)] if own else [self]
 

@@ -16,21 +16,21 @@ from geomsindy.busynet.formula import Formula, action_symbols, write_formula
 from geomsindy.busynet.quantities import Parameter
 from geomsindy.busynet.reduction import Translation
 from geomsindy.busynet.similarity import Similarity
-from geomsindy.busynet.summary import levelled, summarise
+from geomsindy.busynet.summary import summarise, with_energy_origin
 
 
 @dataclass(frozen=True, eq=False)
 class ScaledModel:
     """The `formulas`, one for each chart and in the core's actions, hold the constants.
 
-    Each scale is the size of a quantity at those constants, in units of its size in the `atlas`. `blur` is the
+    Each scale is the size of a quantity at those constants, in units of its size in the `atlas`. `rate_error` is the
     relative error of the frequencies. `chosen` tells that the constants were asked for, not just the first run's.
     """
 
     atlas: Atlas
     similarity: Similarity
     formulas: tuple[Formula, ...]
-    blur: float
+    rate_error: float
     chosen: bool = False
 
     @property
@@ -88,8 +88,8 @@ class ScaledModel:
             )
             return replace(self, formulas=tuple(formulas), chosen=True)
         core, units = core.at(groups), UnitConstraint(parameters)
-        heads = summarise(core, self.atlas.coverages, self.blur, units.exponents["I"], "auto")
-        atlas = replace(self.atlas, core=levelled(core, heads[0]))
+        heads = summarise(core, self.atlas.coverages, self.rate_error, units.exponents["I"], "auto")
+        atlas = replace(self.atlas, core=with_energy_origin(core, heads[0]))
         return replace(
             self, atlas=atlas, formulas=tuple(write_formula(h, units, action, time) for h in heads), chosen=True
         )

@@ -8,20 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from math import comb
 from typing import Self
 
 import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.busynet.dimensions import UnitConstraint
-from geomsindy.busynet.polynomials import Monomials
 from geomsindy.busynet.quantities import ACTION, TIME, Dimensions, Parameter
 from geomsindy.symbolic.printing import format_expression
 
 # A group that differs by less than this share is the same, as when constants were typed to a few digits.
 _SAME_GROUP = 1e-5
-_HIGHEST_GROUP_DEGREE, _MOST_GROUP_MONOMIALS = 5, 10
 # A power of a group is a simple fraction that explains each run to this share.
 _LARGEST_DENOMINATOR, _POWER_MISFIT = 12, 0.02
 
@@ -93,9 +90,8 @@ class Similarity:
         logs = np.log(self.runs[list(runs)] / self.runs[0]) @ exponents.T
         measured = np.log(np.abs(np.column_stack([inertias, strengths])))
         logs, measured = logs - logs.mean(axis=0), measured - measured.mean(axis=0)
-        slopes = np.vectorize(lambda x: float(Fraction(x).limit_denominator(_LARGEST_DENOMINATOR)))(
-            np.linalg.lstsq(logs, measured)[0]
-        )
+        simplest = np.vectorize(lambda x: float(Fraction(x).limit_denominator(_LARGEST_DENOMINATOR)))
+        slopes = simplest(np.linalg.lstsq(logs, measured)[0])
         if self.powers is None or degree == 2 or np.abs(measured - logs @ slopes).max() > _POWER_MISFIT:
             return None
         action = slopes.sum(axis=1) / float(2 - degree)
@@ -127,27 +123,3 @@ class Similarity:
         known = self._sizes[group] * self._ratios(self.runs)[:, group]
         ends = " to ".join(dict.fromkeys(f"{end:.4g}" for end in (known.min(), known.max())))
         return f"{format_expression(self._units.product(self._units.simple_groups[group]))} = {ends}"
-
-
-def distinct_groups(groups: Floats) -> int:
-    """How many different rows the (runs, g) `groups` have."""
-    return len(np.unique(groups.round(4) + 0.0, axis=0)) if groups.size else 1
-
-
-def group_counts(groups: Floats) -> list[int]:
-    """The numbers of monomials, one for each degree, that the (runs, g) `groups` can determine."""
-    counts = {comb(groups.shape[1] + degree, degree) for degree in range(_HIGHEST_GROUP_DEGREE + 1)}
-    return sorted(count for count in counts if count <= min(distinct_groups(groups), _MOST_GROUP_MONOMIALS))
-
-
-def most_group_monomials(groups: int) -> int:
-    """The most that a model has for so many groups."""
-    return min(comb(groups + _HIGHEST_GROUP_DEGREE, groups), _MOST_GROUP_MONOMIALS)
-
-
-def group_monomials(groups: Floats, count: int) -> Floats:
-    """The first `count` monomials of each row of `groups`."""
-    if count == 1:
-        return np.ones((len(groups), 1))
-    order = next(k for k in range(1, count) if comb(groups.shape[1] + k, k) >= count)
-    return Monomials(groups.shape[1], order).values(groups.T)[:count].T

@@ -1,10 +1,8 @@
 """The steps of a fit: reduce the runs, then find the coordinates of what is left in the cheapest way that holds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,7 +11,7 @@ from geomsindy.arrays import Floats
 from geomsindy.busynet import coverage, diagnostics
 from geomsindy.busynet.conservation import Reduced, without_rotation, without_translation
 from geomsindy.busynet.coordinates import Coordinates
-from geomsindy.busynet.coupling import Coupling, Trial, fit_coupling, try_normal_form
+from geomsindy.busynet.coupling import Coupling, fit_coupling
 from geomsindy.busynet.coverage import Coverage
 from geomsindy.busynet.dimensions import UnitConstraint
 from geomsindy.busynet.formula import write_formula
@@ -25,8 +23,9 @@ from geomsindy.busynet.reduction import SphereRotation
 from geomsindy.busynet.refinement import ROUGH, refined_wells
 from geomsindy.busynet.runs import Run
 from geomsindy.busynet.similarity import Similarity
-from geomsindy.busynet.summary import levelled, summarise
+from geomsindy.busynet.summary import summarise, with_energy_origin
 from geomsindy.busynet.tori import Torus, fit_tori
+from geomsindy.busynet.trial import Trial, try_normal_form
 from geomsindy.busynet.wells import ALL_BARRIERS, Wells
 from geomsindy.errors import IntegrationError
 
@@ -40,7 +39,7 @@ _LINEAR_ERROR, _NEAR_FLOOR = 1e-9, 3.0
 class Outcome(NamedTuple):
     """The coordinates of a `study`, with a formula and a coverage for each chart, and the (runs, n) `actions`.
 
-    `error` is the MSE/variance that the map adds to a forecast, and `blur` the relative error of its frequencies.
+    `error` is the MSE/variance that the map adds to a forecast, and `rate_error` the relative error of its frequencies.
     """
 
     study: "Study"
@@ -50,7 +49,7 @@ class Outcome(NamedTuple):
     actions: Floats
     doubts: list[str]
     error: float
-    blur: float
+    rate_error: float
     notes: tuple[str, ...] = ()
     iterations: int = 0
     converged: bool = True
@@ -103,20 +102,20 @@ class Study:
         return self._after(step, names, (1,), (self.stretches[radius], Fraction(0)))
 
     @cached_property
-    def potential(self) -> Potential | None:
+    def _moving_pair(self) -> int | None:
         # Several positions that are no angles can only be coupled oscillators, whose tori take long to fit.
-        if len(self.stretches) > 1 + min(len(self.angles), 1) or (pair := moving_pair(self.tori)) is None:
+        return None if len(self.stretches) > 1 + min(len(self.angles), 1) else moving_pair(self.tori)
+
+    @cached_property
+    def potential(self) -> Potential | None:
+        if (pair := self._moving_pair) is None:
             return None
         return fit_potential(self.tori, pair, pair in self.angles, self.groups, self.degree, self.stretches[pair])
 
     def absorbing(self, similarity: Similarity) -> Similarity | None:
         """A `similarity` that also takes up the groups, if the runs show them to change only scales."""
         study = self.relative.polar
-        if (
-            self.degree is None
-            or len(study.stretches) > 1 + len(study.angles)
-            or (pair := moving_pair(study.tori)) is None
-        ):
+        if self.degree is None or (pair := study._moving_pair) is None:
             return None
         runs = [run for run, torus in enumerate(study.tori) if pair in torus.orbit.guesses]
         inertias, strengths = [], []
@@ -158,7 +157,7 @@ class Study:
     def _wells(self) -> Outcome | None:
         if not (potential := self.potential):
             return None
-        tori, (pair, profiles, extent, scalable, blur) = self.tori, potential
+        tori, (pair, profiles, extent, scalable, rate_error) = self.tori, potential
         irregular = diagnostics.data_doubt(tori, self.names, None)
         if irregular or (len(profiles) == 2 and not self.groups.size and self._linear):
             return None
@@ -173,8 +172,8 @@ class Study:
         if set(charts) != set(range(len(core.basins))):
             return None
         core, members = core.at(next(iter(by_groups))), [np.flatnonzero(charts == c) for c in range(len(core.basins))]
-        if blur > ROUGH and not self.groups.size:
-            core, blur = refined_wells(core, tori) or (core, blur)
+        if rate_error > ROUGH and not self.groups.size:
+            core, rate_error = refined_wells(core, tori) or (core, rate_error)
         coverages = []
         for chart, (basin, runs) in enumerate(zip(core.basins, members, strict=True)):
             librating = (np.arange(actions.shape[1]) == pair) & (basin.barriers != ALL_BARRIERS)
@@ -183,21 +182,18 @@ class Study:
                 covered if self.groups.size else covered.with_scatter(core, [self.runs[run] for run in runs], chart)
             )
         if self.degree is None or self.groups.size:
-            heads = summarise(core, coverages, blur, self.degree, self.method.form)
+            heads = summarise(core, coverages, rate_error, self.degree, self.method.form)
         else:
             heads = [
                 fit_head(Spectrum.of([tori[run] for run in runs]), self.degree, self.method.form) for runs in members
             ]
         doubts = [doubt for head in heads for doubt in diagnostics.formula_doubts(head, self.units, scalable, False)]
-        return Outcome(self, levelled(core, heads[0]), heads, coverages, actions, doubts, 0.0, blur)
+        return Outcome(self, with_energy_origin(core, heads[0]), heads, coverages, actions, doubts, 0.0, rate_error)
 
     @cached_property
     def _coupling(self) -> Coupling | None:
-        turning = any(
-            np.nanmax(run.states[:, a]) - np.nanmin(run.states[:, a]) > 2 * np.pi
-            for run in self.runs
-            for a in self.angles
-        )
+        angles = (run.states[:, column] for run in self.runs for column in self.angles)
+        turning = any(np.nanmax(angle) - np.nanmin(angle) > 2 * np.pi for angle in angles)
         return None if turning or len(self.stretches) == 1 else fit_coupling(self.runs, self.groups)
 
     def _oscillators(self) -> Outcome | None:
@@ -271,8 +267,3 @@ class Study:
             iterations=training.iterations,
             converged=training.error < max(method.tolerance, 10 * training.floor),
         )
-
-
-def noise_of(tori: Sequence[Torus]) -> Floats:
-    """The noise of each variable about the tori."""
-    return np.sqrt(np.mean([torus.gather(attrgetter("noise")) ** 2 for torus in tori], axis=0))

@@ -47,7 +47,7 @@ def summarise(
     return heads
 
 
-def levelled(core: Coordinates, head: HeadFit) -> Coordinates:
+def with_energy_origin(core: Coordinates, head: HeadFit) -> Coordinates:
     """`core` with its energy counted from the same level as the formula `head` of its first chart."""
     if not isinstance(core, Wells) or core.scalable:
         return core

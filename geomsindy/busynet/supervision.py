@@ -1,7 +1,6 @@
 """The least-squares problem of the network: points of each torus must map to uniform motion on a circle."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 import numpy as np
 
@@ -69,7 +68,7 @@ class Supervision:
         self._plain = np.concatenate([along, across])[self._rows] / np.sqrt(times.size)
         self._drifts = np.concatenate([0 * drifts, drifts])[self._rows] / np.sqrt(times.size)
 
-        errors = np.array([torus.gather(attrgetter("pointwise_error")) for torus in tori]).T / frame.scales[:, None]
+        errors = np.array([torus.by_variable("pointwise_error") for torus in tori]).T / frame.scales[:, None]
         variances = (frame.mixing**2 @ errors**2)[:, :, None]
         mixed = (variances + np.roll(variances, degrees, axis=0)) / 2
         self._variances = np.where(np.concatenate([librating] * 2), mixed, variances)[self._rows]

@@ -15,7 +15,7 @@ GOLDEN = (np.sqrt(5) - 1) / 2
 # Two frequencies that part by less than this many radians over a run are one.
 _RESOLVED = 0.1
 # A mode belongs to one pair (q, p) if that pair holds this share of its area.
-LOCALISED = 0.9
+_LOCALISED = 0.9
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,10 @@ class Torus:
             for b in self.parts
         )
 
+    def by_variable(self, name: str) -> np.ndarray:
+        """(2n,) one attribute of the parts' series, such as ``"noise"``."""
+        return self.gather(attrgetter(name))
+
     def gather(self, read: Callable[[Series], np.ndarray]) -> np.ndarray:
         """Join what `read` gives for each part's columns, in the order of the state."""
         order = np.argsort(np.concatenate([part.columns for part in self.parts]))
@@ -85,6 +89,14 @@ class Torus:
 def spread_evenly(count: int) -> np.ndarray:
     """Numbers between 0 and 1, by the golden ratio, which fall in step with no period."""
     return np.arange(1, count + 1) * GOLDEN % 1
+
+
+def mode_order(shapes: np.ndarray, rates: np.ndarray, pairs: list[int]) -> np.ndarray:
+    """The order of the (modes, 2n) `shapes`: that of the `pairs` if each has one, or else that of the `rates`."""
+    areas = np.abs(_areas(shapes))
+    homes = areas.argmax(axis=1)
+    localised = sorted(homes) == pairs and (areas.max(axis=1) > _LOCALISED * areas.sum(axis=1)).all()
+    return np.argsort(homes if localised else rates)
 
 
 def fit_tori(orbits: Sequence[Orbit], names: Sequence[str]) -> list[Torus]:
@@ -168,14 +180,11 @@ def _shapes(orbit: Orbit, part: ModeGroup) -> np.ndarray:
 
 
 def _label_by_pair(orbit: Orbit, part: ModeGroup) -> tuple[list[int], np.ndarray]:
-    """Number the librating modes after their pairs if each has one, or else by rising frequency."""
+    """The librating pairs of `part`, and the shapes of their modes."""
     turning = int(orbit.rotating[part.modes].sum())
     pairs = [pair for pair in part.modes if not orbit.rotating[pair]]
     shapes = _shapes(orbit, part)[turning:]
-    areas = np.abs(_areas(shapes))
-    homes = np.argmax(areas, axis=1)
-    localised = sorted(homes) == pairs and (areas.max(axis=1) > LOCALISED * areas.sum(axis=1)).all()
-    return pairs, shapes[np.argsort(homes if localised else np.abs(part.series.base[turning:]))]
+    return pairs, shapes[mode_order(shapes, np.abs(part.series.base[turning:]), pairs)]
 
 
 def _modes_seen_apart(orbits: Sequence[Orbit], coupled: list[list[ModeGroup]]) -> np.ndarray:
@@ -231,7 +240,7 @@ def _torus(orbit: Orbit, moving: list[ModeGroup]) -> Torus:
         shapes[part.modes] = _shapes(orbit, part)
     parts = moving + _dependent_parts(orbit, frequencies, frequency_errors)
     torus = Torus(orbit, parts, actions, action_errors, frequencies, frequency_errors, shapes)
-    mean, drift, uncertainty = (torus.gather(attrgetter(name)) for name in ("mean", "drift", "uncertainty"))
+    mean, drift, uncertainty = (torus.by_variable(name) for name in ("mean", "drift", "uncertainty"))
     for pair in np.flatnonzero(orbit.rotating):
         # The area of a rotating pair counts in the direction in which its angle advances.
         actions[pair] = mean[degrees + pair] + actions[pair] * (-1 if frequencies[pair] * drift[pair] < 0 else 1)

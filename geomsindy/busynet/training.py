@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
@@ -72,7 +72,7 @@ def initial_weights(
     return rng.standard_normal((layers, width, features + 2)) * sizes
 
 
-def assess(encoder: Encoder, tori: Sequence[Torus], curvatures: np.ndarray, iterations: int) -> Training:
+def _assess(encoder: Encoder, tori: Sequence[Torus], curvatures: np.ndarray, iterations: int) -> Training:
     """Judge an encoder on points of the tori."""
     return _judge(encoder, Supervision(encoder.frame, tori, curvatures, _CHECK_POINTS, 0.5), iterations)
 
@@ -81,7 +81,7 @@ def assess_linear_map(tori: Sequence[Torus]) -> Training:
     """Judge the linear map alone, as the encoder of a linear system."""
     frame, degrees = fit_frame(tori), len(tori[0].actions)
     encoder = Encoder(frame, np.empty((0, degrees)), np.empty((0, 1, degrees + 2)))
-    return assess(encoder, tori, np.zeros((len(tori), degrees, degrees)), 0)
+    return _assess(encoder, tori, np.zeros((len(tori), degrees, degrees)), 0)
 
 
 def train_network(
@@ -91,11 +91,6 @@ def train_network(
     frame, spectrum, published = fit_frame(tori), Spectrum.of(tori), method.training == "paper"
     # A series would bend to whatever irregular motion gives it.
     form = "general" if method.form == "auto" and (published or not regular) else method.form
-    network: dict[str, Any] = {
-        "layers": method.layers,
-        "width": method.width,
-        "rng": np.random.default_rng(method.seed),
-    }
     steps = method.iterations or (_EPOCHS if published else _STEPS if len(frame.kinds) <= 2 else _MORE_STEPS)
     with _one_thread(), progress("Training BuSyNet", steps, verbose) as advance:
         from geomsindy.busynet.paper import learn_degree, train_as_published
@@ -104,12 +99,10 @@ def train_network(
         curvatures = head.curvatures * spectrum.rate / spectrum.action
         if published:
             encoder, head = train_as_published(method, frame, tori, head, steps, advance)
-            return head, assess(encoder, tori, curvatures, steps)
+            return head, _assess(encoder, tori, curvatures, steps)
         # Motion that is not regular has no tori to learn in detail.
         steps = steps if regular else steps // 10
-        return head, train(
-            frame, tori, curvatures, iterations=steps, tolerance=method.tolerance, advance=advance, **network
-        )
+        return head, _train(method, frame, tori, curvatures, steps, advance)
 
 
 @contextmanager
@@ -126,19 +119,16 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def train(
+def _train(
+    method: "BuSyNet",
     frame: LinearMap,
     tori: Sequence[Torus],
     curvatures: np.ndarray,
-    *,
-    layers: int,
-    width: int,
     iterations: int,
-    tolerance: float,
-    rng: np.random.Generator,
     advance: Callable[[int], object],
 ) -> Training:
-    """Train until the expected error of a forecast is below `tolerance`, or the fit is as good as the tori are."""
+    """Train until the expected error of a forecast is below the tolerance, or the fit is as good as the tori are."""
+    layers, width, tolerance, rng = method.layers, method.width, method.tolerance, np.random.default_rng(method.seed)
     chosen = np.sort(rng.permutation(len(tori))[:_MOST_ORBITS])
     tori, curvatures, degrees = [tori[i] for i in chosen], curvatures[chosen], len(frame.kinds)
     # Irrational steps give every layer new directions to shear in, and each pair other ones.

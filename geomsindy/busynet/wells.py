@@ -12,7 +12,8 @@ from geomsindy.arrays import Floats, Indices
 from geomsindy.busynet.coordinates import Coordinates, Encoded, batches
 from geomsindy.busynet.nodes import input_nodes, wrapped
 from geomsindy.busynet.profiles import Profile
-from geomsindy.busynet.quadrature import Landscape, Loops, bisect, solve_increasing
+from geomsindy.busynet.quadrature import Landscape, Loops
+from geomsindy.busynet.roots import bisect, solve_increasing
 from geomsindy.jit import compile_evaluator
 from geomsindy.symbolic.graph import Graph
 
@@ -72,11 +73,12 @@ class Wells(Coordinates):
         q, p, _, momentum = self._split(states)
         found = self
         with np.errstate(all="ignore"):
-            orbits = self._orbits(q, p, momentum)
+            charts = (orbits := self._orbits(q, p, momentum)).charts
             for run in np.argsort(orbits.high - orbits.low):
-                if np.isfinite(orbits.loops.action[run]) and found._orbits(q, p, momentum).charts[run] < 0:
+                if np.isfinite(orbits.loops.action[run]) and charts[run] < 0:
                     middle = (orbits.low[run] + orbits.high[run]) / 2
                     found = replace(found, basins=(*found.basins, Basin(float(middle), int(orbits.barriers[run]))))
+                    charts = found._orbits(q, p, momentum).charts
         order = sorted(found.basins, key=lambda basin: (basin.barriers < 0, basin.barriers, basin.position))
         return replace(self, basins=tuple(order))
 
@@ -158,7 +160,7 @@ class Wells(Coordinates):
     def _orbits(self, q: Floats, p: Floats, momentum: Floats) -> _Orbits:
         here, grid, rows = self._landscape(q, momentum), self._grid, np.arange(len(q))
         energy = here.height + here.mobility * p**2 / 2
-        heights, hollows = self._survey(momentum)
+        heights, well_numbers = self._survey(momentum)
         blocked, place = heights > energy[:, None], np.searchsorted(grid, q)[:, None]
         right, left = blocked & (np.arange(len(grid)) >= place), blocked & (np.arange(len(grid)) < place)
         bounded = right.any(axis=1) & left.any(axis=1)
@@ -170,12 +172,12 @@ class Wells(Coordinates):
         )
         rounds = ~bounded & self._periodic
         low, high = np.where(bounded, ends.T, np.where(rounds, [[-np.pi], [np.pi]], np.nan))
-        inner = hollows[rows[:, None], np.minimum(np.searchsorted(grid, ends), len(grid) - 1)]
+        inner = well_numbers[rows[:, None], np.minimum(np.searchsorted(grid, ends), len(grid) - 1)]
         barriers = np.where(rounds, ALL_BARRIERS, inner[:, 1] - inner[:, 0])
         charts = np.full(len(q), -1)
         for chart, basin in enumerate(self.basins):
             copies = basin.position + 2 * np.pi * self._periodic * np.arange(-1, 2)
-            own = hollows[:, np.searchsorted(grid, copies)]
+            own = well_numbers[:, np.searchsorted(grid, copies)]
             passes = ((inner[:, :1] <= own) & (own <= inner[:, 1:])).any(axis=1)
             charts[(barriers == basin.barriers) & (rounds | (passes & bounded))] = chart
         narrow = _NARROW * (np.abs(low + high) / 2 if self.scalable else np.full(len(q), np.ptp(self.extent)))
@@ -185,8 +187,8 @@ class Wells(Coordinates):
     def _loops_of(self, actions: Floats, momentum: Floats, chart: int) -> Loops:
         """The orbits with these actions, found by their kinetic energy at the bottom of the well."""
         basin, grid = self.basins[chart], self._grid
-        heights, hollows = self._survey(momentum)
-        own = hollows == hollows[:, np.searchsorted(grid, basin.position), None]
+        heights, well_numbers = self._survey(momentum)
+        own = well_numbers == well_numbers[:, np.searchsorted(grid, basin.position), None]
         lowest = np.clip(np.where(own & np.isfinite(heights), heights, np.inf).argmin(axis=1), 1, len(grid) - 2)
         q = bisect(lambda x: self._landscape(x, momentum).slope > 0, grid[lowest - 1], grid[lowest + 1])
         bottom, wanted = self._landscape(q, momentum), np.abs(actions)

@@ -7,6 +7,7 @@ import numpy as np
 import pint
 import pytest
 import sympy
+from matplotlib.figure import Figure
 from scipy.special import beta
 
 import geomsindy as gs
@@ -165,3 +166,39 @@ def test_buckingham_gives_exact_exponents_and_the_groups():
     assert gs.buckingham({"T": "s", "g": "m/s**2", "l": "m", "m": "kg"}).exponents["m"] == 0
     with pytest.raises(ValueError, match="No product of powers of m, k has the unit J"):
         gs.buckingham({"m": "kg", "k": "N/m"}, "J")
+
+
+def test_the_plot_of_actions_uses_the_constants_of_each_run(swings):
+    data, result = swings
+    actions = gs.plotting.plot_actions_and_angles(result, data, ax=Figure().subplots(1, 2))[0, 0]
+    for line, action in zip(actions.lines, result.actions[:, 0], strict=False):
+        assert line.get_ydata() == pytest.approx(action, rel=1e-6)
+
+
+def test_a_group_that_only_changes_the_scales_is_absorbed(series, forecast_error):
+    def planet(m):
+        return lambda r, angle, p, moment: [p / m, moment / (m * r**2), moment**2 / (m * r**3) - m / r**2, 0]
+
+    masses = [0.001, 0.02]
+    starts = [[1, 0, 0, 0.9 * masses[0]], [1.3, 0, 0, 1.25 * masses[1]]]
+    data = series(list(map(planet, masses)), starts, 40, angles=[1])
+    parameters = {"G": "1 N*m**2/kg**2", "M": "1 kg", "m": [f"{m} kg" for m in masses]}
+    with pytest.warns(gs.IdentificationWarning, match="outside its trained range"):
+        other = gs.identify(data, gs.BuSyNet(parameters)).with_constants(m="0.3 kg")
+    assert forecast_error(other, planet(0.3), [1, 0, 0, 0.27], 100) < 1e-8
+
+
+def test_two_values_of_a_group_do_not_test_how_it_enters(series):
+    data = series([coupled(0.3)] * 2 + [coupled(0.8)] * 2, [[1, 0, 0, 0], [0.2, 0.5, 0, 0.4]] * 2, 60)
+    parameters = {"m": "1 kg", "k": "1 N/m", "c": [f"{c} N/m" for c in (0.3, 0.3, 0.8, 0.8)]}
+    with pytest.warns(gs.IdentificationWarning, match="only two values"):
+        gs.identify(data, gs.BuSyNet(parameters))
+
+
+def test_a_logarithmic_potential(fit, forecast_error):
+    def rhs(q, p):
+        return [p, 1 / q - 1]
+
+    result = fit(rhs, [[q, 0] for q in (1.3, 2, 3)], 30, {"m": "1 kg", "f": "1 N", "e": "1 J"})
+    assert result.diagnostics.encoder == "quadrature"
+    assert forecast_error(result, rhs, [2.5, 0], 150) < 1e-9
