@@ -8,6 +8,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.console import Printable
+from geomsindy.fitting.objective import Point
 from geomsindy.integrators.drives import Hold
 
 
@@ -89,3 +90,12 @@ class Fit:
     constant_errors: Floats = field(default_factory=lambda: np.zeros(0))
     starts: Floats | None = None
     holds: Mapping[str, Hold] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, point: Point, root: Floats, diagnostics: Diagnostics) -> "Fit":
+        """The fit at `point`, given the `root` of the covariance of its constants and then its members."""
+        size, constants = len(point.coefficients), point.parameters.constants
+        members, errors = np.append(size + np.arange(len(constants)), point.members), np.zeros(size + len(constants))
+        errors[members] = np.linalg.norm(root, axis=1)
+        blocks = (CovarianceBlock(members, root),)
+        return cls(point.coefficients, errors[:size], diagnostics, list, blocks, constants, errors[size:])

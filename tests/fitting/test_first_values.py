@@ -36,6 +36,13 @@ def test_a_saturation_is_chosen_from_among_polynomials(guess):
     assert result.constants["K"] == pytest.approx(0.3, rel=0.08)
 
 
+@pytest.mark.parametrize(("low", "high"), [(0.25, 0.33), (0.01, 0.35)])
+def test_bounds_that_leave_out_the_usual_size_of_a_constant(low, high):
+    unknown = gs.Unknown(low=low, high=high)
+    result = gs.identify(uptake(), gs.SINDy(CUBIC + gs.CustomBasis(["x/(K + x)"]), unknowns={"K": unknown}))
+    assert result.constants["K"] == pytest.approx(0.3, rel=0.08)
+
+
 def test_the_range_that_is_scanned_follows_the_units():
     method = gs.SINDy(CUBIC + gs.CustomBasis(["x/(K + x)"]), unknowns=["K"])
     plain, small = (gs.identify(uptake(unit), method).constants["K"] for unit in (1.0, 1e-7))
@@ -44,7 +51,13 @@ def test_the_range_that_is_scanned_follows_the_units():
 
 @pytest.mark.parametrize(
     ("term", "guess", "truth"),
-    [("sin(w*t + c)", None, 1.7), ("sin(w*t + c)", 7.0, 1.7), ("cos(2*pi*(t - c)/w)", None, 2 * np.pi / 1.7)],
+    [
+        ("sin(w*t + c)", None, 1.7),
+        ("sin(w*t + c)", 7.0, 1.7),
+        ("sin(w*t + c)", -5.0, 1.7),
+        ("sin(w*(t - c))", None, 1.7),
+        ("cos(2*pi*(t - c)/w)", None, 2 * np.pi / 1.7),
+    ],
 )
 def test_a_drive_of_unknown_frequency_and_phase_from_positions(term, guess, truth):
     def field(t, z):

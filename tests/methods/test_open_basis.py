@@ -168,3 +168,24 @@ def test_what_cannot_be_searched_is_refused_with_a_remedy():
         gs.identify(data, gs.SINDy(gs.OpenBasis() * gs.PolynomialBasis(1)))
     with pytest.raises(ValueError, match=r"Give names from.*saturations"):
         gs.OpenBasis(families=["hill"])
+
+
+def test_one_rate_serves_a_whole_lattice():
+    model, random = gs.systems.toda(4), np.random.default_rng(0)
+    states = random.normal(0, 0.7, (8, 300))
+    data = gs.TrainingData(states, model.predict(states), names=model.names)
+    result = gs.identify(data, gs.HamiltonianSINDy(gs.OpenBasis()))
+    assert (result.nterms, len(result.constants)) == (8, 1)
+    assert gap(result.hamiltonian, model.hamiltonian) < 1e-8
+
+
+@pytest.mark.parametrize("rates", [False, True])
+def test_a_term_with_a_named_constant_joins_the_search(rates):
+    side = 0.3 - 1.5 * sympy.atan(2.2 * x)
+    data = series({x: side}, [[-3.0], [3.0]], 4.0)
+    if rates:
+        data = gs.TrainingData(data.states.T, sympy.lambdify(x, side)(data.states.T), names=["x"])
+    result = gs.identify(
+        data, gs.SINDy(gs.OpenBasis() + gs.CustomBasis(["atan(b*x)"]), unknowns={"b": gs.Unknown(low=0)})
+    )
+    assert (result.nterms, result.constants) == (2, {"b": pytest.approx(2.2, rel=1e-5)})

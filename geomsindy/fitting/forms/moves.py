@@ -113,7 +113,7 @@ class Moves:
         found, plains = [], len(self._problem.prices)
         for columns, quota in ((second[:, :plains], 0), (second[:, plains:], width)):
             left = np.maximum(misfit - gains**2 - columns.max(axis=1, initial=0.0), 0.0)
-            criteria = self._problem.rows.deviances(left) + self._problem.prices[terms]
+            criteria = self._problem.rows.deviance(left) + self._problem.prices[terms]
             for row in np.argsort(criteria, kind="stable")[: _FEW if columns.size else 0].tolist():
                 fuller = tuple(sorted((*plain, int(terms[row]))))
                 found += self._best_for(
@@ -139,7 +139,10 @@ class Moves:
     @cached_property
     def _removals(self) -> list[tuple[tuple[int, ...], tuple[Part, ...], Floats]]:
         """What is left after each drop, and the directions of the span that only the dropped parameters reach."""
-        return [(*left, orthonormal_factors(self._inverse[gone].T)[0]) for *left, gone in _removals(self._form)]  # type: ignore[misc]
+        return [
+            (plain, parts, orthonormal_factors(self._inverse[gone].T)[0])
+            for plain, parts, gone in _removals(self._form)
+        ]
 
     def _best_for(self, base: _Base, width: int, few: int) -> list[Proposal]:
         problem, dictionary, (plain, parts, misfit, inner, free) = self._problem, self._dictionary, base
@@ -148,9 +151,7 @@ class Moves:
         left[free < DEPENDENT**2] = np.inf
 
         def best(misfits: Floats, prices: Floats, most: int | None) -> list[tuple[int, float]]:
-            criteria = np.where(
-                price + prices < self._dearest, problem.rows.deviances(misfits) + price + prices, np.inf
-            )
+            criteria = np.where(price + prices < self._dearest, problem.rows.deviance(misfits) + price + prices, np.inf)
             order = np.argsort(criteria, kind="stable")[:most]
             return [pair for pair in zip(order.tolist(), criteria[order].tolist(), strict=True) if pair[1] < np.inf]
 

@@ -14,7 +14,7 @@ from geomsindy.fitting.constants import Constants, Parameters
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.forms.dictionary import Dictionary
 from geomsindy.fitting.forms.projection import Form, Part, Problem
-from geomsindy.fitting.forms.ranges import Ranges, Scan, within
+from geomsindy.fitting.forms.ranges import Scan, constant_scans
 from geomsindy.fitting.forms.rows import Rows
 from geomsindy.fitting.forms.scanning import rescan
 from geomsindy.fitting.forms.search import Effort, Search
@@ -66,21 +66,14 @@ class NamedSearch:
         for row, candidate, node, scale in zip(*(array.tolist() for array in family.entries), strict=True):
             self._fields[candidate][row] = graph.scale(scale, node)
         self._held = [sorted(graph.inputs_of(own.values()) & self._numbers.keys()) for own in self._fields]
-        guesses = {graph.symbols[place]: constants.guess[number] for place, number in self._numbers.items()}
-        values = {
-            symbol: value for symbol, value in zip(graph.symbols, arguments, strict=True) if symbol not in guesses
-        }
         sizes = np.append(np.full(family.size, np.nan), 1 / np.abs(family.fixed_values))
         terms = [
             (candidate.term, size * rate_scale[min(own, default=0)] if candidate.line.kind != "energy" else np.nan)
             for candidate, size, own, held in zip(family.candidates, sizes, self._fields, self._held, strict=True)
             if held
         ]
-        scans = Ranges(values, guesses, windows, duration).read(terms)
-        self.scans: dict[int, Scan] = {
-            place: within(scans[graph.symbols[place]], constants.guess[n], constants.low[n], constants.high[n])
-            for place, n in self._numbers.items()
-        }
+        scans = constant_scans(graph.symbols, arguments, constants, terms, windows, duration)
+        self.scans = dict(zip(self._numbers, scans, strict=True))
         self.blocks = [self._block(*each, readings) for each in self._tied_candidates()]
 
     def search(self, rows_of: RowsOf) -> list[Form | None]:
@@ -185,10 +178,8 @@ class NamedSearch:
 def _components(links: list[list[int]]) -> Indices:
     """A label for each list, which is the same for lists that share a number, directly or through others."""
     owners, shared = np.array([(i, len(links) + n) for i, own in enumerate(links) for n in own]).T
-    size = shared.max() + 1
-    return connected_components(coo_array((np.ones(len(owners)), (owners, shared)), (size, size)), False)[1][
-        : len(links)
-    ]
+    graph = coo_array((np.ones(len(owners)), (owners, shared)), (shared.max() + 1,) * 2)
+    return connected_components(graph, directed=False)[1][: len(links)]
 
 
 def _starts(scans: list[Scan], most: int) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from geomsindy.arrays import Floats
 from geomsindy.fitting.family import term_complexity
 from geomsindy.fitting.forms.catalogue import Catalogue, Term
 from geomsindy.fitting.forms.dictionary import Dictionary
@@ -120,8 +121,9 @@ class OpenSum:
         base = search.start((), self._known)
         for form in forms:
             search.start(form.plain, form.parts)
-        for stop in (self._given, self._simple) if base and groups is None else ():
-            search.start_sparse(range(stop), base)  # type: ignore[arg-type]
+        if base and groups is None:
+            for stop in (self._given, self._simple):
+                search.start_sparse(range(stop), base)
         return search
 
     def _search_widely(self, search: Search) -> Search:
@@ -139,10 +141,13 @@ class OpenSum:
 
     def borrow(self, parts: Sequence[Part]) -> dict[TermGroup, Part]:
         """Try the `parts` of other sums here, with their constants. Returns the part that each new group stands for."""
-        held = {"price": _BORROWED_PRICE, "repeats": False}
-        lent = {replace(p.group, starts=p.constants[None], low=p.constants, high=p.constants, **held): p for p in parts}  # type: ignore[arg-type]
+        lent = {_held_at(part.group, part.constants): part for part in parts}
         search = self._begin(self.forms[0].problem.rows, list(lent), _SECOND._replace(beam=2), self.forms[:3])
         search.explore(nearby=True)
         if any(part.group in lent for part in search.best.parts) and search.best.criterion < self.forms[0].criterion:
             self.forms = sorted([search.best, *self.forms], key=lambda form: form.criterion)
         return lent
+
+
+def _held_at(group: TermGroup, constants: Floats) -> TermGroup:
+    return replace(group, starts=constants[None], low=constants, high=constants, price=_BORROWED_PRICE, repeats=False)

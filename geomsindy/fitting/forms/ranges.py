@@ -1,6 +1,6 @@
 """The values at which a constant makes a difference to its term on given data, whatever the units."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +8,14 @@ import sympy
 from sympy import Add, Expr, Mul, Symbol
 
 from geomsindy.arrays import Floats
+from geomsindy.fitting.constants import Constants
 from geomsindy.symbolic.delays import Delayed
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.interpreter import Interpreter
 
 # A constant is tried at these multiples of the size at which it balances what stands beside it, and of a guess.
 _MULTIPLES = np.geomspace(0.02, 50, 13)
-GUESS_REACH = 6.0
+_GUESS_REACH = 6.0
 _EXPONENTS = np.array([-3, -2, -1.5, -1, -0.5, 0.25, 0.5, 0.75, 1.25, 1.5, 2, 2.5, 3, 4, 6, 9])
 _QUANTILES = np.linspace(0.04, 0.96, 12)
 # Neighbouring frequencies drift apart by this angle over the data, which keeps one of them within the main peak.
@@ -30,23 +31,44 @@ class Scan(NamedTuple):
     dense: bool = False
 
 
-def frequencies(samples: Floats, windows: int) -> Floats:
+def _frequencies(samples: Floats, windows: int) -> Floats:
     """The frequencies of a wave in `samples` that so many `windows` can resolve."""
     return np.arange(0.5, np.pi * windows / _DRIFT) * _DRIFT / (np.ptp(samples) or 1.0)
 
 
-class Ranges:
-    """Finds the `scans` of some constants by walking their terms, from the `values` of all other symbols.
+def constant_scans(
+    symbols: Sequence[Symbol],
+    arguments: Any,
+    constants: Constants,
+    terms: Iterable[tuple[Expr, float]],
+    windows: int,
+    duration: float,
+) -> list[Scan]:
+    """A scan for each of the `constants` that vary, within its bounds.
 
-    There are so many `windows` on the data, whose runs last about a `duration`.
+    The `symbols` end in the constants, and have the values `arguments`. Each of the `terms` comes with the size that it
+    must have, or NaN. There are so many `windows` on the data, whose runs last about a `duration`.
     """
+    sought = [symbols[place - len(constants.names)] for place in constants.varying]
+    numbers = constants.owner.searchsorted(constants.varying)
+    values = {symbol: value for symbol, value in zip(symbols, arguments, strict=True) if symbol not in sought}
+    with np.errstate(all="ignore"):
+        scans = _Ranges(values, dict(zip(sought, constants.guess[numbers], strict=True)), windows, duration).read(terms)
+    return [
+        _within(scans[symbol], constants.guess[n], constants.low[n], constants.high[n])
+        for symbol, n in zip(sought, numbers, strict=True)
+    ]
+
+
+class _Ranges:
+    """Finds the `scans` of some constants by walking their terms, from the `values` of all other symbols."""
 
     def __init__(self, values: Mapping[Symbol, Any], guesses: Mapping[Symbol, float], windows: int, duration: float):
         self._values, self._guesses, self._windows, self._duration = dict(values), guesses, windows, duration
         self.scans: dict[Symbol, Scan] = {}
 
     def read(self, terms: Iterable[tuple[Expr, float]]) -> dict[Symbol, Scan]:
-        """A scan for each constant of the `terms`, which come with the size that each must have, or NaN."""
+        """A scan for each constant of the `terms`."""
         terms = list(terms)
         while unsized := [symbol for symbol in self._guesses if symbol not in self.scans]:
             for term, size in terms:
@@ -115,7 +137,7 @@ class Ranges:
 
     def _wave_scan(self, slope: Any) -> Scan:
         if np.ptp(slope) > 0:
-            values = frequencies(slope, self._windows)
+            values = _frequencies(slope, self._windows)
             return Scan(values, float(values[len(values) // 10]), True)
         return Scan(np.arange(-3, 5) * np.pi / 4 / np.mean(slope), 0.0)
 
@@ -137,17 +159,17 @@ class Ranges:
         return float(np.quantile(values, 0.7)) if len(values) else np.nan
 
 
-def within(scan: Scan, guess: float, low: float, high: float) -> Scan:
+def _within(scan: Scan, guess: float, low: float, high: float) -> Scan:
     """The values of `scan` that the bounds allow, and near a `guess` if there is one, which then comes first."""
     values, typical = scan.values, scan.typical if np.isnan(guess) else guess
     if scan.dense and guess < 0:
         values = -values
     if scan.dense and guess and not np.isnan(guess):
-        values = values[np.abs(np.log(np.abs(values / guess))) <= np.log(GUESS_REACH)]
+        values = values[np.abs(np.log(np.abs(values / guess))) <= np.log(_GUESS_REACH)]
     elif guess and not np.isnan(guess) and scan.typical:
         ratios = values / guess
-        near = values[(ratios > 1 / GUESS_REACH) & (ratios < GUESS_REACH)]
-        values = np.concatenate([guess * np.geomspace(1 / GUESS_REACH, GUESS_REACH, 8), near])
+        near = values[(ratios > 1 / _GUESS_REACH) & (ratios < _GUESS_REACH)]
+        values = np.concatenate([guess * np.geomspace(1 / _GUESS_REACH, _GUESS_REACH, 8), near])
     if np.isfinite(high - low):
         values = np.concatenate([values, np.linspace(low, high, 11)[1:-1]])
     elif np.isfinite(low) or np.isfinite(high):

@@ -42,9 +42,8 @@ class RateRows:
         """Weigh the rows of some `equations` by the residual of their `form`. None if that hardly changes them."""
         before = self._weights[equations]
         sizes = np.abs(form.residual).reshape(before.shape) / before
-        levels = np.maximum(MEDIAN_TO_DEVIATION * np.median(sizes, axis=1), NOISE_FLOOR * self.scale[equations])[
-            :, None
-        ]
+        typical = MEDIAN_TO_DEVIATION * np.median(sizes, axis=1, keepdims=True)
+        levels = np.maximum(typical, NOISE_FLOOR * self.scale[equations, None])
         self._weights[equations] = 1 / levels / np.maximum(sizes / levels / _OUTLIER, 1.0) ** 2
         changed = np.ptp(np.log(self._weights[equations] / before)) > np.log(_SAME_WEIGHTS)
         return self.rows(equations) if changed else None

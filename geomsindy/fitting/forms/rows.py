@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from geomsindy.arrays import Floats
 
 # An estimate of the noise's variance may be this factor too low. A larger residual is an error of the model.
 _STILL_NOISE = 3.0
+_OF_NUMBERS: Any = min, max, math.log
+_OF_ARRAYS: Any = np.minimum, np.maximum, np.log
+
+Misfit = TypeVar("Misfit", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -62,27 +66,19 @@ class Rows:
         count = len(self.whiteners[0])
         return slice(equation * count, (equation + 1) * count)
 
-    def deviance(self, misfit: float) -> float:
+    def deviance(self, misfit: Misfit) -> Misfit:
         """The `deviance` of a `misfit` of these rows."""
         return deviance(misfit, len(self.target), self.independent, self.floor)
-
-    def deviances(self, misfits: Floats) -> Floats:
-        """`deviance` of each of `misfits`."""
-        count = len(self.target)
-        ratios = misfits / (count * self.floor)
-        beyond = self.independent * np.log(np.maximum(ratios / _STILL_NOISE, 1.0))
-        return count * (np.minimum(ratios, 1.0) + np.log(np.minimum(np.maximum(ratios, 1.0), _STILL_NOISE))) + beyond
 
     def is_noise(self, misfit: float) -> bool:
         """Whether a `misfit` is small enough to be noise."""
         return misfit <= _STILL_NOISE * len(self.target) * self.floor
 
 
-def deviance(misfit: float, count: int, independent: float, floor: float) -> float:
+def deviance(misfit: Misfit, count: int, independent: float, floor: float) -> Misfit:
     """−2 ln of the likelihood of the `misfit` of so many rows, whose noise may be larger than was thought."""
+    # A search asks for single numbers so often that NumPy's overhead would show.
+    least, most, log = _OF_ARRAYS if isinstance(misfit, np.ndarray) else _OF_NUMBERS
     ratio = misfit / (count * floor)
-    if ratio <= 1:
-        return count * ratio
-    if ratio <= _STILL_NOISE:
-        return count * (1 + math.log(ratio))
-    return count * (1 + math.log(_STILL_NOISE)) + independent * math.log(ratio / _STILL_NOISE)
+    beyond = independent * log(most(ratio / _STILL_NOISE, 1.0))
+    return count * (least(ratio, 1.0) + log(least(most(ratio, 1.0), _STILL_NOISE))) + beyond

@@ -29,8 +29,8 @@ _SMALL = 3
 _MOST_ADDED = 3
 # So many of the models with each further part are pruned.
 _PRUNED = 3
-# In each heat of a race, this share of the proposals takes so many steps.
-_HEATS = ((0.33, 2), (0.1, 4), (0.0, None))
+# In each round of refinement, this share of the proposals takes so many steps.
+_ROUNDS = ((0.33, 2), (0.1, 4), (0.0, None))
 # While no model explains the data, those with up to so many parameters are extended even if none pays its price.
 _LEAST_DEPTH = 5
 
@@ -104,14 +104,14 @@ class Search:
             if form is None or self.is_explained(form) or self._is_spent:
                 break
             offers = Moves(self.dictionary, form).additions(wide)
-            winners = self._race([offer for offer in offers if not self._level(offer)[1]])
+            winners = self._refine_best([offer for offer in offers if not self._level(offer)[1]])
             if not winners or winners[0].criterion >= form.criterion:
                 break
             form = winners[0]
             # The first shapes were chosen while they stood in for the later ones too.
             for _ in range(added * (not self.is_explained(form))):
                 offers = Moves(self.dictionary, form).swaps(wide, 0)
-                winners = self._race([offer for offer in offers if set(terms) <= set(offer.plain)])
+                winners = self._refine_best([offer for offer in offers if set(terms) <= set(offer.plain)])
                 if not winners or winners[0].criterion > form.criterion - RIVAL_MARGIN:
                     break
                 form = winners[0]
@@ -149,9 +149,8 @@ class Search:
         beam, key = self._beams.setdefault(self._level(form), []), self._key(form)
         twins = [o for o in beam if self._key(o) == key or abs(o.misfit - form.misfit) < _SAME_MISFIT * form.misfit]
         if all(form.criterion < twin.criterion for twin in twins):
-            beam[:] = sorted([*(o for o in beam if o not in twins), form], key=lambda o: o.criterion)[
-                : self.effort.beam
-            ]
+            beam[:] = sorted([*(o for o in beam if o not in twins), form], key=lambda o: o.criterion)
+            del beam[self.effort.beam :]
         return form
 
     @property
@@ -191,12 +190,12 @@ class Search:
                 fresh[key] = offer
                 self._tried.add(key)
         for level in dict.fromkeys(map(self._level, fresh.values())):
-            self._race([offer for offer in fresh.values() if self._level(offer) == level])
+            self._refine_best([offer for offer in fresh.values() if self._level(offer) == level])
 
-    def _race(self, offers: Sequence[Proposal]) -> list[Form]:
+    def _refine_best(self, offers: Sequence[Proposal]) -> list[Form]:
         """Refine all of the `offers` a little and the best of them fully. Keeps those, and returns them, best first."""
         forms = list(filter(None, (self.problem.form(offer.plain, offer.parts) for offer in offers)))
-        for share, steps in _HEATS:
+        for share, steps in _ROUNDS:
             forms = sorted(forms, key=lambda form: form.promise)[: max(int(share * len(offers)), self.effort.beam)]
             forms = [self.problem.refine(form, self._bar(form), steps=steps) for form in forms]
         return sorted(map(self.keep, forms), key=lambda form: form.criterion)
@@ -209,11 +208,7 @@ class Search:
     def _level(self, model: Form | Proposal) -> tuple[int, bool]:
         """The number of parameters, and whether all terms are simple. Such models have beams of their own."""
         simple = self.problem.is_simple(model.plain, model.parts)
-        return _terms(model) + sum(len(part.constants) for part in model.parts), simple
+        return len(model.plain) + sum(len(part.sought) + len(part.constants) for part in model.parts), simple
 
     def _key(self, model: Form | Proposal) -> Hashable:
         return model.plain, tuple(sorted((self._numbers.get(group, -1), members) for group, members, _ in model.parts))
-
-
-def _terms(model: Form | Proposal) -> int:
-    return len(model.plain) + sum(len(part.sought) for part in model.parts)

@@ -18,7 +18,7 @@ from geomsindy.fitting.implicit.balance import Balance, Residual, Windows
 from geomsindy.fitting.implicit.review import check_equivalents, require_velocities
 from geomsindy.fitting.implicit.search import Search
 from geomsindy.fitting.noise import root_mean_square, systematic_share
-from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
+from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.regression.selection import neighbouring_supports
 from geomsindy.regression.thresholding import sequential_threshold
@@ -47,8 +47,6 @@ def fit_accelerations(family: ModelFamily, data: TrainingData, settings: Setting
     model_error = _review(search, point, snapshots, doubts)
     if settings.threshold is not None:
         point = _threshold(search, point, settings, doubts)
-    fit = _describe(search, point, slips)
-    notes = {"unidentifiable": doubts.unidentifiable, "warnings": doubts.warnings, "model_error": model_error}
 
     def alternatives() -> list[Fit]:
         regression = search.linear_model(point)
@@ -58,7 +56,7 @@ def fit_accelerations(family: ModelFamily, data: TrainingData, settings: Setting
         rivals = (search.fitted(point.parameters.with_terms(regression.solve(each), each)) for each in supports)
         return [_describe(search, rival, slips) for rival in rivals if rival]
 
-    return replace(fit, diagnostics=replace(fit.diagnostics, **notes), alternatives=alternatives)  # type: ignore[arg-type]
+    return replace(_describe(search, point, slips, doubts, model_error), alternatives=alternatives)
 
 
 def _search(family: ModelFamily, snapshots: Snapshots, constants: Constants) -> Search:
@@ -77,10 +75,8 @@ def _converged(search: Search, point: Residual, settings: Settings) -> Residual:
 def _review(search: Search, point: Residual, snapshots: Snapshots, doubts: Doubts) -> float:
     """Note each doubt about the automatic choice. Returns the share of the accelerations that the model misses."""
     balance, family, some = search.balance, search.balance.family, slice(None, None, -(-snapshots.size // EXAMINED))
-    arguments, shares = (
-        balance.windows.arguments(point.parameters.constants)[:, some],
-        search.level(point) / balance.size,
-    )
+    arguments = balance.windows.arguments(point.parameters.constants)[:, some]
+    shares = search.level(point) / balance.size
     inexact = shares > NOISE_FLOOR
     missed = shares * np.sqrt(systematic_share(arguments.T, point.residuals[some])) * inexact
     if (missed > TOLERANCE).any():
@@ -105,9 +101,8 @@ def _threshold(search: Search, automatic: Residual, settings: Settings, doubts: 
 
     def refit(support: Mask) -> Floats:
         nonlocal latest
-        if (
-            begun := search.balance.linearise(automatic.parameters.with_terms(automatic.coefficients, support))
-        ) is None:
+        begun = search.balance.linearise(automatic.parameters.with_terms(automatic.coefficients, support))
+        if begun is None:
             raise ValueError(
                 f"The terms that threshold={settings.threshold} keeps give a singular mass matrix. "
                 "Lower the threshold, or leave it out."
@@ -121,7 +116,7 @@ def _threshold(search: Search, automatic: Residual, settings: Settings, doubts: 
     return latest
 
 
-def _describe(search: Search, point: Residual, slips: Floats) -> Fit:
+def _describe(search: Search, point: Residual, slips: Floats, doubts: Doubts | None = None, missed: float = 0.0) -> Fit:
     """`slips` are what the velocities differ by from the rates of their coordinates."""
     balance, level = search.balance, search.level(point)
     residuals = dict(zip(balance.family.names, np.append(slips, level).tolist(), strict=True))
@@ -131,11 +126,10 @@ def _describe(search: Search, point: Residual, slips: Floats) -> Fit:
         residuals=residuals,
         noise=residuals,
         samples_used=len(point.residuals),
+        unidentifiable=doubts.unidentifiable if doubts else (),
+        warnings=doubts.warnings if doubts else (),
+        model_error=missed,
     )
-    size, constants = balance.family.size, point.parameters.constants
     root = point.joint.covariance_root(np.ones(point.joint.size, dtype=bool))
     root *= np.sqrt(np.mean((level / balance.noise) ** 2))
-    members, errors = np.append(size + np.arange(len(constants)), point.members), np.zeros(size + len(constants))
-    errors[members] = np.linalg.norm(root, axis=1)
-    covariance = (CovarianceBlock(members, root),)
-    return Fit(point.coefficients, errors[:size], diagnostics, list, covariance, constants, errors[size:])
+    return Fit.at(point, root, diagnostics)

@@ -8,9 +8,9 @@ from sympy import Symbol
 
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.constants import Parameters
+from geomsindy.fitting.forms.ranges import constant_scans
 from geomsindy.fitting.implicit.balance import Balance, Residual
 from geomsindy.fitting.implicit.proposals import MassHold, definite_proposals
-from geomsindy.fitting.implicit.scanning import constant_scans
 from geomsindy.fitting.implicit.terms import terms_of
 from geomsindy.fitting.noise import root_mean_square
 from geomsindy.regression.problem import Regression
@@ -58,7 +58,7 @@ class Search:
 
     def best(self, duration: float) -> Residual:
         """The best model that is found from no start, on runs that last about a `duration`."""
-        constants, scans = self.balance.constants, constant_scans(self.balance, duration)
+        constants, scans = self.balance.constants, self._scans(duration)
         trials = (
             [scans[place][attempt % len(scans[place])] for place in constants.owner] for attempt in range(_ROUNDS)
         )
@@ -91,6 +91,16 @@ class Search:
         rivals = filter(None, (self.fitted(free.parameters.with_terms(values)) for values in fewer.values()))
         near = (rival for rival in rivals if np.log(self.level(rival) / level).mean() < np.log(_NEARLY))
         return min(near, key=lambda rival: (len(rival.members), self.criterion(rival)), default=None)
+
+    def _scans(self, duration: float) -> dict[int, Floats]:
+        """For each constant that is sought, by its place among the names, values to try with the likeliest first."""
+        family, constants, windows = self.balance.family, self.balance.constants, self.balance.windows
+        if not constants.size:
+            return {}
+        parts = [*(candidate.term for candidate in family.candidates), *family.structure.variables.measured.values()]
+        arguments, terms = windows.arguments(np.nan_to_num(constants.guess)), [(part, np.nan) for part in parts]
+        scans = constant_scans(family.graph.symbols, arguments, constants, terms, len(windows.shares), duration)
+        return {place: scan.values for place, scan in zip(constants.varying.tolist(), scans, strict=True)}
 
     def _uncoupled(self, free: Residual, best: Residual) -> Residual:
         """`best`, or a better model that has springs where it has constant masses off the diagonal.

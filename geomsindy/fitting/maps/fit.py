@@ -14,7 +14,7 @@ from geomsindy.fitting.maps.estimate import RATIOS, Estimate, settle
 from geomsindy.fitting.maps.forced import likeliest
 from geomsindy.fitting.maps.review import Account, review
 from geomsindy.fitting.maps.series import Series, prepare
-from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
+from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
 from geomsindy.fitting.shooting.problem import Shooting
@@ -138,17 +138,10 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
 
 def _describe(estimate: Estimate, doubts: Doubts | None = None, *, outliers: int, step: float) -> Fit:
     point, shooting, account = estimate.point, estimate.shooting, Account(estimate)
-    family, constants = shooting.flow.family, point.parameters.constants
+    family, spare = shooting.flow.family, max(estimate.steps - point.joint.size, 1)
     # Exact data was weighed as if it had some noise.
-    variance = (point.misfit + account.systematic_misfit**2 / max(point.misfit, 1)) / max(
-        estimate.steps - point.joint.size, 1
-    )
+    variance = (point.misfit + account.systematic_misfit**2 / max(point.misfit, 1)) / spare
     root = np.sqrt(variance) * point.joint.covariance_root(np.ones(point.joint.size, dtype=bool))
-    members, errors = (
-        np.append(family.size + np.arange(len(constants)), point.members),
-        np.zeros(family.size + len(constants)),
-    )
-    errors[members] = np.linalg.norm(root, axis=1)
     levels = estimate.levels * min(np.sqrt(variance), 1.0)
     diagnostics = Diagnostics(
         converged=estimate.converged,
@@ -162,8 +155,7 @@ def _describe(estimate: Estimate, doubts: Doubts | None = None, *, outliers: int
         model_error=float(account.shares.max()),
         horizon=step * account.horizon,
     )
-    blocks, (own, others) = (CovarianceBlock(members, root),), np.split(errors, [family.size])
-    return Fit(point.coefficients, own, diagnostics, covariance=blocks, constants=constants, constant_errors=others)
+    return Fit.at(point, root, diagnostics)
 
 
 def _alternatives(estimate: Estimate) -> list[Estimate]:

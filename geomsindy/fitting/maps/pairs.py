@@ -38,10 +38,8 @@ class Pairs:
 
     def __init__(self, family: ModelFamily, data: TrajectoryData, prior: Prior) -> None:
         self._family, self._prior, self._count = family, prior, data.states.shape[1]
-        self._lags, self.runs = (
-            family.dimension // self._count,
-            np.arange(len(data.run_starts) - 1).repeat(np.diff(data.run_starts)),
-        )
+        self._lags = family.dimension // self._count
+        self.runs = np.arange(len(data.run_starts) - 1).repeat(np.diff(data.run_starts))
         self.places = np.arange(len(self.runs)) - data.run_starts[self.runs]
         inputs = self.lagged(np.array([*data.inputs.values()]).reshape(-1, len(self.runs)).T)
         signals = {"t": data.times} | dict(zip(lagged_names(list(data.inputs), self._lags), inputs.T, strict=True))

@@ -80,12 +80,8 @@ def _systematic_shares(estimate: Estimate) -> Floats:
         return np.zeros(surprises.shape[1])
     surprises /= column_norms(surprises)
     # Blurring keeps what is left of the noise in the states from deciding which are neighbours.
-    blur = (
-        2
-        * np.resize(estimate.noise, len(shooting.scale))
-        * np.random.default_rng(0).normal(size=point.states[rows].shape)
-    )
-    where = np.hstack([point.states[rows] + blur, shooting.record.drives[rows, :, 0]])
+    blurred = np.random.default_rng(0).normal(point.states[rows], 2 * np.resize(estimate.noise, len(shooting.scale)))
+    where = np.hstack([blurred, shooting.record.drives[rows, :, 0]])
     near = KDTree(where := where / spread(where)).query(where, 1 + _NEIGHBOURS)[1]
     others = near != np.arange(len(rows))[:, None]
     recurring = np.einsum("nm,nkm,nk->m", surprises, surprises[near], others) / _NEIGHBOURS
