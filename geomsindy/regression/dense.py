@@ -67,6 +67,6 @@ def _upper(matrix: Floats) -> Floats:
     return np.where(_below_diagonal(*matrix.shape), 0.0, matrix)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def _below_diagonal(rows: int, columns: int) -> Mask:
     return np.asfortranarray(np.tri(rows, columns, -1, dtype=bool))

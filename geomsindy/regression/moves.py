@@ -1,5 +1,6 @@
 """How the misfit changes when columns enter or leave a support, for all such moves at once."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -62,6 +63,18 @@ class Neighbourhood:
         """Each support with one column fewer whose change is under `below`."""
         changes = self._exit_changes
         return [self._move(changes[dropped], None, dropped) for dropped in np.flatnonzero(changes < below).tolist()]
+
+    def several(self, most: int) -> Iterator[Mask]:
+        """The supports without the weakest members and with the best other columns, if several each pay on their own.
+
+        At `most` so many change. Those that enter may depend on each other.
+        """
+        entries = self._changes_on_entry(self._overlap, self._remainder)
+        for columns, changes in ((self._members, self._exit_changes), (np.arange(len(entries)), entries)):
+            if (count := min(most, int((changes < 0).sum()))) > 1:
+                support = self.support.copy()
+                support[columns[changes.argsort()[:count]]] ^= True
+                yield support
 
     def swap(self) -> Move:
         """The best support with one column replaced."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from geomsindy.regression.moves import Move, Neighbourhood
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.ties import TiedNeighbourhood, Untied
 
-# Backward elimination drops columns one at a time from this size down, and a share of them at a time above it.
+# Supports up to this size change by one column at a time. Backward elimination drops a share of larger ones at once.
 _CAREFUL_SIZE = 64
 _BULK_SHARE = 0.3
 # A member that is worth this many times its price, against any replacement, is not an imitation.
@@ -168,21 +169,19 @@ def _independent(regression: Regression, costs: Floats, support: Mask) -> Mask:
 
 
 def _descend(regression: Regression, costs: Floats, start: Mask, visited: set[bytes]) -> Neighbourhood:
-    here = Neighbourhood(regression, start, costs)
-    while here.support.tobytes() not in visited:
-        visited.add(here.support.tobytes())
-        here = _better_neighbour(regression, costs, here) or here
-    return here
-
-
-def _better_neighbour(regression: Regression, costs: Floats, here: Neighbourhood) -> Neighbourhood | None:
-    for move in _moves_in_turn(here, costs):
-        if move.change < 0:
+    here, before = Neighbourhood(regression, start, costs), len(visited)
+    while (key := here.support.tobytes()) not in visited:
+        visited.add(key)
+        # A step's time grows as the cube of the support, so a long search of large ones takes ever longer strides.
+        stride = min((len(visited) - before) ** 2, int(np.count_nonzero(here.support)) - _CAREFUL_SIZE) // 2
+        far = (_independent(regression, costs, support) for support in (here.several(stride) if stride > 1 else ()))
+        near = (move.support for move in _moves_in_turn(here, costs) if move.change < 0)
+        for support in chain(far, near):
             # A predicted change is a difference of large numbers on exact data, so it is checked.
-            there = Neighbourhood(regression, move.support, costs)
-            if there.criterion < here.criterion:
-                return there
-    return None
+            if (there := Neighbourhood(regression, support, costs)).criterion < here.criterion:
+                here = there
+                break
+    return here
 
 
 def _moves_in_turn(here: Neighbourhood, costs: Floats) -> Iterator[Move]:

@@ -6,7 +6,7 @@ import pytest
 from geomsindy.regression.dependence import relations
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
-from geomsindy.regression.selection import select_support
+from geomsindy.regression.selection import improve_support, select_support
 
 
 def problem(seed, size=9, strength=1.0):
@@ -47,3 +47,12 @@ def test_a_relation_is_a_rival_only_if_it_replaces_chosen_columns():
     regression = Regression.of(np.column_stack([a, b, a + b, c, d, c - d, e]), a)
     found = relations(regression, np.ones(7), np.array([1.0, 0, 0, 0, 0, 0, 0]))
     assert [(columns.tolist(), growth) for columns, growth in found] == [([0, 1, 2], 1), ([3, 4, 5], np.inf)]
+
+
+def test_a_long_search_of_large_supports_finds_the_columns_and_no_repeats():
+    rng = np.random.default_rng(0)
+    matrix, truth = rng.standard_normal((300, 160)), rng.choice([0.0, 1.0, -2.0, 3.0], 160)
+    matrix[:, 150:], truth[150:] = matrix[:, :10], 0.0
+    regression, costs = Regression.of(matrix, matrix @ truth + rng.standard_normal(300)), 20 + np.arange(160) / 100
+    for start in (np.arange(160) < 70, np.ones(160, dtype=bool)):
+        np.testing.assert_array_equal(improve_support(regression, costs, start), truth != 0)
