@@ -102,3 +102,13 @@ def test_too_many_coefficients_are_refused_before_any_field_is_built(method, mon
     monkeypatch.delattr("geomsindy.symbolic.graph.Graph.node")
     with pytest.raises(ValueError, match="over the limit of 5,000"):
         gs.identify(gs.TrainingData(np.ones((30, 40)), np.ones((30, 40))), method)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_dense_model_that_few_samples_cannot_pay_for_is_not_taken_for_noise(seed):
+    rng = np.random.default_rng(seed)
+    inputs = rng.standard_normal((60, 85))
+    rates = rng.standard_normal(60) @ inputs + 0.15 * rng.standard_normal(85)
+    data = gs.TrainingData(rng.random(85), rates, inputs={f"u{i}": u for i, u in enumerate(inputs)})
+    result, _ = doubted(data, gs.SINDy(gs.CustomBasis(list(data.inputs))), "cannot explain")
+    assert result.diagnostics.model_error == pytest.approx(result.error, rel=0.05)

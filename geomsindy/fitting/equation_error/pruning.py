@@ -59,5 +59,7 @@ def prune(check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Dou
         doubts.check_margin(members, regression, prices[members], support[members])
     residuals = system.residuals(coefficients)
     smooth = check.smooth_shares(coefficients, residuals * (systematic == 0))
-    findings = Findings(systematic, smooth, state_noise, factors.max(initial=1.0))
+    # Dropped terms raise the residual, and all the factors with it. That is no unevenness.
+    growth = layout.largest(np.maximum(residuals / noise, 1.0) ** 2, layout.group_of_equation)
+    findings = Findings(systematic, smooth, state_noise, (factors / growth).max(initial=1.0))
     return Pruned(coefficients, factors, check.report(coefficients, residuals, findings, doubts))

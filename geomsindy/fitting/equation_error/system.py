@@ -122,9 +122,10 @@ class ReducedProblem:
         `unevenness` is by what factor uneven noise raises the variance of the chosen coefficients.
         """
         residuals = np.maximum(residuals, self.floor)
-        shares = 1 - (np.fmin(np.maximum(self.least_residuals, self.floor), residuals) / residuals) ** 2
-        widest = max(len(block.nodes) for block in self._layout.blocks)
-        return np.where(self.count * shares > _BEYOND_CHANCE * unevenness * noise_gain(widest), shares, 0.0)
+        left = (np.fmin(np.maximum(self.least_residuals, self.floor), residuals) / residuals) ** 2
+        chance = noise_gain(max(len(block.nodes) for block in self._layout.blocks))
+        # The gain is in units of the noise that is left. In units of the residual, it could never exceed the count.
+        return np.where(self.count * (1 - left) > _BEYOND_CHANCE * unevenness * chance * left, 1 - left, 0.0)
 
     def is_well_conditioned(self, group: Group) -> bool:
         """Whether a group's terms are certainly independent, as they are if they are distinct and its features are."""
