@@ -4,6 +4,7 @@ Every least-squares problem on the columns of A has the same solution and residu
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -56,10 +57,33 @@ def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Flo
         factor = _finite(triangular_factor(pilot.T))
     if stride == 1:
         return factor
-    factor, surprise = _refine(read, count, factor * np.sqrt(stride), targets)
-    if surprise > _PILOT_SURPRISE:
-        factor, _ = _refine(read, count, factor, targets)
+    return _refined(partial(_gram, read, count, width), factor * np.sqrt(stride), targets)
+
+
+def reduce_matrix(matrix: Floats, targets: int = 1) -> Floats:
+    """`reduce_rows` for a matrix that is in memory."""
+    factor = _quick_factor(matrix.T, targets) if len(matrix) > _DIRECT_ROWS else None
+    if factor is None:
+        return reduce_rows(lambda rows, out: np.copyto(out, matrix[rows].T), *matrix.shape, targets)
     return factor
+
+
+def reduce_blocks(block: Callable[[int], Floats], count: int) -> Floats:
+    """The factor of `count` blocks of rows with one target, which are made in threads and not kept.
+
+    The first blocks are the pilot, so each should be like the whole. A block may be asked for twice.
+    """
+    first = min(thread_count(), count)
+    pilot = merge_factors(map_threads(lambda number: reduce_matrix(block(number)), range(first)))
+    if first == count:
+        return pilot
+
+    def gram(whitening: Floats | None) -> Floats:
+        parts = map_threads(lambda number: _block_gram(block(number).T, whitening), range(first, count))
+        with np.errstate(all="ignore"):
+            return _finite(sum(parts, _block_gram(pilot.T, whitening)))
+
+    return _refined(gram, pilot * np.sqrt(count / first), 1)
 
 
 def merge_factors(factors: Iterable[Floats]) -> Floats:
@@ -85,16 +109,18 @@ def _quick_factor(columns: Floats, targets: int) -> Floats | None:
     return _gram_root(gram) if failed else root
 
 
-def _refine(read: ReadRows, count: int, estimate: Floats, targets: int) -> tuple[Floats, float]:
-    """The factor from one pass over the rows, and by what ratio the longest whitened column exceeded `estimate`."""
-    width = estimate.shape[1]
-    scale = column_norms(estimate)
-    unit = estimate / scale
-    if _suits_gram(estimate, targets):
-        return _gram_root(_gram(read, count, width, None)), 1.0
-    unit = merge_factors([unit, _WHITENING_RIDGE * np.eye(width)])
-    gram = _gram(read, count, width, np.ascontiguousarray(triangular_inverse(unit).T / scale))
-    return _gram_root(gram) @ unit * scale, float(np.sqrt(gram.diagonal().max()))
+def _refined(gram_of: Callable[[Floats | None], Floats], estimate: Floats, targets: int) -> Floats:
+    """The factor from an `estimate` of it, and the Gram matrix of the rows under a whitening or none."""
+    for _ in range(2):
+        if _suits_gram(estimate, targets):
+            return _gram_root(gram_of(None))
+        scale = column_norms(estimate)
+        unit = merge_factors([estimate / scale, _WHITENING_RIDGE * np.eye(len(scale))])
+        gram = gram_of(np.ascontiguousarray(triangular_inverse(unit).T / scale))
+        estimate = _gram_root(gram) @ unit * scale
+        if gram.diagonal().max() <= _PILOT_SURPRISE**2:
+            break
+    return estimate
 
 
 def _gram(read: ReadRows, count: int, width: int, whitening: Floats | None) -> Floats:
@@ -106,9 +132,7 @@ def _gram(read: ReadRows, count: int, width: int, whitening: Floats | None) -> F
             block = raw[:, : stop - start]
             read(slice(start, stop), block)
             with np.errstate(all="ignore"):
-                if whitening is not None:
-                    block = _triangular_product(whitening, block, white[:, : stop - start])
-                total += block @ block.T
+                total += _block_gram(block, whitening, white[:, : stop - start])
         return total
 
     starts = range(0, count, _BLOCK_ROWS)
@@ -119,6 +143,13 @@ def _gram(read: ReadRows, count: int, width: int, whitening: Floats | None) -> F
         with np.errstate(all="ignore"):
             gram += part
     return _finite(gram)
+
+
+def _block_gram(columns: Floats, whitening: Floats | None, scratch: Floats | None = None) -> Floats:
+    with np.errstate(all="ignore"):
+        if whitening is not None:
+            columns = _triangular_product(whitening, columns, np.empty(columns.shape) if scratch is None else scratch)
+        return columns @ columns.T
 
 
 def _triangular_product(lower: Floats, block: Floats, out: Floats) -> Floats:

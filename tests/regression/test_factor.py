@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from geomsindy.regression.factor import merge_factors, reduce_rows
+from geomsindy.regression.factor import merge_factors, reduce_blocks, reduce_rows
 
 
 def factor_of(matrix):
@@ -50,3 +50,17 @@ def test_a_value_that_is_not_finite_is_reported(row):
     matrix[row, 1] = np.inf
     with pytest.raises(FloatingPointError):
         factor_of(matrix)
+
+
+@pytest.mark.parametrize("condition", [1.0, 1e7])
+@pytest.mark.parametrize("surprise", [1.0, 1e9])
+def test_blocks_give_the_singular_values_of_their_matrix(condition, surprise):
+    rng = np.random.default_rng(0)
+    turn = np.linalg.qr(rng.standard_normal((6, 6)))[0]
+    blocks = rng.standard_normal((12, 1600, 6)) * np.geomspace(1, 1 / condition, 6)
+    blocks[-1, :, -1] *= min(surprise, condition)
+    blocks = blocks @ turn
+    found = reduce_blocks(blocks.__getitem__, len(blocks))
+    np.testing.assert_allclose(
+        *(np.linalg.svd(each, compute_uv=False) for each in (found, np.vstack(blocks))), rtol=1e-7
+    )
