@@ -4,6 +4,8 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from geomsindy.jit.kernel import Kernel
 from geomsindy.jit.machine import FLOAT, INT
 from geomsindy.jit.values import Operand, Value
@@ -14,11 +16,10 @@ _ROUNDER = 1.5 * 2.0**52
 _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
 _HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 _REDUCIBLE_ANGLE = 1e6
-# The Chebyshev fit of (exp(r) − 1 − r)/r² for |r| ≤ ln(2)/2, which needs two terms fewer than Taylor's series.
-_EXP_TAIL = (
-    *(0.5000000000000001, 0.16666666666666669, 0.041666666666624136, 0.008333333333330063, 0.001388888891720967),
-    *(1.9841269863050506e-4, 2.4801521302241082e-5, 2.7557268464831627e-6, 2.7620085455018414e-7, 2.510038319586702e-8),
-)
+# exp reads a fraction of a power of two from this table, which leaves a remainder so small that five terms suffice.
+_TABLE_BITS = 8
+_TABLE_SIZE = 1 << _TABLE_BITS
+_DOUBLED_POWERS = np.array([2.0 ** (0.5 + j / _TABLE_SIZE) for j in range(_TABLE_SIZE)])
 # Each expansion is some fifty instructions to compile, so later uses in a kernel call one shared copy.
 _EXPANSIONS = 24
 
@@ -41,15 +42,18 @@ def _reduce(x: Value, period: Sequence[float], offset: int = 0) -> tuple[Value, 
 
 
 def _exp(kernel: Kernel, x: Value) -> Value:
-    """Twice the series times half the power of two, which reaches infinity at one end and flushes to 0 at the other."""
-    exponent, r = _reduce(x.maximum(-708.4).minimum(710.5), _LN2, offset=1022)
-    doubled = 2.0 + r * 2.0 + r * r * _polynomial([2 * coefficient for coefficient in _EXP_TAIL], r)
-    return doubled * (exponent << 52).reinterpret(FLOAT)
+    """Twice the rest times half a power of two, which reaches infinity at one end and flushes to 0 at the other."""
+    period = [part / _TABLE_SIZE for part in _LN2]
+    bits, r = _reduce(x.maximum(-708.4).minimum(710.5), period, offset=int(1022.5 * _TABLE_SIZE))
+    entry = kernel.table(_DOUBLED_POWERS).gather(bits & (_TABLE_SIZE - 1))
+    doubled = entry + entry * (r + r * r * (0.5 + r * (1 / 6 + r * (1 / 24))))
+    return doubled * ((bits << (52 - _TABLE_BITS)) & -(1 << 52)).reinterpret(FLOAT)
 
 
 def _wave(kernel: Kernel, x: Value, name: str) -> Value:
-    quadrant, r = _reduce(x, _HALF_PI, offset=int(name == "cos"))
-    square = r * r
+    # Up to the quadrant, the sine and the cosine of one angle are the same instructions, which LLVM merges.
+    bits, r = _reduce(x, _HALF_PI)
+    quadrant, square = bits + int(name == "cos"), r * r
     sine = r + r * square * _polynomial([(-1) ** k / math.factorial(2 * k + 1) for k in range(1, 9)], square)
     cosine = 1.0 + square * (
         square * _polynomial([(-1) ** k / math.factorial(2 * k) for k in range(2, 9)], square) - 0.5

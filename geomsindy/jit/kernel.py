@@ -1,5 +1,6 @@
 """The kernel builder: arguments, memory and control flow."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -58,6 +59,12 @@ class Rows:
     def __setitem__(self, row: Value | int, value: Operand) -> None:
         self.array[row * self.width] = self._code.value(value, width=self.width)
 
+    def update(self, row: Value | int, condition: Value, value: Operand) -> None:
+        """Set the lanes of `row` where `condition` holds."""
+        merged, address = condition.select(value, self[row]), self.at(row).array._name
+        # LLVM would make a plain store a masked one, which is many times slower on AMD processors.
+        self._code.lines.append(f"store volatile {merged}, ptr {address}, align 8")
+
 
 class Variable:
     """A value that can change across loops and branches: read and assign its `value`. It lives in a register."""
@@ -113,10 +120,12 @@ class Kernel(Code):
         return Array(self, kind, self._allocate(f"[{size} x {kind}], align 64"))
 
     def table(self, numbers: NDArray[Any]) -> Array:
-        """A read-only copy of the float or integer `numbers`, in C order."""
-        kind, name = FLOAT if numbers.dtype.kind == "f" else INT, f"table.{len(self.globals)}"
-        items = ", ".join(str(self.value(number, kind)) for number in numbers.ravel().tolist())
-        self.globals[name] = f"@{name} = private constant [{numbers.size} x {kind}] [{items}]"
+        """A read-only copy of the float or integer `numbers`, in C order. Equal tables are kept once."""
+        kind = FLOAT if numbers.dtype.kind == "f" else INT
+        name = f"table.{numbers.dtype}.{hashlib.sha256(numbers.tobytes()).hexdigest()}"
+        if name not in self.globals:
+            items = ", ".join(str(self.value(number, kind)) for number in numbers.ravel().tolist())
+            self.globals[name] = f"@{name} = private constant [{numbers.size} x {kind}] [{items}]"
         return Array(self, kind, f"@{name}")
 
     @contextmanager

@@ -1,6 +1,6 @@
 """Vector instructions within one evaluation of a graph: like operations share a register."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from geomsindy.jit.elementary import apply
@@ -21,11 +21,12 @@ def inline_packed(
     program, constants = graph.program(nodes)
     packer = _Packer(kernel, program, inputs, constants.tolist())
     for start in range(0, len(nodes), lanes):
-        yield packer.vector(_filled(program.outputs[start : start + lanes], lanes))
+        yield packer.vector(filled(program.outputs[start : start + lanes], lanes))
 
 
-def _filled(positions: Sequence[int], lanes: int) -> list[int]:
-    return [*positions, *[positions[-1]] * (lanes - len(positions))]
+def filled(items: Sequence[int], lanes: int) -> list[int]:
+    """`items`, with the last repeated until they fill whole vectors."""
+    return [*items, *[items[-1]] * (-len(items) % lanes)]
 
 
 def _packs(program: Program) -> dict[int, list[int]]:
@@ -49,7 +50,6 @@ def _packs(program: Program) -> dict[int, list[int]]:
 class _Packer:
     def __init__(self, kernel: Kernel, program: Program, inputs: Sequence[Value], constants: list[float]) -> None:
         self._kernel, self._operations, self._packs = kernel, program.operations, _packs(program)
-        self._uses = Counter([*program.outputs, *(u for operation in program.operations for u in operands(operation))])
         self._scalars = {
             position: inputs[arguments[0]] if name == "input" else kernel.value(constants[arguments[0]])
             for position, (name, arguments) in enumerate(program.operations)
@@ -61,7 +61,7 @@ class _Packer:
             return self._numbers([position])
         if position not in self._scalars:
             pack = self._packs.get(position, [position])
-            result = self._apply(_filled(pack, 1 << (len(pack) - 1).bit_length()))
+            result = self._apply(filled(pack, 1 << (len(pack) - 1).bit_length()))
             self._scalars.update((member, result.lane(lane)) for lane, member in enumerate(pack))
         return self._scalars[position]
 
@@ -69,9 +69,11 @@ class _Packer:
         if all(self._operations[position][0] in ("constant", "deferred") for position in positions):
             return self._numbers(positions)
         alike = len({self._operations[position][0] for position in positions}) == 1
-        # An operation with a second use is needed as a scalar anyway.
-        free = all(self._uses[p] == 1 and p not in self._scalars and p not in self._packs for p in positions)
-        return self._apply(positions) if alike and free else self._kernel.vector([self.scalar(p) for p in positions])
+        if not alike or len(positions) == 1 or any(p in self._scalars or p in self._packs for p in positions):
+            return self._kernel.vector([self.scalar(p) for p in positions])
+        result = self._apply(positions)
+        self._scalars.update((member, result.lane(lane)) for lane, member in enumerate(positions))
+        return result
 
     def _numbers(self, positions: Sequence[int]) -> Value:
         """Deferred numbers are read and packed outside all loops, so they cost no more than written ones."""
