@@ -6,14 +6,19 @@ from geomsindy.arrays import Floats
 from geomsindy.integrators.field import VectorField
 from geomsindy.symbolic.program import Program, operands
 
-_TAME = {"input", "constant", "deferred", "add", "sub", "neg", "mul", "sin", "cos"}
+_POLYNOMIAL = {"input", "constant", "deferred", "add", "sub", "neg", "mul"}
 # The power to which each operation raises its operands. Their signs do not matter to a pole.
 _POWERS = {"mul": 1.0, "neg": 1.0, "abs": 1.0, "sqrt": 0.5, "reciprocal": -1.0}
 
 
+def functions_in(field: VectorField) -> set[str]:
+    """The operations of `field` that a polynomial does not have."""
+    return {name for name, _ in field.graph.program(field.nodes)[0].operations} - _POLYNOMIAL
+
+
 def is_tame(field: VectorField) -> bool:
     """Whether `field` is made of polynomials and waves, which cannot be quiet in one place and wild just beside it."""
-    return {name for name, _ in field.graph.program(field.nodes)[0].operations} <= _TAME
+    return field.built(functions_in) <= {"sin", "cos"}
 
 
 def denominators(field: VectorField) -> tuple[Program, Floats]:

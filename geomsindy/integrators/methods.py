@@ -13,9 +13,8 @@ _MOST_STAGES = 16
 _TEXTBOOK = "Hairer, Lubich and Wanner, Geometric Numerical Integration, 2nd edition, Springer (2006)"
 _BLANES_MOAN = "Blanes and Moan, Practical symplectic partitioned Runge–Kutta and Runge–Kutta–Nyström methods (2002)"
 _ORDER_8 = (
-    "Blanes, Casas and Escorihuela-Tomàs, Runge–Kutta–Nyström symplectic splitting methods of order 8 (2022); "
     "Kahan and Li, Composition constants for raising the orders of unconventional schemes for ordinary "
-    "differential equations (1997)"
+    "differential equations (1997); for a quadratic kinetic energy, coefficients derived for geomsindy"
 )
 
 
@@ -139,8 +138,8 @@ class SplittingMethod(IntegrationMethod):
 
     issymplectic = True
 
-    def scheme(self, quadratic: bool = False) -> Scheme:
-        """The kicks and drifts to use, where the kinetic energy is `quadratic` or is not."""
+    def scheme(self, quadratic: bool = False, gradients: bool = False) -> Scheme:
+        """The kicks and drifts to use. A `quadratic` kinetic energy allows better ones, and so do force `gradients`."""
         raise NotImplementedError
 
     @property
@@ -154,7 +153,7 @@ class SymplecticEulerA(SplittingMethod):
 
     order = 1
 
-    def scheme(self, quadratic: bool = False) -> Scheme:
+    def scheme(self, quadratic: bool = False, gradients: bool = False) -> Scheme:
         return Scheme(True, (1.0, 1.0))
 
 
@@ -164,7 +163,7 @@ class SymplecticEulerB(SplittingMethod):
 
     order = 1
 
-    def scheme(self, quadratic: bool = False) -> Scheme:
+    def scheme(self, quadratic: bool = False, gradients: bool = False) -> Scheme:
         return Scheme(False, (1.0, 1.0))
 
 
@@ -175,7 +174,7 @@ class StormerVerlet(SplittingMethod):
     order = 2
     issymmetric = True
 
-    def scheme(self, quadratic: bool = False) -> Scheme:
+    def scheme(self, quadratic: bool = False, gradients: bool = False) -> Scheme:
         return Scheme(True, (0.5, 1.0, 0.5))
 
 
@@ -198,8 +197,10 @@ class Splitting(SplittingMethod):
         if self.order not in _SPLITTINGS:
             raise ValueError(f"Splitting has orders 4, 6 and 8, not {self.order}. For order 2, use StormerVerlet.")
 
-    def scheme(self, quadratic: bool = False) -> Scheme:
-        return tableaus.NYSTROM_8 if quadratic and self.order == 8 else _SPLITTINGS[self.order]
+    def scheme(self, quadratic: bool = False, gradients: bool = False) -> Scheme:
+        if quadratic and self.order == 8:
+            return tableaus.FORCE_GRADIENT_8 if gradients else tableaus.NYSTROM_8
+        return _SPLITTINGS[self.order]
 
     @property
     def reference(self) -> str:

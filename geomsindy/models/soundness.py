@@ -6,7 +6,7 @@ import sympy
 from geomsindy.arrays import Floats, Mask
 from geomsindy.errors import IntegrationError
 from geomsindy.integrators.crossings import require_finite_field, require_no_wall
-from geomsindy.integrators.methods import IntegrationMethod
+from geomsindy.integrators.methods import IntegrationMethod, SplittingMethod
 from geomsindy.models.invariants import values_along
 from geomsindy.models.solution import Solution
 
@@ -15,11 +15,15 @@ _RUNAWAY = 10.0
 # After a collision the energy is wrong but steady. That of a merely coarse method swings or drifts by more than this.
 _STEADY = 1e-3
 _STEADY_STATES = 3
+# A share of the energy's terms at the start.
+_KEPT = 1e-8
 
 # Explicit Euler, the slowest to notice a pole, grows by over this share a step once the true solution has passed it.
 _SUSPECT_GROWTH = 0.02
 # Such a run has grown by far more than this factor, and its own pole lies within so many steps of the true one.
 _LEAST_GAIN, _POLE_STEPS = 2.0, 200
+# Enough to tell whether a pole lies ahead, if not exactly when.
+_PROBE_RTOL = 1e-6
 # A state saved within this share of a step before a pole was saved at it.
 _ROUNDING = 1e-6
 
@@ -39,9 +43,12 @@ def require_sound(solution: Solution, method: IntegrationMethod) -> None:
         raise IntegrationError(error.time, error.cause, _rows(solution, slice(error.partial.shape[-2]))) from None
     with np.errstate(all="ignore"):
         if model.conservative and not model._field.uses_time and len(solution.t) > _STEADY_STATES:
-            ends = _rows(solution, [0, *range(-_STEADY_STATES, 0)])
-            if _after_collision(ends).any():
-                _raise_at_first(solution, _after_collision(solution), _COLLIDED)
+            changes, sizes = _energy_changes(_rows(solution, [0, *range(-_STEADY_STATES, 0)]))
+            # With T(p) + V(q), a run that nears a singularity cannot keep its energy this well.
+            if isinstance(method, SplittingMethod) and (abs(changes) < _KEPT * sizes[..., :1]).all():
+                return
+            if _after_collision(changes, sizes).any():
+                _raise_at_first(solution, _after_collision(*_energy_changes(solution)), _COLLIDED)
         if not method.isexplicit:
             return
         growth, next_growth = _growth(_rows(solution, [-1]))
@@ -64,7 +71,7 @@ def require_no_pole(solution: Solution, steps: range, reached: int) -> None:
 def raise_at_pole(solution: Solution, end: float, begin: float | None = None) -> None:
     """Raise at the time of a pole or a collision, if the steps ran past one from shortly before `begin` to `end`."""
     problem, watched, begin = solution.problem, begin is not None, end if begin is None else begin
-    row = max(int(np.count_nonzero((begin - solution.t) / problem.timestep >= _POLE_STEPS)) - 1, 0)
+    row = _sound_row(solution, begin)
     try:
         times = np.unique(np.linspace(solution.t[row], end, _POLE_STEPS))[:: int(np.sign(problem.timestep))]
         path = problem.model.simulate(solution.states[..., row, :], times, verbose=False)
@@ -76,6 +83,11 @@ def raise_at_pole(solution: Solution, end: float, begin: float | None = None) ->
         raise IntegrationError(error.time, error.cause + advice, _rows(solution, slice(max(before, 1)))) from None
 
 
+def _sound_row(solution: Solution, time: float) -> int:
+    """The last row that a pole near `time` has not spoiled."""
+    return max(int(np.count_nonzero((time - solution.t) / solution.problem.timestep >= _POLE_STEPS)) - 1, 0)
+
+
 def _near_pole(solution: Solution, growth: Floats, next_growth: Floats) -> bool:
     """Whether the last state may be about to blow up. One that is growing ever faster is followed to find out."""
     last, problem = solution.states[..., -1, :], solution.problem
@@ -83,14 +95,15 @@ def _near_pole(solution: Solution, growth: Floats, next_growth: Floats) -> bool:
     suspects = rising & ~(next_growth < growth)
     if suspects.any():
         suspects &= abs(last) >= np.maximum(solution.states.max(axis=-2), -solution.states.min(axis=-2))
-    if not suspects.any():
-        return False
     members = suspects.any(axis=-1)
-    if (rising & (growth > _RUNAWAY))[members].any():
-        return True  # Such a state may move far too fast to follow.
-    times = solution.t[-1] + np.array([0, _POLE_STEPS * problem.timestep])
+    # A state that has run away may move far too fast to follow, so the steps that led to it are retraced instead.
+    wild, end = members & (rising & (growth > _RUNAWAY)).any(axis=-1), solution.t[-1]
+    row, model = _sound_row(solution, end), problem.model
     try:
-        problem.model.simulate(last[members], times, verbose=False)
+        if wild.any():
+            model.simulate(solution.states[..., row, :][wild], [solution.t[row], end], verbose=False)
+        if (ahead := members & ~wild).any():
+            model.simulate(last[ahead], [end, end + _POLE_STEPS * problem.timestep], rtol=_PROBE_RTOL, verbose=False)
     except IntegrationError:
         return True
     return False
@@ -100,10 +113,14 @@ def _rows(solution: Solution, rows: list[int] | slice) -> Solution:
     return Solution(solution.t[rows], solution.states[..., rows, :], solution.problem)
 
 
-def _after_collision(solution: Solution) -> Mask:
+def _energy_changes(solution: Solution) -> tuple[Floats, Floats]:
+    """The change of the energy since the start, and the size of its terms."""
     terms = values_along(solution, sympy.Add.make_args(solution.problem.model._energy))
-    energies, sizes = terms.sum(axis=0), abs(terms).sum(axis=0)
-    changes = energies - energies[..., :1]
+    energies = terms.sum(axis=0)
+    return energies - energies[..., :1], abs(terms).sum(axis=0)
+
+
+def _after_collision(changes: Floats, sizes: Floats) -> Mask:
     gain = changes[..., -1]
     large = gain > np.maximum(sizes[..., 0], sizes[..., -1] / 2)
     steady = np.ptp(changes[..., -_STEADY_STATES:], axis=-1) < _STEADY * gain

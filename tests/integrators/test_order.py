@@ -30,6 +30,8 @@ def test_measured_order(method, system):
     truth = solve_ivp(field, (0, 3), [1.0, 0.3], "DOP853", times, rtol=3e-14, atol=1e-15, max_step=0.01).y.T
     errors = []
     coarse = STEPS[method.order] * (2 if system == "relativistic" else 1)  # It turns more sharply.
+    if (method, system) == (gs.Splitting(8), "driven"):
+        coarse = 4  # With a quadratic kinetic energy, 20 steps are already at round-off.
     for count in (coarse, 2 * coarse):
         solution = gs.integrate(gs.HODEProblem(model, (0, 3), 3 / count, 1.0, 0.3), method, save_every=count // 4)
         errors.append(np.linalg.norm(solution.states - truth))
