@@ -1,6 +1,7 @@
 """How an ensemble is laid over vector lanes and threads."""
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,9 +19,10 @@ TINY = 1e-290
 _OPERATIONS_PER_CALL = 200_000_000
 # A small field leaves the processor waiting on its results, and further registers of members fill the gaps until
 # there are about this many operations to choose from.
-_BUSY_OPERATIONS = 60
+_BUSY_OPERATIONS = 100
 # Members differ in cost, so each thread takes several shares.
 _SHARES_PER_THREAD = 4
+_CACHE_LINE = 64
 
 
 def block_width(members: int, cost: int, most_registers: int = 2) -> int:
@@ -31,10 +33,19 @@ def block_width(members: int, cost: int, most_registers: int = 2) -> int:
     return 1 if members == 1 else registers * simd_width()
 
 
+def aligned(*shape: int, dtype: Any = np.float64) -> NDArray[Any]:
+    """Zeros that begin at a cache line. NumPy's may not, and a vector that spans two lines is slow to move."""
+    size = math.prod(shape)
+    spare = np.zeros(size + _CACHE_LINE // 8, dtype)
+    return spare[-spare.ctypes.data % _CACHE_LINE // 8 :][:size].reshape(shape)
+
+
 def interleaved(values: NDArray[Any], width: int) -> NDArray[Any]:
     """(members, n) `values` as (blocks, n, width). The last member fills the spare lanes."""
     members = np.minimum(np.arange(-(-len(values) // width) * width), len(values) - 1)
-    return np.ascontiguousarray(values[members].reshape(-1, width, values.shape[1]).transpose(0, 2, 1))
+    blocks = aligned(len(members) // width, values.shape[1], width, dtype=values.dtype)
+    blocks[:] = values[members].reshape(-1, width, values.shape[1]).transpose(0, 2, 1)
+    return blocks
 
 
 def by_member(blocks: Floats, members: int) -> Floats:

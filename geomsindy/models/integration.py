@@ -7,7 +7,7 @@ import numpy as np
 from geomsindy.arrays import Floats
 from geomsindy.checks import whole_number
 from geomsindy.errors import IntegrationError
-from geomsindy.integrators.blocks import block_width, by_member, interleaved, share_blocks, steps_per_call
+from geomsindy.integrators.blocks import aligned, block_width, by_member, interleaved, share_blocks, steps_per_call
 from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.fixed.explicit import explicit_stepper
 from geomsindy.integrators.fixed.frame import Stepper
@@ -115,7 +115,7 @@ class _Run:
         self._members, self._dimension = starts.shape
         states[:, 0] = starts
         blocks = interleaved(starts, stepper.width)
-        self._memory = np.zeros((len(blocks), stepper.rows, stepper.width))
+        self._memory = aligned(len(blocks), stepper.rows, stepper.width)
         self._memory[:, : self._dimension] = blocks
         self._reached, self._failed = np.zeros((2, len(blocks)), dtype=np.int64)
         self._near_poles = np.tile(np.array([np.iinfo(np.int64).max, -1]), (len(blocks), 1))
@@ -125,7 +125,7 @@ class _Run:
         blocks, reached, failed = len(self._memory), self._reached, self._failed
 
         def advance_blocks(first: int, last: int) -> None:
-            arrays = (np.empty(self._stepper.scratch), self._memory, reached, failed, self._near_poles, self._states)
+            arrays = (aligned(self._stepper.scratch), self._memory, reached, failed, self._near_poles, self._states)
             plan = (*self._states.shape[:2], self._every, stop, steps_per_call(self._stepper.cost, blocks))
             self._stepper.kernel(first, last, *arrays, *plan, origin, step, self._field.deferred)
 

@@ -9,6 +9,8 @@ Where the field is quiet, steps grow until all their stages can miss a narrow ba
 the interpolant must also satisfy the equations at each time that is saved.
 """
 
+import math
+from collections.abc import Iterator
 from functools import lru_cache
 
 from geomsindy.integrators import dormand_prince
@@ -74,7 +76,7 @@ class Builder:
         self.times, self.breaks, self.coefficients, self.out, kernel.deferred, *self.more = rest
 
         self.arguments = arguments = dimension + inputs + 1
-        self.stages = Stages(kernel, Rows(kernel, scratch, width), dimension, arguments, _STAGES)
+        self.stages = Stages(Rows(kernel, scratch, width), dimension, arguments, _STAGES)
         self.new = self.stages.argument.at(self.stages.rows)
         self.probe = self.new.at(arguments)
         self.measured = self.probe.at(2 * arguments)
@@ -91,6 +93,7 @@ class Builder:
             self.state = Rows(kernel, self.memory, self.width).at(3 * dimension * self.block)
             self.peaks, self.sizes = self.state.at(dimension), self.state.at(2 * dimension)
             attempt, self.error = kernel.variable(0), kernel.variable(0.0, self.width)
+            self.next_time = kernel.variable(self.time_to_save())
             with kernel.repeat() as leave_if:
                 self.elapsed = self.controls[ELAPSED]
                 self.active = (self.elapsed < self.controls[END]) & (self.counters[STALLED] < MOST_STALLED)
@@ -138,7 +141,13 @@ class Builder:
 
     def evaluate_stage(self, stage: int) -> None:
         argument, node = self.new if stage == _FINAL else self.stages.argument, dormand_prince.NODES[stage]
-        self.stages.move(argument, self.state, self.signed_step, dormand_prince.STAGES[stage])
+        weights, step = dormand_prince.STAGES[stage], self.signed_step
+        for i in self.components():
+            if stage in (0, _FINAL):
+                argument[i] = self.stages.moved(self.state, step, weights, i)
+            else:  # The newest slope is added apart, so that only one operation waits for it.
+                newest = (step * weights[-1]) * self.stages.slopes[stage - 1][i]
+                argument[i] = self.stages.moved(self.state, step, weights[:-1], i) + newest
         self.evaluate(argument, node, self.stages.slopes[stage])
 
     def evaluate(self, argument: Rows, node: Value | float, rates: Rows) -> None:
@@ -151,7 +160,14 @@ class Builder:
             argument[self.dimension + index] = value
         if self.uses_time:
             argument[self.dimension + self.inputs] = self.origin + self.direction * (self.elapsed + node * self.step)
+        self.call_field(argument, rates)
+
+    def call_field(self, argument: Rows, rates: Rows) -> None:
         self.kernel.call_kernel(self.function, argument.array, rates.array, self.kernel.deferred)
+
+    def components(self) -> Iterator[Value | int]:
+        """For a ``for`` statement over the states."""
+        return self.kernel.each(self.dimension, 1)
 
     def measure_roundoff(self) -> None:
         """Find the round-off of the field. A variable that is itself mostly round-off passes it on to others."""
@@ -165,8 +181,8 @@ class Builder:
         with kernel.repeat() as leave_if:
             kernel.call_kernel(self.magnitude, self.probe.array, self.measured.array, kernel.deferred)
             any_noisy = kernel.variable(False)
-            for i in kernel.each(self.dimension, 1):
-                self.sizes[i] = self.tiny.select(self.sizes[i], self.measured[i])
+            for i in self.components():
+                self.sizes.update(i, ~self.tiny, self.measured[i])
                 error = self.step * self.measured[i]
                 noisy = EPSILON * error > self.rtol * abs(self.state[i])
                 errors[i] = noisy.select(error, 0.0)
@@ -177,13 +193,14 @@ class Builder:
     def estimate(self) -> tuple[Value, Value]:
         """The square of error over tolerance (NaN if anything is not finite), and whether the step is stiff."""
         kernel, stages = self.kernel, self.stages
-        sums = [kernel.variable(0.0, self.width) for _ in range(4)]
-        for i in kernel.each(self.dimension, 1):
+        *sums, probe = (kernel.variable(0.0, self.width) for _ in range(5))
+        for i in self.components():
             old, new, peak, slope = self.state[i], self.new[i], self.peaks[i], stages.slopes[_FINAL][i]
             size = self.tiny.select(peak, 0.0).maximum(abs(old)).maximum(abs(new))
             roundoff = _ROUNDOFF * self.sizes[i]
             weight = 1.0 / (self.rtol * size + self.step * roundoff + (self.atol[i] + TINY))
-            weight = (self.tiny & peak.equals(0.0)).select(0.0, weight) + 0.0 * new + 0.0 * slope
+            weight = (self.tiny & peak.equals(0.0)).select(0.0, weight)
+            probe.value = probe.value + 0.0 * new + 0.0 * slope
             if not self.tame:
                 self.weights[i] = weight
             fifth, third = (stages.weighted(row, i) for row in dormand_prince.ERRORS)
@@ -195,24 +212,26 @@ class Builder:
                 scaled = weight * part
                 total.value += scaled * scaled
         fifth, third, change, distance = (total.value for total in sums)
-        error = fifth * (fifth / (fifth + 0.01 * third + TINY)) + 0.0 * third
+        error = fifth * (fifth / (fifth + (0.01 * third + TINY))) + (0.0 * third + probe.value)
         return error, change > _STIFF_STEP**2 * distance
 
     def accepted(self) -> Value:
         return self.active & (self.error.value <= 1.0)
 
-    def next_time(self) -> Value:
-        return self.times.gather(self.counters[SAVED].minimum(self.count - 1))
+    def time_to_save(self) -> Value:
+        """The next time to save, or infinity after the last."""
+        saved = self.counters[SAVED]
+        return (saved < self.counters[STOP]).select(self.times.gather(saved.minimum(self.count - 1)), math.inf)
 
     def due(self) -> Value:
         """Whether this step covers the next time to save."""
-        return self.accepted() & (self.counters[SAVED] < self.counters[STOP]) & (self.next_time() <= self.arrival)
+        return self.accepted() & (self.next_time.value <= self.arrival)
 
     def prepare_dense_output(self) -> None:
         stages, step = self.stages, self.signed_step
         for stage in range(_FINAL + 1, _STAGES):
             self.evaluate_stage(stage)
-        for i in self.kernel.each(self.dimension, 1):
+        for i in self.components():
             change, first, last = self.new[i] - self.state[i], stages.slopes[0][i], stages.slopes[_FINAL][i]
             terms = [change, step * first - change, 2.0 * change - step * (first + last)]
             terms += [step * stages.weighted(row, i) for row in dormand_prince.DENSE]
@@ -223,12 +242,12 @@ class Builder:
     def save_due_states(self) -> None:
         kernel, values = self.kernel, self.stages.argument
         rows = Rows(kernel, kernel.scratch(self.width, INT), self.width)
-        saved = self.counters[SAVED]
+        saved, next_time = self.counters[SAVED], self.next_time.value
         with kernel.repeat() as leave_if:
             due = self.due()
             leave_if(~due.any())
-            x = (self.next_time() - self.elapsed) / self.step
-            for i in kernel.each(self.dimension, 1):
+            x = (self.next_time.value - self.elapsed) / self.step
+            for i in self.components():
                 value, rate = x * self.dense[7 * i + 6], self.dense[7 * i + 6]
                 for k in reversed(range(6)):
                     inner = value + self.dense[7 * i + k]
@@ -241,20 +260,22 @@ class Builder:
             if not self.tame:
                 self.check_defect(due, x)
             rows[0] = due.select(self.counters[SAVED] + self.counters[OFFSET], 0)
-            self.counters[SAVED] += due.select(1, 0)
+            self.counters.update(SAVED, due, self.counters[SAVED] + 1)
+            self.next_time.value = self.time_to_save()
             for lane in kernel.each(self.width, 1):
                 row = rows.array[lane]
                 with kernel.when(row > 0):
                     target = self.out.at(row * self.dimension)
                     for i in kernel.each(self.dimension):
                         target[i] = values.array[i * self.width + lane]
-        self.counters[SAVED] = self.accepted().select(self.counters[SAVED], saved)
+        self.counters.update(SAVED, ~self.accepted(), saved)
+        self.next_time.value = self.accepted().select(self.next_time.value, next_time)
 
     def check_defect(self, due: Value, x: Value) -> None:
         """Reject the step where the interpolant misses the equations at the share `x` of it."""
         self.evaluate(self.stages.argument, x, self.true_rates)
         total = self.kernel.variable(0.0, self.width)
-        for i in self.kernel.each(self.dimension, 1):
+        for i in self.components():
             miss = (self.signed_step * self.true_rates[i] - self.interpolated_rates[i]) * self.weights[i]
             total.value += miss * miss
         defect = total.value * DEFECT**-2
@@ -263,17 +284,17 @@ class Builder:
     def conclude(self, stiff: Value) -> None:
         """Take the step where it was accepted, and propose the next."""
         accepted, controls, counters, slopes = self.accepted(), self.controls, self.counters, self.stages.slopes
-        for i in self.kernel.each(self.dimension, 1):
-            self.state[i] = value = accepted.select(self.new[i], self.state[i])
-            self.peaks[i] = self.peaks[i].maximum((accepted & ~self.tiny).select(abs(value), 0.0))
-            slopes[0][i] = accepted.select(slopes[_FINAL][i], slopes[0][i])
+        for i in self.components():
+            self.state.update(i, accepted, self.new[i])
+            self.peaks[i] = self.peaks[i].maximum((accepted & ~self.tiny).select(abs(self.new[i]), 0.0))
+            slopes[0].update(i, accepted, slopes[_FINAL][i])
         factor = _SAFETY * inverse_16th_root(self.error.value)
         proposed = self.step * factor.maximum(_LEAST_FACTOR).minimum(_MOST_FACTOR)
         # A step that was cut short says nothing against the longer one.
         proposed = (accepted & self.ends_piece).select(proposed.maximum(controls[STEP]), proposed)
-        controls[STEP] = self.active.select(proposed.maximum(TINY), controls[STEP])
-        controls[ELAPSED] = accepted.select(self.arrival, self.elapsed)
+        controls.update(STEP, self.active, proposed.maximum(TINY))
+        controls.update(ELAPSED, accepted, self.arrival)
         controls[STIFFNESS] = (controls[STIFFNESS] + accepted.select(stiff.select(1.0, -0.25), 0.0)).maximum(0.0)
-        counters[PIECE] += (accepted & self.ends_piece).select(1, 0)
+        counters.update(PIECE, accepted & self.ends_piece, counters[PIECE] + 1)
         stalled = self.recovered.select(0, counters[STALLED] + self.tiny.select(1, 0))
-        counters[STALLED] = self.active.select(stalled, counters[STALLED])
+        counters.update(STALLED, self.active, stalled)

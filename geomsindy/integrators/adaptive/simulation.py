@@ -1,5 +1,6 @@
 """Simulation with error control."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from geomsindy.arrays import Floats, Indices, Mask, finite_array
 from geomsindy.errors import IntegrationError
 from geomsindy.integrators.adaptive import kernel as adaptive
+from geomsindy.integrators.adaptive.inlined import Loops
 from geomsindy.integrators.adaptive.kernel import (
     ELAPSED,
     END,
@@ -22,10 +24,9 @@ from geomsindy.integrators.adaptive.kernel import (
 from geomsindy.integrators.adaptive.schedule import Schedule, make_schedule
 from geomsindy.integrators.adaptive.sliding import can_jump, sliding_field
 from geomsindy.integrators.adaptive.stiff import LEAST_GAIN, StiffStretch
-from geomsindy.integrators.blocks import block_width, interleaved, share_blocks, steps_per_call
+from geomsindy.integrators.blocks import aligned, block_width, interleaved, share_blocks, steps_per_call
 from geomsindy.integrators.crossings import require_no_wall
 from geomsindy.integrators.drives import Drive
-from geomsindy.integrators.features import is_tame
 from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.states import allocate_states, read_starts
 from geomsindy.jit import CompiledKernel
@@ -132,24 +133,22 @@ class Ensemble:
         self.counters = interleaved(counters.T, self.width)
         self.controls[-1, ELAPSED, (len(first) - 1) % self.width + 1 :] = np.inf  # Spare lanes have nothing to do.
         self.patience = np.full_like(self.controls[:, STEP], _STIFF_STEPS)
-        self.shown = 0
+        self.shown, self._loops = 0, field.built(Loops, self.width)
 
     def compiled(self) -> CompiledKernel:
         """The loop that advances the members."""
-        field, inputs = self.field, len(self.field.inputs)
-        return adaptive.adaptive_kernel(field.dimension, inputs, field.uses_time, field.built(is_tame), self.width)
+        return self._loops.best()
 
     def finish(self, report: Callable[[int], object]) -> int | None:
         """Run to the end. Returns the member that failed first, if any did."""
         field, schedule, blocks, inputs = self.field, self.schedule, len(self.memory), len(self.field.inputs)
-        kernel = self.compiled()
         budget = REFRESH * steps_per_call(REFRESH * self.cost, blocks)
         functions = (field.function(self.width).address, field.magnitude(self.width, inexact=True).address)
         sizes = (len(self.times), len(schedule.breaks) - 1)
         tables = (self.atol, self.times, schedule.breaks, schedule.coefficients, self.states, field.deferred)
 
         def advance(first: int, last: int) -> None:
-            scratch = np.empty((adaptive.scratch_rows(field.dimension, inputs), self.width))
+            scratch = aligned(adaptive.scratch_rows(field.dimension, inputs), self.width)
             numbers = (schedule.origin, schedule.direction, self.rtol)
             memory = (self.counters, self.controls, self.memory, scratch)
             kernel(first, last, budget, *functions, *sizes, *numbers, *memory, *tables, *self.more_tables)
@@ -158,7 +157,9 @@ class Ensemble:
         span = np.maximum(end - elapsed, 0.0)
         checkpoint, steps = elapsed.copy(), 0
         while True:
+            kernel, began = self.compiled(), time.perf_counter()
             share_blocks(advance, blocks)
+            self._loops.seconds += time.perf_counter() - began
             if (elapsed >= end).all():
                 return failed
             work_left = (end - elapsed) * self.cost / self.stiff_operations > self.controls[:, STEP]

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.fixed.frame import StepLoop, Stepper
 from geomsindy.integrators.methods import IntegrationMethod
-from geomsindy.jit import Kernel, Rows, Value
+from geomsindy.jit import Rows, Value
 
 
 class Stages:
     """The argument of the field at a stage, and its values at `count` stages, laid out in `memory`."""
 
-    def __init__(self, kernel: Kernel, memory: Rows, dimension: int, arguments: int, count: int) -> None:
-        self._kernel, self._dimension = kernel, dimension
+    def __init__(self, memory: Rows, dimension: int, arguments: int, count: int) -> None:
         self.argument = memory
         self.slopes = [memory.at(arguments + stage * dimension) for stage in range(count)]
         self.rows = arguments + count * dimension
@@ -22,10 +21,9 @@ class Stages:
         terms = [weight * slope[i] for weight, slope in zip(weights, self.slopes, strict=False) if weight]
         return sum(terms[1:], terms[0])
 
-    def move(self, target: Rows, start: Rows, step: Value, weights: Sequence[float]) -> None:
-        """Set `target` to `start` plus `step` times the weighted slopes."""
-        for i in self._kernel.each(self._dimension, 1):
-            target[i] = start[i] + step * self.weighted(weights, i) if any(weights) else start[i]
+    def moved(self, start: Rows, step: Value, weights: Sequence[float], i: Value | int) -> Value:
+        """Component `i` of `start` plus `step` times the weighted slopes."""
+        return start[i] + step * self.weighted(weights, i) if any(weights) else start[i]
 
 
 def explicit_stepper(field: VectorField, method: IntegrationMethod, width: int) -> Stepper:
@@ -34,11 +32,13 @@ def explicit_stepper(field: VectorField, method: IntegrationMethod, width: int) 
     frame = StepLoop(field, width, dimension)
     kernel, count = frame.kernel, len(tableau.b)
     function = kernel.value(field.function(width).address)
-    stages = Stages(kernel, Rows(kernel, frame.scratch, width), dimension, dimension + 1, count)
+    stages = Stages(Rows(kernel, frame.scratch, width), dimension, dimension + 1, count)
     with frame.blocks() as state, frame.steps() as time:
         for weights, node, slope in zip(tableau.a.tolist(), tableau.c.tolist(), stages.slopes, strict=True):
-            stages.move(stages.argument, state, frame.step, weights)
+            for i in kernel.each(dimension, 1):
+                stages.argument[i] = stages.moved(state, frame.step, weights, i)
             stages.argument[dimension] = time + node * frame.step
             kernel.call_kernel(function, stages.argument.array, slope.array, kernel.deferred)
-        stages.move(state, state, frame.step, tableau.b.tolist())
+        for i in kernel.each(dimension, 1):
+            state[i] = stages.moved(state, frame.step, tableau.b.tolist(), i)
     return frame.finish(stages.rows * width, count * (field.cost + 4 * dimension + 20))
