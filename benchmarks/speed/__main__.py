@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-TOPICS = ("fitting", "calibration", "integration", "sections", "features", "scale", "fields", "busynet")
+TOPICS = ("fitting", "survey", "calibration", "integration", "sections", "features", "scale", "fields", "busynet")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -49,9 +49,9 @@ def check_constants(family: ModelFamily, constants: Constants, point: Point, noi
         )
     loose = errors > _UNDETERMINED * np.maximum(np.abs(values), np.abs(guesses))
     entangled = errors * joint.scale > _ENTANGLED * widening
-    if (changes := getattr(point, "start_changes", np.zeros(0))).size:
+    if (slopes := getattr(point, "start_slopes", np.zeros(0))).size:
         # The starts are projected out of the problem. A constant may trade with one, as a gain does.
-        entangled |= errors * np.abs(changes[:, :, 1:]).max(axis=(0, 1)) > 1
+        entangled |= errors * np.abs(slopes).max(axis=(0, 1)) > 1
     loose &= (guesses != 0) | entangled & (np.arange(len(values)) < count)
     loose[stopped] = loose[np.flatnonzero(idle)] = False
     if loose.any():

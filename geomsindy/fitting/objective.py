@@ -15,7 +15,7 @@ from geomsindy.regression.problem import Regression
 from geomsindy.regression.solvers import DIRECT, Solver
 
 # Steps ignore combinations of unknowns that are weaker than this, whose derivatives are mostly rounding.
-_STEP_TOLERANCE = 1e-9
+STEP_TOLERANCE = 1e-9
 _HALVINGS = 8
 # A step goes at most this share of the way to a bound, where a term may vanish and take other gradients with it.
 _TO_BOUND = 0.9
@@ -72,7 +72,7 @@ class Point:
         """The Gauss–Newton step. `damping` is the root of what it costs to change a constant by its own size."""
         values, everything = self.parameters.constants, np.ones(len(self.members), dtype=bool)
         if not len(values):
-            change = self.regression.solve(everything, solver, _STEP_TOLERANCE)
+            change = self.regression.solve(everything, solver, STEP_TOLERANCE)
             return Step(values, change, self.regression.residual_length(change) ** 2)
         moves, free = np.zeros(len(values)), np.arange(len(values))
         least, most = _TO_BOUND * (bounds.low - values), _TO_BOUND * (bounds.high - values)
@@ -86,7 +86,7 @@ class Point:
             change = np.zeros(0)
             if len(self.members):
                 rest = Regression.of(factor[count:, count:-1], factor[count:, -1], self._own_bounds(0))
-                change = rest.solve(everything, solver, _STEP_TOLERANCE)
+                change = rest.solve(everything, solver, STEP_TOLERANCE)
             target = factor[:count, -1] - factor[:count, count:-1] @ change
             moves[free] = wanted = triangular_inverse(factor[:count, :count]) @ target
             moves = moves.clip(least, most)
@@ -108,7 +108,7 @@ def _with_ridge(factor: Floats, ridge: Floats) -> Floats:
     if not len(ridge):
         return factor
     rows = np.eye(len(ridge), factor.shape[1])
-    rows *= np.maximum(ridge, _STEP_TOLERANCE * column_norms(factor[:, : len(ridge)]))[:, None]
+    rows *= np.maximum(ridge, STEP_TOLERANCE * column_norms(factor[:, : len(ridge)]))[:, None]
     return triangular_factor(np.vstack([factor, rows]))
 
 
@@ -136,7 +136,7 @@ class Objective(ABC, Generic[Reached]):
 
         A step that fails is halved, and the constants are damped. Returns the best point, and whether it converged.
         """
-        damping = 0.0
+        damping, first = 0.0, 0
         if here.bounds and here.bounds.excess(here.coefficients).any():
             # The way into the bounds may well be uphill.
             if (inside := self._try(here, here.step(self.constants, 0.0, solver), 1.0)) is None:
@@ -150,13 +150,13 @@ class Objective(ABC, Generic[Reached]):
             if damping:
                 step = here.step(self.constants, damping, solver)
             excess = np.inf
-            for halving in range(_HALVINGS):
+            for halving in range(first, _HALVINGS):
                 there = self._try(here, step, 0.5**halving)
                 if there is not None and there.misfit < here.misfit:
                     break
                 # A smooth misfit falls with the step. One that is rough, as at a jump in the field, has no way down.
                 before, excess = excess, there.misfit - here.misfit if there else np.inf
-                if halving > 1 and before / 2 < excess < here.misfit:
+                if halving > first + 1 and before / 2 < excess < here.misfit:
                     return here, gain < variance
                 if length := np.linalg.norm(step.constants / here.sizes) if len(step.constants) else 0.0:
                     damping = max(_DAMPING_FACTOR * damping, np.sqrt(gain) / length / _DAMPING_FACTOR)
@@ -164,6 +164,8 @@ class Objective(ABC, Generic[Reached]):
             else:
                 return here, gain < variance
             damping /= 1.0 if halving else _DAMPING_FACTOR**2
+            # Without constants to damp, the next step is likely to need about as many halvings.
+            first = 0 if len(step.constants) else max(halving - 1, 0)
             here, gained = there, here.misfit - there.misfit
             if gained < tolerance * variance and (gain < variance or not damping):
                 return here, gain < variance

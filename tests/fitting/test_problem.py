@@ -63,5 +63,5 @@ def test_the_step_is_that_of_the_dense_problem(linked):
     assert point.misfit == pytest.approx(np.sum(residuals(numbers, linked) ** 2), rel=1e-9)
     step = point.step(constants)
     change = np.append(step.constants, step.coefficients)
-    starts = SCALE * (point.start_changes @ np.append(1.0, -change))
+    starts = SCALE * point.start_change(change)
     np.testing.assert_allclose(np.append(change, starts), np.insert(expected, 11, 0.0), atol=1e-5 if linked else 5e-3)

@@ -12,9 +12,9 @@ import numpy as np
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.equation_error.system import NOISE_FLOOR
+from geomsindy.fitting.shooting.linearisation import Linearisation
 from geomsindy.fitting.shooting.links import Whitened
-from geomsindy.fitting.shooting.problem import Linearisation, Shooting
-from geomsindy.regression.factor import merge_factors
+from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.regression.problem import Regression
 
 # The forcing's variance as a multiple of the noise's. It moves along these by so many at a time, for a gain in the
@@ -85,7 +85,7 @@ class Estimate:
         least = self.steps * (NOISE_FLOOR * self.sizes / self.levels).min() ** 2
         for rung, ratio in enumerate(RATIOS):
             jumps = links.whiten(_shares(self.shooting, ratio, RATIOS[self.rung]))
-            factor = merge_factors([self.point.unlinked_factor, np.roll(jumps.rows, -1, axis=1)])
+            factor = jumps.merged(self.point.unlinked_factor)
             found[rung] = self.steps * np.log(max(factor[-1, -1] ** 2, least)) + jumps.log_determinant
         return found
 
@@ -131,8 +131,8 @@ class Estimate:
         assert links is not None
         jumps = self.jumps
         signs = np.random.default_rng(0).choice([-1.0, 1.0], jumps.rows.shape)
-        simulated, none = (links.start_changes(jumps._replace(rows=rows)) for rows in (signs, 0 * signs))
-        expected = (((simulated - none)[:, : record.measured] ** 2).mean(axis=2) * record.observed[first]).sum(axis=0)
+        simulated = links.pulled_starts(jumps, signs)
+        expected = ((simulated[:, : record.measured] ** 2).mean(axis=2) * record.observed[first]).sum(axis=0)
         spare = max(1 - (self.point.factor.shape[1] - 1) / self.steps, 1 / self.steps)
         return np.maximum(np.sqrt((self.residuals**2).sum(axis=0) / expected / spare), NOISE_FLOOR * self.sizes)
 

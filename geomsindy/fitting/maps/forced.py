@@ -10,7 +10,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.maps.estimate import RATIOS, Estimate
-from geomsindy.fitting.shooting.problem import Linearisation
+from geomsindy.fitting.shooting.linearisation import Linearisation
 
 # The step of a difference quotient, in standard errors.
 _STEP = 0.1

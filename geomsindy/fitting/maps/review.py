@@ -74,7 +74,7 @@ def _systematic_shares(estimate: Estimate) -> Floats:
     shooting, point = estimate.shooting, estimate.point
     assert point.links is not None
     rows = shooting.segments.first[point.links.before][:_EXAMINED]
-    surprises = estimate.jumps.rows[:, 0].reshape(-1, len(shooting.scale))
+    surprises = estimate.jumps.rows[:, -1].reshape(-1, len(shooting.scale))
     surprises = surprises[:_EXAMINED, : shooting.record.measured].clip(-_SIGNIFICANT, _SIGNIFICANT)
     if len(rows) <= 4 * _NEIGHBOURS:
         return np.zeros(surprises.shape[1])

@@ -120,9 +120,7 @@ def _stepped(repair: Repair, allowed: Indices, held: dict[Fault, float] | None =
     sizes = {fault: size for fault, size in sizes.items() if size}
     coefficients, states = np.zeros(len(estimate.support)), point.states.copy()
     coefficients[members] = values[first:last]
-    states[estimate.shooting.segments.first] += estimate.shooting.scale * (
-        point.start_changes @ np.append(1.0, present - values)
-    )
+    states[estimate.shooting.segments.first] += estimate.shooting.scale * point.start_change(values - present)
     moved = _refitted(estimate, undone(repair.original, sizes, curve), coefficients, states)
     return None if moved is None else Repair(repair.original, moved, sizes)
 

@@ -9,7 +9,8 @@ from geomsindy.arrays import Indices, Mask
 from geomsindy.fitting.recording.curve import ModelCurve
 from geomsindy.fitting.recording.faults import Fault
 from geomsindy.fitting.shooting.estimate import Estimate
-from geomsindy.fitting.shooting.problem import Linearisation, Probes
+from geomsindy.fitting.shooting.linearisation import Linearisation
+from geomsindy.fitting.shooting.problem import Probes
 from geomsindy.regression.dense import column_lengths
 
 # A fault costs this much more than the dearest term, so that it never just takes one term's place.

@@ -10,13 +10,13 @@ from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.equation_error.system import NOISE_FLOOR
 from geomsindy.fitting.noise import difference_noise
 from geomsindy.fitting.shooting.forcing import LEAST, Forcing
+from geomsindy.fitting.shooting.linearisation import Linearisation
 from geomsindy.fitting.shooting.noise_model import Noise
-from geomsindy.fitting.shooting.problem import Linearisation, Shooting
+from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.resolution import LOST, resolve, within_reach
 from geomsindy.fitting.shooting.weak_form import shortlist
 from geomsindy.fitting.shooting.workload import is_large
-from geomsindy.regression.factor import merge_factors
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import column_costs
 from geomsindy.regression.solvers import DIRECT, Solver
@@ -140,8 +140,8 @@ class Estimate:
         full = self._candidates
         if full is None or full.links is None or self.forcing is None or not self.forcing.evidence:
             return None
-        rows = np.roll(full.links.whiten(self.forcing.least.variance).rows, -1, axis=1)
-        return self._for_coefficients(replace(full, factor=merge_factors([full.unlinked_factor, rows])))
+        factor = full.links.whiten(self.forcing.least.variance).merged(full.unlinked_factor)
+        return self._for_coefficients(replace(full, factor=factor))
 
     def refit(self, coefficients: Floats, support: Mask, iterations: int = _SEARCH_ITERATIONS) -> "Estimate | None":
         """Other terms, fitted from `coefficients` with the same weights. None if they blow up."""

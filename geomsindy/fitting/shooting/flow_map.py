@@ -47,6 +47,7 @@ class Tangents(NamedTuple):
     """Derivatives by `nfree` components of the start, in units of their scale, by `constants`, and by `members`.
 
     Each row is one measured variable, times its `weights`, summed over `pooled` consecutive samples.
+    Following them ends in a FloatingPointError as soon as the misfit is not finite, or is above `most_misfit`.
     """
 
     weights: Floats
@@ -54,6 +55,7 @@ class Tangents(NamedTuple):
     constants: Indices
     members: Indices
     pooled: int = 1
+    most_misfit: float = np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +153,7 @@ class FlowMap:
         """
         none = np.empty(0, dtype=np.intp)
         wanted = tangents or Tangents(record.values, 0, none, none)
-        weights, nfree, varying, members, pooled = wanted
+        weights, nfree, varying, members, pooled, most_misfit = wanted
         columns = 1 + nfree + len(varying) + len(members) if tangents else 0
         width = _COLUMNS_AT_ONCE * (1 + (record.dimension >= _WIDE_STATE)) if tangents else 1
         dimension, padded = record.dimension, max(-(-columns // width) * width, 1)
@@ -177,6 +179,7 @@ class FlowMap:
             "values": record.values,
             "weights": weights,
             "pooled": pooled,
+            "most_misfit": most_misfit,
         }
 
         has_mass, kernel_of = self.family.mass is not None, stiff_kernel if stepping.tolerance else tangent_kernel
@@ -203,7 +206,8 @@ class FlowMap:
                 "out": out,
                 "out_stride": rows * columns,
             }
-            kernel(*(given[name] for name in names))
+            if kernel(*(given[name] for name in names)):
+                raise FloatingPointError
             return Followed(out[:-width].reshape(count, rows, columns), ends[:, :, :columns])
 
         return follow

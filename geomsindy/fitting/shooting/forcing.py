@@ -4,13 +4,15 @@ The coefficients and constants are integrated out, so that their own uncertainty
 States are in units of their scale.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geomsindy.arrays import Floats
+from geomsindy.fitting.objective import STEP_TOLERANCE
 from geomsindy.fitting.shooting.links import Links
-from geomsindy.regression.dense import column_norms, orthonormal_factors
+from geomsindy.regression.dense import column_norms, triangular_factor, triangular_inverse
 from geomsindy.regression.solvers import RANK_TOLERANCE
 
 # Forcings are first tried at these shares of the jumps' own noise. The least is assumed in every fit: it lets a state
@@ -52,11 +54,12 @@ class Forcing:
     def __init__(self, links: Links, factor: Floats, variance: Floats, least: "Forcing | None" = None) -> None:
         self.links, self.variance, self._least = links, variance, least
         self._whitened = jumps = links.whiten(variance)
-        columns = np.vstack([jumps.rows[:, 1:], factor[:, :-1]])
-        ridge = RANK_TOLERANCE * np.eye(columns.shape[1])
-        self._span = orthonormal_factors(np.vstack([columns / column_norms(columns), ridge]))[0][: len(columns)]
-        residuals = np.random.default_rng(0).integers(0, 2, (1 + _SIMULATIONS, len(columns)), bool).T * 2.0 - 1
-        residuals[:, 0] = np.append(jumps.rows[:, 0], factor[:, -1])
+        self._columns = (jumps.rows[:, :-1], factor[:, :-1])
+        whole = jumps.merged(factor)[:, :-1]
+        scale = column_norms(whole)
+        root = triangular_factor(np.vstack([whole / scale, STEP_TOLERANCE * np.eye(len(scale))]))
+        self._to_span = triangular_inverse(root) / scale[:, None]
+        residuals = np.vstack([np.append(jumps.rows[:, -1], factor[:, -1]), _signs(len(jumps.rows) + len(factor))]).T
         residuals = self._unexplained(residuals)
         pulls = links.pulls(jumps, residuals[: len(jumps.rows)])
         self.residual, self.pulls = residuals[:, 0].copy(), pulls[:, :, 0].copy()
@@ -110,7 +113,15 @@ class Forcing:
         return float(np.sum((columns @ coefficients) ** 2)), coefficients / sizes
 
     def _unexplained(self, columns: Floats) -> Floats:
-        return columns - self._span @ (self._span.T @ columns)
+        (jumps, readings), count = self._columns, len(self._columns[0])
+        best = self._to_span @ (self._to_span.T @ (jumps.T @ columns[:count] + readings.T @ columns[count:]))
+        return columns - np.vstack([jumps @ best, readings @ best])
+
+
+@lru_cache(maxsize=2)
+def _signs(rows: int) -> NDArray[np.int8]:
+    """Simulated residuals, which are the same for every forcing, so that two can be compared."""
+    return np.random.default_rng(0).integers(0, 2, (1 + _SIMULATIONS, rows), bool)[1:] * np.int8(2) - np.int8(1)
 
 
 def likeliest_forcing(links: Links, factor: Floats) -> Forcing:

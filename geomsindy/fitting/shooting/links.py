@@ -12,6 +12,7 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import lapack
+from geomsindy.regression.factor import merge_factors, reduce_matrix
 
 # Keeps the covariance definite through its rounding, when some starts are far less certain than others.
 _JITTER = 1e-13
@@ -20,7 +21,7 @@ _MOST_UNEVEN = 100.0
 
 
 class Whitened(NamedTuple):
-    """The jumps as `rows` of [residual | derivatives] with unit noise, and the banded `root` of their covariance."""
+    """The jumps as `rows` of [derivatives | residual] with unit noise, and the banded `root` of their covariance."""
 
     rows: Floats
     root: Floats
@@ -29,6 +30,10 @@ class Whitened(NamedTuple):
     def log_determinant(self) -> float:
         """Of the jumps' covariance."""
         return float(2 * np.log(self.root[0]).sum())
+
+    def merged(self, factor: Floats) -> Floats:
+        """The factor of these rows together with those of `factor`."""
+        return merge_factors([factor, reduce_matrix(self.rows)])
 
 
 class Links:
@@ -40,8 +45,8 @@ class Links:
         (L, d, 1 + d + unknowns) the gap from the segment's end to the next start, and the end's derivatives by its own
         start and by the unknowns.
     changes
-        (segments, d, 1 + unknowns) each segment's best change of its start: column 0, less the others times the
-        change of the unknowns.
+        (segments, d, unknowns + 1) each segment's best change of its start: the last column, less the others times
+        the change of the unknowns.
     covariances
         (segments, d, d) the uncertainty of that start.
     forced
@@ -52,11 +57,12 @@ class Links:
         self, before: Indices, duration: Floats, ends: Floats, changes: Floats, covariances: Floats, forced: Mask
     ) -> None:
         dimension = ends.shape[1]
-        self.before, self.duration, self.gaps, self.forced = before, duration, ends[:, :, 0], forced
-        self._transition, self._changes, self._covariances = ends[:, :, 1 : 1 + dimension], changes, covariances
-        self._jumps = changes[before + 1] - self._transition @ changes[before]
-        self._jumps[:, :, 0] += self.gaps
-        self._jumps[:, :, 1:] += ends[:, :, 1 + dimension :]
+        self.before, self.duration, self.gaps, self.forced = before, duration, ends[:, :, 0].copy(), forced
+        self._transition, self._covariances = ends[:, :, 1 : 1 + dimension].copy(), covariances
+        self._jumps = changes[before + 1]
+        self._jumps -= self._transition @ changes[before]
+        self._jumps[:, :, -1] += self.gaps
+        self._jumps[:, :, :-1] += ends[:, :, 1 + dimension :]
 
     def misfit(self, forcing: Floats) -> float:
         """The price of the present gaps. `forcing` is the variance that each state gains in unit time."""
@@ -80,13 +86,13 @@ class Links:
         """The (L, d, k) jumps over their covariance, for k columns of whitened `rows`."""
         return lapack().dtbtrs(whitened.root, rows, "L", "T")[0].reshape(*self.gaps.shape, -1)
 
-    def start_changes(self, whitened: Whitened) -> Floats:
-        """The best changes of all starts together, laid out like `changes`."""
-        pulls = self.pulls(whitened, whitened.rows)
-        total = np.zeros_like(self._changes)
+    def pulled_starts(self, whitened: Whitened, rows: Floats) -> Floats:
+        """(segments, d, k) how far the links move the starts from each one's own best, for k columns of `rows`."""
+        pulls = self.pulls(whitened, rows)
+        total = np.zeros((len(self._covariances), *pulls.shape[1:]))
         total[self.before] = self._transition.transpose(0, 2, 1) @ pulls
         total[self.before + 1] -= pulls
-        return self._changes + self._covariances @ total
+        return self._covariances @ total
 
     @cached_property
     def noise(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,67 +10,25 @@ from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.constants import Constants, Parameters
 from geomsindy.fitting.implicit.scale import normalised, with_scale_held
 from geomsindy.fitting.implicit.terms import Sampled
-from geomsindy.fitting.objective import Objective, Point
+from geomsindy.fitting.objective import Objective
 from geomsindy.fitting.settings import Starts
 from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Stepping, Tangents
-from geomsindy.fitting.shooting.forcing import Forcing, likeliest_forcing
+from geomsindy.fitting.shooting.linearisation import Linearisation, Projection
 from geomsindy.fitting.shooting.links import Links
 from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.switches import switch_nudges, switches_of, with_differences
-from geomsindy.regression.factor import merge_factors, reduce_rows
-from geomsindy.threads import map_threads, thread_count
+from geomsindy.regression.factor import reduce_blocks
+from geomsindy.threads import thread_count
 
-# The tangents of one batch of segments hold about this many numbers.
-_BATCH_SIZE = 1 << 21
+# The tangents of one batch of segments hold about this many numbers, or else so many rows for each column.
+_BATCH_SIZE, _ROWS_PER_COLUMN = 1 << 19, 8
 _THREADED_SIZE = 1 << 17
-# Keeps a start that the measurements do not determine within about a hundred times its variable's size.
-_START_RIDGE = 1e-4
-_ROWS_BEFORE_MERGING = 6
-# With more rows than this for each component of a start, it hardly matters which variables the start draws on.
-_SHORT_SEGMENT = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Linearisation(Point):
-    """A model's fit to the segments. The best change of the starts is already allowed for in its `factor`.
-
-    Attributes
-    ----------
-    states
-        (N, d) the model's states; those at the segments' first samples are the starts.
-    start_changes
-        (segments, d, 1 + constants + members) that change: column 0, less the others times the change of the unknowns.
-    leverage
-        The degrees of freedom that the starts take from each measured variable, each segment by itself.
-    links, unlinked_factor
-        The links between the segments, if there is a forcing, and the factor without their rows.
-    """
-
-    states: Floats
-    start_changes: Floats
-    leverage: Floats
-    links: Links | None
-    unlinked_factor: Floats
-
-    @cached_property
-    def forcing(self) -> Forcing | None:
-        """The likeliest random forcing of the model, which need not be the one that was assumed. None with no links."""
-        return likeliest_forcing(self.links, self.unlinked_factor) if self.links else None
 
 
 class Probes(NamedTuple):
     """Derivatives by k more unknowns: (N, measured, k) of the `readings`, (segments, d, k) of the states at `ends`."""
 
     readings: Floats
-    ends: Floats
-
-
-class _Batch(NamedTuple):
-    misfit: float
-    factor: Floats
-    leverage: Floats
-    start_changes: Floats
-    start_covariances: Floats
     ends: Floats
 
 
@@ -147,67 +105,57 @@ class Shooting(Objective[Linearisation]):
         members: Indices | None = None,
         pooled: int | None = None,
         probes: Probes | None = None,
+        most_misfit: float = np.inf,
     ) -> Linearisation | None:
         """Follow the model from the starts in `states`, with its derivatives by `members`. None if it blows up.
 
         The members are the model's own terms by default. With `pooled`, so many samples share a row. That is cheaper,
         but only the `factor` is of use. The columns of `probes` follow the members', and need unpooled rows.
+        A misfit above `most_misfit` may count as a blow-up.
         """
         if (bounds := self.flow.family.bounds) and bounds.excess(parameters.coefficients).any():
             parameters = parameters._replace(support=bounds.completed(parameters.support))
         members = np.flatnonzero(parameters.support) if members is None else members
         parameters = normalised(self.flow.family, parameters) if self.flow.family.mass else parameters
         nfree, weights = 0 if self.pinned else self.record.dimension, self._pooled_weights(pooled or 1)
-        tangents = Tangents(weights, nfree, self.constants.varying, members, pooled or 1)
+        tangents = Tangents(weights, nfree, self.constants.varying, members, pooled or 1, most_misfit)
         follow, starts, traced = self._follower(parameters, states, tangents), self._starts(states), states.copy()
 
-        def reduce(part: slice) -> _Batch:
+        batches, linked = self._batches(tangents), self._linked
+        width = self.constants.size + len(members) + (probes.ends.shape[2] if probes else 0) + 1
+        projection = Projection(len(linked), nfree, width, self.record.measured)
+        ends = np.empty((len(linked) * bool(linked.any()), len(self.scale), nfree + width))
+
+        def block(number: int) -> Floats:
+            part = slice(number, None, batches)
             with np.errstate(all="ignore"):
-                followed = follow(self.segments.take(part), starts[part], self._linked[part], traced)
-                rows, ends = (self._by_unknowns(array, part, nfree) for array in followed)
+                followed = follow(self.segments.take(part), starts[part], linked[part], traced)
+                rows, last = (self._by_unknowns(array, part, nfree) for array in followed)
                 if probes is not None:
                     rows = np.concatenate([rows, self._as_rows(probes.readings, part)], axis=2)
-                    ends = np.concatenate([ends, probes.ends[part][: len(ends)]], axis=2)
-                return self._reduce(rows, ends[self._linked[part][: len(ends)]], nfree, pooled is None)
+                    last = np.concatenate([last, probes.ends[part][: len(last)]], axis=2)
+                ends[part][: len(last)] = last
+                return projection.rows(part, rows, pooled is None, self.forcing is not None)
 
-        batches: list[_Batch] = []
-        factors: list[Floats] = []
         try:
-            for batch in map_threads(reduce, self._batches(tangents)):
-                factors.append(batch.factor)
-                if sum(map(len, factors)) > _ROWS_BEFORE_MERGING * batch.factor.shape[1]:
-                    factors = [merge_factors(factors)]
-                batches.append(batch._replace(factor=np.empty(0)))
-            misfits, _, leverages, *arrays = zip(*batches, strict=True)
-            misfit, factor, (changes, covariances, ends) = (
-                sum(misfits),
-                merge_factors(factors),
-                map(np.concatenate, arrays),
-            )
+            factor = reduce_blocks(block, batches)
             if self.flow.family.mass:
                 factor = with_scale_held(factor, self.sampled(parameters, traced), parameters, members)
+            misfit, leverage = float(projection.misfits.sum()), projection.leverages.sum(axis=0)
             point = Linearisation(
-                parameters,
-                members,
-                misfit,
-                factor,
-                traced,
-                changes,
-                np.sum(leverages, axis=0),
-                None,
-                factor,
-                bounds=bounds,
+                parameters, members, misfit, factor, traced, projection.changes, leverage, factor, bounds=bounds
             )
-            return self._link(point, ends, covariances) if len(ends) else point
+            return self._link(point, ends, projection.covariances) if len(ends) else point
         except (FloatingPointError, np.linalg.LinAlgError):
             return None
 
     def moved(self, here: Linearisation, parameters: Parameters, change: Floats, share: float) -> Linearisation | None:
-        states = here.states
+        # A trial that doubles the misfit says nothing more if it is finished, unless it is the way into the bounds.
+        states, most_misfit = here.states, np.inf if here.bounds else 2 * here.misfit
         if not self.pinned:
             states = states.copy()
-            states[self.segments.first] += share * self.scale * (here.start_changes @ np.append(1.0, -change))
-        return self.linearise(parameters, states, here.members)
+            states[self.segments.first] += share * self.scale * here.start_change(change)
+        return self.linearise(parameters, states, here.members, most_misfit=most_misfit)
 
     def with_forcing(self, point: Linearisation, forcing: Floats) -> "tuple[Shooting, Linearisation]":
         """The problem with another `forcing`, and the linked `point` in it, which takes no new integration."""
@@ -278,20 +226,22 @@ class Shooting(Objective[Linearisation]):
     def _link(self, point: Linearisation, ends: Floats, covariances: Floats) -> Linearisation:
         before, first = np.flatnonzero(self._linked), self.segments.first
         with np.errstate(all="ignore"):
+            ends = ends[before]
             ends[:, :, 0] = point.states[first[before + 1]] - ends[:, :, 0]
             duration = self.record.times[first[before + 1]] - self.record.times[first[before]]
             forced = ~self.flow.family.kinematic
-            links = Links(before, duration, ends / self.scale[:, None], point.start_changes, covariances, forced)
+            ends /= self.scale[:, None]
+            links = Links(before, duration, ends, point.own_changes, covariances, forced)
         return self._with_jumps(point, links, point.misfit)
 
     def _with_jumps(self, point: Linearisation, links: Links, misfit: float) -> Linearisation:
-        """`point` with the jumps at `links` in its factor and its changes of the starts, and added to `misfit`."""
+        """`point` with the jumps at `links` in its factor, and added to `misfit`."""
         with np.errstate(all="ignore"):
             jumps = links.whiten(forcing := self._forcing_at(links))
-            factor = merge_factors([point.unlinked_factor, np.roll(jumps.rows, -1, axis=1)])
+            factor = jumps.merged(point.unlinked_factor)
             if not np.isfinite(misfit := misfit + links.misfit(forcing)) or not np.isfinite(factor).all():
                 raise FloatingPointError
-            return replace(point, misfit=misfit, factor=factor, start_changes=links.start_changes(jumps), links=links)
+            return replace(point, misfit=misfit, factor=factor, links=links, jumps=jumps)
 
     def _forcing_at(self, links: Links) -> Floats:
         assert self.forcing is not None
@@ -308,49 +258,9 @@ class Shooting(Objective[Linearisation]):
         counts = np.add.reduceat((self.weights > 0) & self.covered[:, None], begins.nonzero()[0], dtype=np.intp)
         return self.weights / np.sqrt(np.maximum(counts, 1))[np.cumsum(begins) - 1]
 
-    def _batches(self, tangents: Tangents) -> list[slice]:
+    def _batches(self, tangents: Tangents) -> int:
+        """Into how many the segments are dealt."""
         count, columns = len(self.segments.first), 1 + tangents.nfree + self.constants.size + len(tangents.members)
         size = count * int(self.segments.length.max()) * self.record.measured * columns
-        parts = min(
-            max(-(-size // (_BATCH_SIZE * tangents.pooled)), thread_count() if size > _THREADED_SIZE else 1), count
-        )
-        return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
-
-    def _reduce(self, tangents: Floats, ends: Floats, nfree: int, steps: bool) -> _Batch:
-        """Project each segment's start out of its rows, and reduce what is left."""
-        misfit = float(np.einsum("sr,sr->", tangents[:, :, 0], tangents[:, :, 0]))
-        if not np.isfinite(misfit):
-            raise FloatingPointError
-        measured, kept = self.record.measured, tangents[:, :, nfree:]
-        inverse: Any = np.empty((len(tangents), 0, 0))
-        changes = inverse
-        leverage = np.full(measured, len(tangents) * nfree / measured)
-        if nfree:
-            # The residual takes the place of the start's last column, next to the coefficients' columns.
-            by_start = tangents[:, :, 1 : 1 + nfree].copy()
-            kept[:, :, 0] = tangents[:, :, 0]
-            gram, identity = by_start.transpose(0, 2, 1) @ by_start, np.eye(nfree)
-            inverse = np.linalg.inv(gram * (1 + 1e-14 * identity) + _START_RIDGE * identity)
-            changes = inverse @ (by_start.transpose(0, 2, 1) @ kept)
-            kept -= by_start @ changes
-            if steps and tangents.shape[1] < _SHORT_SEGMENT * nfree:
-                by_variable = by_start.reshape(len(tangents), -1, measured, nfree)
-                leverage = np.einsum("slmd,slmd->m", (by_start @ inverse).reshape(by_variable.shape), by_variable)
-        matrix = tangents.reshape(-1, tangents.shape[2])[:, nfree:]
-
-        def read(rows: slice, out: Floats) -> None:
-            out[:-1], out[-1] = matrix[rows, 1:].T, matrix[rows, 0]
-
-        linked = self.forcing is not None
-        factor = reduce_rows(read, *matrix.shape)
-        if linked:  # A segment may then be too short to fix its start, and the ridge's own rows matter.
-            ridge = np.sqrt(_START_RIDGE) * np.roll(changes.reshape(-1, matrix.shape[1]), -1, axis=1)
-            factor = merge_factors([factor, ridge])
-        return _Batch(
-            misfit,
-            factor,
-            leverage,
-            changes if steps or linked else changes[:0],
-            inverse if linked else inverse[:0],
-            ends,
-        )
+        most = max(_BATCH_SIZE, _ROWS_PER_COLUMN * columns**2) * tangents.pooled
+        return min(max(-(-size // most), thread_count() if size > _THREADED_SIZE else 1), count)

@@ -71,6 +71,8 @@ ARGUMENTS = {
     "states": FLOATS,
     "out": FLOATS,
     "out_stride": INT,
+    # The loop gives up, and returns 1, once the misfit is not finite or is above this.
+    "most_misfit": FLOAT,
     # So many consecutive samples are summed into one row of `out`.
     "pooled": INT,
     # A segment that is `linked` goes on to the next sample, and leaves its matrix in `ends`.
@@ -102,6 +104,7 @@ class TangentLoop:
         self.mass = MassSolver(self.kernel, self.given) if has_mass else None
         self.size = self.given.dimension * self.given.padded
         self.current, self.stage, self.slopes = (self.given.work.at(self.size * i) for i in range(3))
+        self.misfit = self.kernel.variable(0.0)
         self.spare = self.slopes.at(self.given.nstages * self.size)
         self.system = Elimination(self.kernel, self.given.system, self.given.dimension, self.given.padded)
 
@@ -113,6 +116,8 @@ class TangentLoop:
             with kernel.loop(0, length) as position:
                 row = position // given.pooled * given.measured
                 self._record(first + position, given.out.at(segment * given.out_stride + row * given.columns))
+                with kernel.when(~(self.misfit.value <= given.most_misfit)):
+                    kernel.finish(1)
                 with kernel.when((position + 1 < length + linked) & self.current[0].isfinite()):
                     self.advance(first + position)
             with kernel.when(linked > 0), kernel.loop(0, self.size, self.width) as i:
@@ -149,7 +154,8 @@ class TangentLoop:
             place = sample * given.measured + row
             source = outputs.at((row if self.has_outputs else given.outputs[row]) * given.padded)
             weight, target = given.weights[place], out.at(row * given.columns)
-            residual = target[0] + (weight > 0.0).select(weight * (given.values[place] - source[0]), 0.0)
+            miss = (weight > 0.0).select(weight * (given.values[place] - source[0]), 0.0)
+            residual, self.misfit.value = target[0] + miss, self.misfit.value + miss * miss
             # The padding is zero, so it can spill into the next row.
             with kernel.loop(0, given.padded, self.width) as column:
                 target[column] = target.load(column, self.width) + weight * source.load(column, self.width)

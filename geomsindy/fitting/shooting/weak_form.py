@@ -16,6 +16,8 @@ from geomsindy.regression.factor import reduce_rows
 from geomsindy.regression.moves import Neighbourhood
 
 _MOST_SAMPLES = 20_000
+import os
+_TRAPEZOID, _COARSEST = float(os.environ.get("TR",1/12)), float(os.environ.get("CO",0.1))
 
 
 def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -> Iterator[Parameters]:
@@ -36,7 +38,8 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
             for block in layout_of(family).blocks:
                 family.require_finite(block.nodes, block.features(arguments))
             raise
-        error = QUADRATURE_ERROR * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1))
+        quadrature = max(QUADRATURE_ERROR, min(_TRAPEZOID / shooting.samples_per_time_scale**2, _COARSEST))
+        error = quadrature * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1))
         system.floor = error * system.rate_scale
         coefficients = system.select(OVERLAP_INFLATION if width > 1 else 1.0)[0]
         if given is not None and given.support.any():
