@@ -59,5 +59,5 @@ def test_states_and_derivatives(stepping):
 
 
 def test_an_indefinite_mass_matrix_is_not_followed():
-    states, _ = follow(stepping_of(True), np.where(np.arange(15) == 10, 3.0, NUMBERS))
-    assert np.isnan(states[1:, 0]).all()
+    with pytest.raises(FloatingPointError):
+        follow(stepping_of(True), np.where(np.arange(15) == 10, 3.0, NUMBERS))

@@ -132,10 +132,10 @@ class ReducedProblem:
         blocks = {self._layout.equations[row].block for row in group.equations.tolist()}
         return group.distinct and blocks <= self._independent_blocks
 
-    def select(self, inflation: float = 1.0, start: Mask | None = None) -> tuple[Floats, Floats]:
+    def select(self, inflation: Floats | float = 1.0, start: Mask | None = None) -> tuple[Floats, Floats]:
         """The automatic choice of coefficients, and each equation's noise.
 
-        `inflation` multiplies every price. With a `start`, only its neighbourhood is searched.
+        `inflation` multiplies every price, or each its own. With a `start`, only its neighbourhood is searched.
         """
         coefficients, noise = np.zeros(self.family.size), np.maximum(self.least_residuals, self.floor)
         costs, unknown, unsettled = self.prices * inflation, np.isnan(noise).tolist(), []

@@ -34,7 +34,7 @@ _NEGLIGIBLE = 0.03
 _NOISE_SETTLED, _SAME_WEIGHTS = 0.15, 0.04
 # Weights that stand for a model's error and not for noise need be only this many times less exact.
 _ROUGHLY = 3.0
-_SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
+SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,14 @@ class Estimate:
         return _NEGLIGIBLE * self.noise.correlated_misfit(self.used.sum(axis=0)).sum()
 
     @property
+    def is_dense(self) -> bool:
+        """Whether the model has many terms for each state."""
+        return bool(self.support.sum() > _DENSE * self.shooting.record.dimension)
+
+    @property
     def is_hopeless(self) -> bool:
-        """Whether the model has many terms for each state and still misses the data, which no search will help."""
-        return bool(self.negligible and self.support.sum() > _DENSE * self.shooting.record.dimension)
+        """Whether the model is dense and still misses the data, which no search will help."""
+        return bool(self.negligible and self.is_dense)
 
     @property
     def is_exact(self) -> bool:
@@ -143,16 +148,19 @@ class Estimate:
         factor = full.links.whiten(self.forcing.least.variance).merged(full.unlinked_factor)
         return self._for_coefficients(replace(full, factor=factor))
 
-    def refit(self, coefficients: Floats, support: Mask, iterations: int = _SEARCH_ITERATIONS) -> "Estimate | None":
-        """Other terms, fitted from `coefficients` with the same weights. None if they blow up."""
-        point = self.shooting.linearise(self.point.parameters.with_terms(coefficients, support), self.point.states)
+    def refit(
+        self, coefficients: Floats, support: Mask, iterations: int = _SEARCH_ITERATIONS, most_misfit: float = np.inf
+    ) -> "Estimate | None":
+        """Other terms, fitted from `coefficients` with the same weights. None if they blow up, or begin above that misfit."""
+        parameters = self.point.parameters.with_terms(coefficients, support)
+        point = self.shooting.linearise(parameters, self.point.states, most_misfit=most_misfit)
         if point is None:
             return None
         return replace(self, point=point).minimised(iterations=iterations)
 
     def minimised(
         self,
-        tolerance: float = _SEARCH_TOLERANCE,
+        tolerance: float = SEARCH_TOLERANCE,
         iterations: int = _SEARCH_ITERATIONS,
         solver: Solver = DIRECT,
     ) -> "Estimate":
@@ -194,6 +202,12 @@ class Estimate:
         reweighted = shooting.linearise(point.parameters, point.states)
         return Estimate(shooting, reweighted, noise, integrator, self.converged) if reweighted else None
 
+    def with_likeliest_forcing(self) -> "Estimate":
+        """The same model under that forcing, which takes no new integration."""
+        assert self.forcing is not None
+        shooting, point = self.shooting.with_forcing(self.point, self.forcing.variance * self.shooting.scale**2)
+        return replace(self, shooting=shooting, point=point)
+
     @cached_property
     def _candidates(self) -> Linearisation | None:
         shooting, point, family = self.shooting, self.point, self.shooting.flow.family
@@ -232,29 +246,42 @@ def start_estimate(
 
 def settle(estimate: Estimate) -> Estimate:
     """Alternate between fitting and measuring the noise and the forcing."""
-    last_moved = np.inf
+    last_moved, stalled = np.inf, 0
     for _ in range(_NOISE_ROUNDS):
         estimate = estimate.minimised()
         before, noise = estimate.noise, estimate.measure_noise()
         changes, moved = np.log(noise.effective / before.effective), (noise.outliers != before.outliers).sum()
-        change = np.abs(changes).max() + np.abs(np.log(noise.profile / before.profile)).mean() / 2
-        if (forcing := estimate.forcing) and estimate.shooting.forcing is not None:
-            # A forcing with few degrees of freedom is known only roughly, and matters as little.
-            ratios = forcing.variance * estimate.shooting.scale**2 / estimate.shooting.forcing
-            known = np.sqrt(np.clip(forcing.freedom, 1, None)) * _SAME_WEIGHTS
-            change = max(change, (np.abs(np.log(ratios)) * np.minimum(known, 0.5)).max())
-        if noise.correlated_misfit(estimate.used.sum(axis=0)).any():
-            change /= _ROUGHLY
-        if change < _SAME_WEIGHTS and not moved:
+        rough = noise.correlated_misfit(estimate.used.sum(axis=0)).any()
+        by_noise = np.sqrt(np.mean(changes**2)) if rough else np.abs(changes).max()
+        by_noise += np.abs(np.log(noise.profile / before.profile)).mean() / 2
+        by_noise, change = np.array([by_noise, max(by_noise, _forcing_change(estimate))]) / (_ROUGHLY if rough else 1)
+        if by_noise >= _SAME_WEIGHTS or moved:
+            reweighted = estimate.reweighted(noise)
+        elif change >= _SAME_WEIGHTS:
+            reweighted = estimate.with_likeliest_forcing()
+        else:
             return replace(estimate, noise=noise)
-        if (reweighted := estimate.reweighted(noise)) is None:
+        if reweighted is None:
             break
         estimate = reweighted
+        stalled += not estimate.converged and changes.min() > -_NOISE_SETTLED
+        if stalled > 1:
+            break
         # Borderline outliers may come and go without end.
         if change < _NOISE_SETTLED and not 0.02 * noise.outliers.sum() < moved <= last_moved / 2:
             break
         last_moved = moved or np.inf
     return estimate
+
+
+def _forcing_change(estimate: Estimate) -> float:
+    """How far the likeliest forcing is from the assumed one, like a logarithmic change of the noise."""
+    if (forcing := estimate.forcing) is None or estimate.shooting.forcing is None:
+        return 0.0
+    # A forcing with few degrees of freedom is known only roughly, and matters as little.
+    ratios = forcing.variance * estimate.shooting.scale**2 / estimate.shooting.forcing
+    known = np.sqrt(np.clip(forcing.freedom, 1, None)) * _SAME_WEIGHTS
+    return float((np.abs(np.log(ratios)) * np.minimum(known, 0.5)).max())
 
 
 def with_integrator(

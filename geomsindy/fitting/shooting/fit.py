@@ -19,7 +19,7 @@ from geomsindy.fitting.recording.sparse_columns import with_sparse_columns
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.description import describe
-from geomsindy.fitting.shooting.estimate import Estimate, settle, start_estimate
+from geomsindy.fitting.shooting.estimate import SEARCH_TOLERANCE, Estimate, settle, start_estimate
 from geomsindy.fitting.shooting.flow_map import flow_map_of
 from geomsindy.fitting.shooting.free_run import FreeRun, follower_without_a_term
 from geomsindy.fitting.shooting.pinned import PINNED_TOLERANCE, on_pinned_pairs, unweighted
@@ -157,7 +157,14 @@ def _polish(estimate: Estimate, settings: Settings) -> Estimate:
         return estimate
     if (estimate.noise.level < estimate.noise.floor).all() and not estimate.shooting.pinned:
         noise, point = estimate.noise.below_the_floor(), estimate.point
-        closer = start_estimate(estimate.shooting, noise, estimate.integrator, point.parameters, point.states)
+        shooting = estimate.shooting
+        if shooting.forcing is not None and estimate.forcing and not estimate.forcing.evidence:
+            # The least forcing is a share of the noise.
+            shrinks = np.exp(np.log(noise.effective / estimate.noise.effective).mean())
+            shooting = replace(shooting, forcing=shooting.forcing * shrinks**2)
+        closer = start_estimate(shooting, noise, estimate.integrator, point.parameters, point.states)
+        if closer and closer.is_exact:  # Any further gain would be that of rounding.
+            return closer.minimised(SEARCH_TOLERANCE, _FINAL_ITERATIONS, settings.solver)
         estimate = closer or estimate
     return _converge(unweighted(estimate) if estimate.shooting.pinned else estimate, settings)
 

@@ -2,25 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.family import ModelFamily
+from geomsindy.fitting.shooting.cells import Cells
 from geomsindy.fitting.shooting.delays import delayed_drive
 from geomsindy.fitting.shooting.field_tables import Columns, FieldTables
 from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.stiff import stiff_kernel
-from geomsindy.fitting.shooting.tangent import arguments_of, tangent_kernel
+from geomsindy.fitting.shooting.tangent import Variant, arguments_of, tangent_kernel
 from geomsindy.integrators.fixed.elimination import Elimination
 from geomsindy.integrators.tableaus import Tableau
-from geomsindy.jit import FLOATS, Kernel, compile_evaluator, inline
+from geomsindy.jit import FLOATS, CompiledKernel, Kernel, compile_evaluator, inline
 
 _COLUMNS_AT_ONCE = 8
-# The sums of a state this large are long, and twice as many at once hide their latency.
-_WIDE_STATE = 24
+# The sums of a state this large are long, and more columns at once hide their latency.
+_WIDE_STATE, _WIDE_COLUMNS = 24, 16
+# A small matrix leaves the loop waiting on its own results, so segments then share the lanes of a vector.
+_LANES, _COLUMNS_IN_LANES, _SMALL_MATRIX = 4, 4, 1500
+# Following the states alone is worth the compile of a loop with lanes from this many stages on.
+_STATE_LANES, _MANY_STAGES = 8, 30_000
+# Longer evaluators hold so many values at once that their careful compile takes longer than it saves.
+_CAREFUL_INSTRUCTIONS = 1500
 _MOST_SWEEPS = 200
 
 
@@ -93,15 +100,10 @@ class FlowMap:
     """The compiled features of a family and their derivatives."""
 
     def __init__(self, family: ModelFamily) -> None:
-        self.family, graph = family, family.graph
+        self.family = family
         self.has_outputs = bool((family.outputs >= family.dimension).any())
         self._tables = FieldTables(family, self.has_outputs)
-        kernel = Kernel(FLOATS, FLOATS)
-        point, features = kernel.arguments
-        symbols = [point[i] for i in range(len(graph.symbols))]
-        for i, value in enumerate(inline(kernel, graph, self._tables.nodes.tolist(), symbols)):
-            features[i] = value
-        self._evaluate = kernel.compile()
+        self._evaluator = cache(self._new_evaluator)
 
     def outputs(self, record: Record, states: Floats, constants: Floats) -> Floats:
         """The (N, measured) readings that `states` would give, with the (runs, constants) values `constants`."""
@@ -137,6 +139,25 @@ class FlowMap:
     def _outputs(self) -> Callable[[Floats], Floats]:
         return compile_evaluator(self.family.graph, self.family.outputs.tolist())
 
+    def _new_evaluator(self, lanes: int) -> CompiledKernel:
+        """The kernel that fills the features from a point."""
+        kernel, graph = Kernel(FLOATS, FLOATS), self.family.graph
+        point, features = (Cells(kernel, array, lanes) for array in kernel.arguments)
+        symbols = [point[i] for i in range(len(graph.symbols))]
+        for i, value in enumerate(inline(kernel, graph, self._tables.nodes.tolist(), symbols)):
+            features[i] = value
+        return kernel.compile(quickly=len(kernel.lines) > _CAREFUL_INSTRUCTIONS)
+
+    def _variant(self, stepping: Stepping, columns: int, segments: int, stages: float) -> Variant:
+        """The fastest form of the loop for so many `segments` that can be followed side by side."""
+        dimension, traits = self.family.dimension, (self.has_outputs and columns > 0, self.family.mass is not None)
+        side_by_side = segments >= _LANES and not stepping.tolerance
+        if not columns:
+            return Variant(1, _STATE_LANES if side_by_side and stages >= _MANY_STAGES else 1, *traits)
+        if side_by_side and dimension * columns <= _SMALL_MATRIX:
+            return Variant(_COLUMNS_IN_LANES, _LANES, *traits)
+        return Variant(_WIDE_COLUMNS if dimension >= _WIDE_STATE else _COLUMNS_AT_ONCE, 1, *traits)
+
     def follower(
         self,
         record: Record,
@@ -146,16 +167,19 @@ class FlowMap:
         coefficients: Floats,
         constants: Floats,
         tangents: Tangents | None = None,
+        independent: int = 1,
     ) -> Follow:
         """A function that follows segments with the free `coefficients` and each run's `constants`.
 
-        Several threads may call it at once.
+        It is made for so many `independent` segments. If those are several, no start may carry on from the last
+        segment. Several threads may call it at once.
         """
         none = np.empty(0, dtype=np.intp)
         wanted = tangents or Tangents(record.values, 0, none, none)
         weights, nfree, varying, members, pooled, most_misfit = wanted
         columns = 1 + nfree + len(varying) + len(members) if tangents else 0
-        width = _COLUMNS_AT_ONCE * (1 + (record.dimension >= _WIDE_STATE)) if tangents else 1
+        stages = len(record.times) * len(stepping.tableau.b) * max(record.typical_step / longest_substep, 1)
+        width, lanes, _, has_mass = variant = self._variant(stepping, columns, independent, stages)
         dimension, padded = record.dimension, max(-(-columns // width) * width, 1)
         drives = self._drives(record, constants)
         layout = Columns(1 + nfree, tuple(varying.tolist()), tuple(members.tolist()), padded)
@@ -164,7 +188,7 @@ class FlowMap:
             **self._tables.arguments(coefficients, layout, bool(tangents or stepping.tolerance)),
             "nconstants": len(self.family.constant_names),
             "outputs": self.family.outputs,
-            "evaluate": self._evaluate.address,
+            "evaluate": self._evaluator(lanes).address,
             "dimension": dimension,
             "split": dimension // 2,
             "ndrives": drives.shape[1],
@@ -182,19 +206,18 @@ class FlowMap:
             "most_misfit": most_misfit,
         }
 
-        has_mass, kernel_of = self.family.mass is not None, stiff_kernel if stepping.tolerance else tangent_kernel
-        kernel, names = kernel_of(width, self.has_outputs and bool(tangents), has_mass), arguments_of(has_mass)
+        kernel, names = (stiff_kernel if stepping.tolerance else tangent_kernel)(variant), arguments_of(has_mass)
 
         def follow(segments: Segments, starts: Floats, linked: Mask, states: Floats) -> Followed:
             count, rows = len(segments.first), -(-int(segments.length.max()) // pooled) * record.measured
             out = np.zeros(count * rows * columns + width)
             ends = np.empty((count * bool(linked.any()), dimension, padded))
             given = shared | {
-                "point": np.empty(len(self.family.graph.symbols)),
-                "features": np.empty(self._tables.size),
-                "mass": np.empty(dimension * dimension + width if has_mass else 0),
-                "jacobian": np.empty(len(shared["slot_offsets"]) + width),
-                "work": np.zeros(((shared["nstages"] + 3) * dimension + record.measured) * padded),
+                "point": np.empty(lanes * len(self.family.graph.symbols)),
+                "features": np.empty(lanes * self._tables.size),
+                "mass": np.empty(lanes * (dimension * dimension + width) * has_mass),
+                "jacobian": np.empty(lanes * (len(shared["slot_offsets"]) + width)),
+                "work": _aligned(lanes * ((shared["nstages"] + 3) * dimension + record.measured) * padded),
                 "system": np.zeros(Elimination.memory_size(dimension, padded) * bool(stepping.tolerance)),
                 "nsegments": count,
                 "first": np.ascontiguousarray(segments.first),
@@ -211,6 +234,12 @@ class FlowMap:
             return Followed(out[:-width].reshape(count, rows, columns), ends[:, :, :columns])
 
         return follow
+
+
+def _aligned(size: int) -> Floats:
+    """Zeros that begin on a cache line, so that no vector of them straddles two."""
+    memory = np.zeros(size + 7)
+    return memory[-memory.ctypes.data % 64 // 8 :]
 
 
 @lru_cache(maxsize=32)

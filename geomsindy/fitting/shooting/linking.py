@@ -71,9 +71,8 @@ def _linked(estimate: Estimate, coloured: Estimate | None) -> Estimate | None:
         return None
     # The noise is held down to what each segment leaves by itself, so that any more counts as forcing.
     ceiling = (_COLOURED_HEADROOM if coloured else _HEADROOM) * begun.noise.effective
-    assert begun.forcing is not None
-    shooting, point = begun.shooting.with_forcing(begun.point, begun.forcing.variance * begun.shooting.scale**2)
-    return Estimate(shooting, point, replace(begun.noise, ceiling=ceiling), begun.integrator)
+    noise = replace(begun.noise, ceiling=ceiling)
+    return replace(begun.with_likeliest_forcing(), noise=noise, converged=False)
 
 
 def _with_best_starts(shooting: Shooting, point: Linearisation) -> Linearisation | None:

@@ -14,8 +14,9 @@ from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import lapack
 from geomsindy.regression.factor import merge_factors, reduce_matrix
 
-# Keeps the covariance definite through its rounding, when some starts are far less certain than others.
-_JITTER = 1e-13
+# Rounding can spoil the covariance where a model is very unstable, or some starts are far less certain than others.
+# Its diagonal is raised by the first of these shares that keeps it definite.
+_JITTERS = np.geomspace(1e-13, 1e2, 6)
 # One segment says little of a hidden state, but a chain of them says nearly as much as of the measured ones.
 _MOST_UNEVEN = 100.0
 
@@ -71,12 +72,13 @@ class Links:
 
     def whiten(self, forcing: Floats) -> Whitened:
         """The rows that the links add to the problem. `forcing` may be zero, which closes the gaps."""
-        bands = self._bands.copy(order="F")
-        bands[0] += (self.duration[:, None] * forcing).ravel()
-        root, failed = lapack().dpbtrf(bands, lower=1, overwrite_ab=1)
-        if failed or not np.isfinite(root[0]).all():
-            raise np.linalg.LinAlgError("The covariance of the jumps is not positive definite.")
-        return Whitened(lapack().dtbtrs(root, self._jumps.reshape(-1, self._jumps.shape[2]), "L")[0], root)
+        for jitter in _JITTERS:
+            bands = self._bands.copy(order="F")
+            bands[0] = np.abs(bands[0]) * (1 + jitter) + (self.duration[:, None] * forcing).ravel()
+            root, failed = lapack().dpbtrf(bands, lower=1, overwrite_ab=1)
+            if not failed and np.isfinite(root[0]).all():
+                return Whitened(lapack().dtbtrs(root, self._jumps.reshape(-1, self._jumps.shape[2]), "L")[0], root)
+        raise FloatingPointError("The covariance of the jumps overflows.")
 
     def whitened(self, whitened: Whitened, jumps: Floats) -> Floats:
         """Further (L, d, k) `jumps`, as k columns of rows like those of `whitened`."""
@@ -110,5 +112,4 @@ class Links:
         blocks[:-1, dimension : 2 * dimension] = -carried[1:] * (np.diff(self.before) == 1)[:, None, None]
         columns = np.arange(dimension)
         bands = blocks[:, columns[:, None] + np.arange(2 * dimension), columns[:, None]].reshape(-1, 2 * dimension).T
-        bands[0] *= 1 + _JITTER
         return bands

@@ -10,7 +10,8 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.family import Entries
-from geomsindy.jit import FLOATS, INT, INTS, Array, Kernel, Value
+from geomsindy.fitting.shooting.cells import Cells, repeated
+from geomsindy.jit import FLOATS, INT, INTS, Kernel, Value
 
 MASS_ARGUMENTS = {
     # The n rows of M and then f, and the (destination, feature) pairs with factors that fill them.
@@ -51,7 +52,7 @@ class MassSolver:
         with kernel.loop(0, count) as k:
             row = given.mass.at(k * count)
             row[k] = inverse = (row[k] > 0.0).select(1.0 / row[k], float("nan"))
-            with kernel.loop(k + 1, count) as i, kernel.when(~row[i].equals(0.0)):
+            with kernel.loop(k + 1, count) as i, kernel.when(~row[i].equals(0.0).all()):
                 below, ratio = given.mass.at(i * count), row[i] * inverse
                 with kernel.loop(i, count) as j:
                     below[j] = below[j] - ratio * row[j]
@@ -61,20 +62,22 @@ class MassSolver:
             triple = given.products.at(3 * product)
             given.features[triple[0]] = given.features[triple[1]] * accelerations[triple[2]]
 
-    def divide(self, rows: Array, stride: Value | int, columns: Value | int, width: int) -> None:
+    def divide(self, rows: Cells, stride: Value | int, columns: Value | int, width: int) -> None:
         """Apply M⁻¹ to n `rows` that lie `stride` apart, `width` columns at a time."""
         kernel, mass, count = self._kernel, self._given.mass, self._count
 
         def subtract(target: Value, ratio: Value, source: Value) -> None:
-            with kernel.when(~ratio.equals(0.0)), kernel.loop(0, columns, width) as column:
+            with kernel.when(~ratio.equals(0.0).all()), kernel.loop(0, columns, width) as column:
                 place = target * stride + column
-                rows[place] = rows.load(place, width) - ratio * rows.load(source * stride + column, width)
+                rows[place] = rows.load(place, width) - repeated(ratio, width) * rows.load(
+                    source * stride + column, width
+                )
 
         with kernel.loop(0, count) as k:
             with kernel.loop(k + 1, count) as i:
                 subtract(i, mass[k * count + i], k)
             with kernel.loop(0, columns, width) as column:
-                rows[k * stride + column] = mass[k * count + k] * rows.load(k * stride + column, width)
+                rows[k * stride + column] = repeated(mass[k * count + k], width) * rows.load(k * stride + column, width)
         with kernel.loop(1, count) as back:
             k = count - 1 - back
             with kernel.loop(k + 1, count) as i:

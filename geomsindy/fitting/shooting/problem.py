@@ -196,8 +196,15 @@ class Shooting(Objective[Linearisation]):
 
     def _follower(self, parameters: Parameters, states: Floats, tangents: Tangents | None = None) -> Follow:
         family, record, table = self.flow.family, self.record, self.constants.by_run(parameters.constants)
+        first = self.segments.first
         follower = partial(
-            self.flow.follower, record, self.scale, self.stepping, self.longest_substep, parameters.coefficients
+            self.flow.follower,
+            record,
+            self.scale,
+            self.stepping,
+            self.longest_substep,
+            parameters.coefficients,
+            independent=1 if np.isnan(states[first]).any() else len(first),
         )
         if not (tangents and self.constants.size and switches_of(family)):
             return follower(table, tangents)

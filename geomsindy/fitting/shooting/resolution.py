@@ -24,6 +24,10 @@ _TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11)
 _ROUNDING = 1e-12
 # An integrator need not be much better than the model: its error may be this share of the systematic misfit.
 _BESIDE_MODEL = 0.01
+# A wrong model is often stiff on a few segments, which are better left out.
+_STIFF_SHARE = 0.1
+# No noise is this many spreads.
+_FAR = 0.4
 # A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
 LOST = 3.0
 
@@ -58,9 +62,9 @@ def resolve(
         level = max(level, _FOR_SWITCHES)
     sample = replace(shooting, segments=shooting.segments.take(slice(None, None, 1 + len(states) // 5000)))
     found, distances = _refine(sample, len(shooting.segments.first), level, parameters, states)
-    if level < len(_LEVELS) and not np.isfinite(distances).all():
+    if level < len(_LEVELS) and np.isfinite(distances).mean() < 1 - _STIFF_SHARE:
         stiff = _distances(sample, _readings(_at_level(sample, len(_LEVELS)), parameters, states))
-        if np.isfinite(stiff).sum() > np.isfinite(distances).sum():
+        if np.isfinite(stiff).mean() > np.isfinite(distances).mean() + _STIFF_SHARE:
             found, distances = _refine(sample, len(shooting.segments.first), len(_LEVELS), parameters, states)
             level = len(_LEVELS)
     # If no integrator follows the data, the model is at fault and not its stiffness.
@@ -79,8 +83,11 @@ def _refine(sample: Shooting, count: int, level: int, parameters: Parameters, st
         with np.errstate(all="ignore"):
             changes = sample.segments.totals((((fine - coarse) * sample.weights) ** 2).sum(axis=1))
         followed = (distances := _distances(sample, fine)) < LOST
-        if followed.mean() > 0.5 and changes[followed].mean() * count < harmless:
-            return tried, distances
+        if followed.mean() > 0.5:
+            # A model that is far off has a few wild segments, which no integrator settles.
+            average = np.median if np.median(distances[followed]) > _FAR else np.mean
+            if average(changes[followed]) * count < harmless:
+                return tried, distances
     return last, _distances(sample, fine)
 
 

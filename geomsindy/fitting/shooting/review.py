@@ -4,7 +4,7 @@ import numpy as np
 
 from geomsindy.fitting.doubts import TOLERANCE, Doubts, listed, percent
 from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
-from geomsindy.fitting.equation_error.system import ReducedProblem
+from geomsindy.fitting.equation_error.system import NOISE_FLOOR, ReducedProblem
 from geomsindy.fitting.implicit.review import check_equivalents
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
@@ -31,7 +31,7 @@ _POOR = 0.12
 
 def check_promise(account: Account, run: FreeRun, doubts: Doubts) -> None:
     """Look for an error that puts the rates off by the tolerance, or that takes the free run away from the data."""
-    if not account.shares.any():
+    if account.shares.max() <= NOISE_FLOOR:
         return
     family = account.estimate.shooting.flow.family
     # A rig's inputs are never logged to the tolerance, so its known equations are held to that of a forecast.

@@ -1,8 +1,11 @@
 """Choose the terms: first on short segments that are each fitted alone, and then on linked ones."""
 
+from geomsindy.fitting.doubts import TOLERANCE
+from geomsindy.fitting.shooting.resolution import LOST
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -52,16 +55,25 @@ def search(shooting: Shooting, guess: FirstGuess, advance: Callable[[int], objec
 
 
 def _review_terms(estimate: Estimate) -> Estimate:
-    """The linked segments judge the terms, so a model that leaves only noise just loses its useless ones."""
+    """The terms that the short segments choose."""
     if estimate.is_large_and_exact:
         # It will not be linked, and its weak terms show only below the floor, where steps soon meet rounding.
         closer = (estimate.reweighted(estimate.noise.below_the_floor(_SLOW_STATES)) or estimate).minimised(iterations=1)
         return replace(_pruned(closer, 1) or closer, converged=estimate.converged)
-    if not (estimate.converged and estimate.shooting.samples_per_time_scale > _COARSE) or estimate.imperfect.any():
-        return reselect(estimate)
-    pruned = _pruned(estimate)
-    pruned = settle(pruned) if pruned and pruned is not estimate else pruned
-    return pruned if pruned and pruned.converged and not pruned.imperfect.any() else reselect(estimate)
+    for latest in chain([estimate], _improvements(estimate, significant_cost)):
+        # The linked segments judge the terms, so a model that leaves only noise just loses its useless ones.
+        if _leaves_only_noise(latest) and not latest.is_large_and_exact:
+            pruned = _pruned(latest)
+            pruned = settle(pruned) if pruned and pruned is not latest else pruned
+            if pruned and _leaves_only_noise(pruned):
+                return pruned
+    return latest
+
+
+def _leaves_only_noise(estimate: Estimate) -> bool:
+    """On coarse samples, the residual of a wrong model looks like noise too."""
+    trusted = estimate.is_exact or estimate.shooting.samples_per_time_scale > _COARSE
+    return trusted and estimate.converged and not estimate.imperfect.any()
 
 
 def _pruned(estimate: Estimate, *iterations: int) -> Estimate | None:
@@ -77,11 +89,16 @@ def _pruned(estimate: Estimate, *iterations: int) -> Estimate | None:
 
 def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significant_cost) -> Estimate:
     """Change the terms for as long as the linearised problem proposes a set that is better when refitted."""
+    return deque(chain([estimate], _improvements(estimate, cost)), maxlen=1)[0]
+
+
+def _improvements(estimate: Estimate, cost: Callable[[Estimate], Floats]) -> Iterator[Estimate]:
+    """Ever better models. If the search is cut short, the last comes again as one that did not converge."""
     tried = {estimate.support.tobytes()}
     for _ in range(_ROUNDS):
         regression, costs = estimate.linear_model, cost(estimate)
         if regression is None:
-            return replace(estimate, converged=False)
+            break
         for support in _proposals(estimate, costs):
             if support.tobytes() in tried:
                 continue
@@ -92,16 +109,18 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
             if rival := _rival_within(estimate, regression.solve(support), support, allowed):
                 break
         else:
-            return estimate
+            return
         estimate, before = settle(rival), estimate
+        yield estimate
         if before.is_hopeless and estimate.is_hopeless and evidence(estimate, before) < before.costs.sum():
-            return estimate
-    return replace(estimate, converged=False)
+            return
+    yield replace(estimate, converged=False)
 
 
 def _rival_within(estimate: Estimate, coefficients: Floats, support: Mask, allowed: float) -> Estimate | None:
     """Other terms, refitted, if their deviance gets under `allowed`. They are given up once it falls too slowly."""
-    rival = estimate.refit(coefficients, support, _TRIAL_STEPS)
+    lost = float(((LOST * estimate.shooting.record.spread * estimate.shooting.weights) ** 2).sum())
+    rival = estimate.refit(coefficients, support, _TRIAL_STEPS, lost)
     for _ in range(_TRIALS):
         if rival is None or rival.converged or rival.deviance < allowed:
             break
@@ -150,7 +169,14 @@ def _first_stage(shooting: Shooting, guess: FirstGuess) -> Estimate | None:
         best = best if best and gain <= 0 else estimate
         seen.add(estimate.support.tobytes())
         settled = best.converged and (gain <= 0 or (best.noise.inflation < 2).all())
-        if best.is_exact or best.is_large_and_exact or (samples >= _COARSE and (settled or best.is_hopeless)):
+        # Many terms that follow the data closely have found its motion, and another start would find the same.
+        imitates = best.is_dense and best.shares.max() < TOLERANCE
+        if (
+            best.is_exact
+            or best.is_large_and_exact
+            or imitates
+            or (samples >= _COARSE and (settled or best.is_hopeless))
+        ):
             break
     return best and _with_lost_segments(best, shooting.segments)
 

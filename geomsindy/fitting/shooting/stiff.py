@@ -2,7 +2,9 @@
 
 from functools import cache
 
-from geomsindy.fitting.shooting.tangent import TangentLoop
+from geomsindy.fitting.shooting.cells import Cells
+from geomsindy.fitting.shooting.tangent import TangentLoop, Variant
+from geomsindy.integrators.fixed.elimination import Elimination
 from geomsindy.jit import CompiledKernel, Value
 
 # Hairer and Wanner's singly diagonally implicit method of order 4. Its weights are its last row.
@@ -23,23 +25,24 @@ _SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.8, 0.1, 5.0
 
 
 @cache
-def stiff_kernel(width: int, has_outputs: bool, has_mass: bool) -> CompiledKernel:
-    """Like `tangent_kernel`, for the tableau `SDIRK` and a `tolerance`."""
-    return _StiffLoop(width, has_outputs, has_mass).write().compile()
+def stiff_kernel(variant: Variant) -> CompiledKernel:
+    """The loop for the tableau `SDIRK` and a `tolerance`. Segments differ in their steps, so it has one lane."""
+    return _StiffLoop(variant).write().compile()
 
 
 class _StiffLoop(TangentLoop):
-    def __init__(self, width: int, has_outputs: bool, has_mass: bool) -> None:
-        super().__init__(width, has_outputs, has_mass)
+    def __init__(self, variant: Variant) -> None:
+        super().__init__(variant, True)
+        self.system = Elimination(self.kernel, self.given.system, self.given.dimension, self.given.padded)
         self.proposed = self.kernel.variable(float("inf"))
 
-    def advance(self, sample: Value) -> None:
+    def advance(self, samples: Value, span: Value) -> None:
         kernel, given = self.kernel, self.given
-        left, count = kernel.variable(given.steps[sample]), kernel.variable(0)
+        left, count = kernel.variable(span), kernel.variable(0)
         with kernel.repeat() as leave_if:
             step, error = self.proposed.value.minimum(left.value), kernel.variable(0.0)
             with kernel.loop(0, given.nstages) as stage:
-                self.drive(sample, given.steps[sample] - left.value + given.nodes[stage] * step)
+                self.drive(samples, span - left.value + given.nodes[stage] * step)
                 error.value += self._solve_stage(stage, step)
             error.value = (error.value + self._error(step)).sqrt()
             accepted = error.value <= 1.0
@@ -71,7 +74,7 @@ class _StiffLoop(TangentLoop):
             with kernel.loop(0, self.size) as i:
                 correction[i] = correction[i] - slope[i]
             self._newton_matrix(SDIRK[0][0] * step)
-            self.solve(correction, given.scale)
+            self._solve(correction)
             with kernel.loop(0, self.size) as i:
                 slope[i] = slope[i] + correction[i]
             change.value = 0.0
@@ -82,6 +85,17 @@ class _StiffLoop(TangentLoop):
             leave_if(~(change.value > _NEWTON_SHARE**2) | (count.value >= _NEWTON_ITERATIONS))
         return change.value
 
+    def _solve(self, matrix: Cells) -> None:
+        """Apply the inverse of the coefficients in `system` to `matrix`."""
+        kernel, given = self.kernel, self.given
+        with kernel.loop(0, given.dimension) as row:
+            self.system.set_right_side(row, matrix[row * given.padded], given.scale[row])
+            with kernel.loop(1, given.padded) as column:
+                self.system.row(row)[given.dimension + column] = matrix[row * given.padded + column]
+        self.system.solve()
+        with kernel.loop(0, given.dimension) as row, kernel.loop(0, given.padded) as column:
+            matrix[row * given.padded + column] = self.system.row(row)[given.dimension + column]
+
     def _newton_matrix(self, step: Value) -> None:
         """system = I − step × M⁻¹ × Jacobian."""
         kernel, given, system = self.kernel, self.given, self.system
@@ -91,7 +105,7 @@ class _StiffLoop(TangentLoop):
             with kernel.loop(given.row_bounds[row], given.row_bounds[row + 1]) as slot:
                 system.row(row)[given.slot_offsets[slot] // given.padded] = -step * given.jacobian[slot]
         if self.mass:
-            self.mass.divide(system.row(given.split), system.stride, given.dimension, 1)
+            self.mass.divide(Cells(kernel, system.row(given.split), 1), system.stride, given.dimension, 1)
         with kernel.loop(0, given.dimension) as row:
             system.row(row)[row] = system.row(row)[row] + 1.0
 

@@ -5,13 +5,13 @@ start, the constants and the coefficients. The loop is driven by tables, so a ne
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, reduce
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
+from geomsindy.fitting.shooting.cells import Cells, repeated
 from geomsindy.fitting.shooting.mass_solve import MASS_ARGUMENTS, MassSolver
-from geomsindy.integrators.fixed.elimination import Elimination
 from geomsindy.jit import FLOAT, FLOATS, INT, INTS, Array, CompiledKernel, Kernel, Value
 
 ARGUMENTS = {
@@ -79,6 +79,8 @@ ARGUMENTS = {
     "linked": INTS,
     "ends": FLOATS,
 }
+# These arrays have a number for each lane in each place.
+IN_LANES = {"point", "features", "jacobian", "mass", "work"}
 # A sweep that moves no stage by more than this share of the state has converged.
 _ROUND_OFF = 1e-15
 
@@ -88,89 +90,120 @@ def arguments_of(has_mass: bool) -> dict[str, str]:
     return ARGUMENTS | MASS_ARGUMENTS if has_mass else ARGUMENTS
 
 
+class Variant(NamedTuple):
+    """One compiled form of the loop. It takes `width` columns at a time, of as many segments as it has `lanes`.
+
+    With a width of 1 it finds no derivatives. Only with one lane can a start carry on from the last segment.
+    """
+
+    width: int
+    lanes: int
+    has_outputs: bool
+    has_mass: bool
+
+
 @cache
-def tangent_kernel(width: int, has_outputs: bool, has_mass: bool) -> CompiledKernel:
-    """The loop that takes `width` columns at a time."""
-    return TangentLoop(width, has_outputs, has_mass).write().compile()
+def tangent_kernel(variant: Variant) -> CompiledKernel:
+    """The loop for the method whose tableau it is given."""
+    return TangentLoop(variant, variant.width > 1).write().compile()
 
 
 class TangentLoop:
     """Writes the loop. A subclass may `advance` from one sample to the next in another way."""
 
-    def __init__(self, width: int, has_outputs: bool, has_mass: bool) -> None:
-        arguments = arguments_of(has_mass)
-        self.width, self.has_outputs, self.kernel = width, has_outputs, Kernel(*arguments.values())
-        self.given = SimpleNamespace(**dict(zip(arguments, self.kernel.arguments, strict=True)))
-        self.mass = MassSolver(self.kernel, self.given) if has_mass else None
-        self.size = self.given.dimension * self.given.padded
-        self.current, self.stage, self.slopes = (self.given.work.at(self.size * i) for i in range(3))
+    def __init__(self, variant: Variant, has_jacobian: bool) -> None:
+        arguments = arguments_of(variant.has_mass)
+        self.width, self.lanes, self.has_outputs, _ = variant
+        self.has_jacobian, self.kernel = has_jacobian, Kernel(*arguments.values())
+        self.given = given = SimpleNamespace(**dict(zip(arguments, self.kernel.arguments, strict=True)))
+        for name in sorted(IN_LANES & set(arguments)):
+            setattr(given, name, Cells(self.kernel, getattr(given, name), self.lanes))
+        self.mass = MassSolver(self.kernel, given) if variant.has_mass else None
+        self.size = given.dimension * given.padded
+        self.current, self.stage, self.slopes = (given.work.at(self.size * i) for i in range(3))
+        self.spare = self.slopes.at(given.nstages * self.size)
         self.misfit = self.kernel.variable(0.0)
-        self.spare = self.slopes.at(self.given.nstages * self.size)
-        self.system = Elimination(self.kernel, self.given.system, self.given.dimension, self.given.padded)
 
     def write(self) -> Kernel:
         kernel, given = self.kernel, self.given
-        with kernel.loop(0, given.nsegments) as segment:
-            self._begin(given.starts.at(segment * (given.dimension + given.nconstants)))
-            first, length, linked = given.first[segment], given.length[segment], given.linked[segment]
-            with kernel.loop(0, length) as position:
-                row = position // given.pooled * given.measured
-                self._record(first + position, given.out.at(segment * given.out_stride + row * given.columns))
+        with kernel.loop(0, given.nsegments, self.lanes) as group:
+            # Lanes beyond the last segment repeat it, and give no results.
+            segments = (group + kernel.vector(range(self.lanes))).minimum(given.nsegments - 1)
+            first, length, linked = (table.gather(segments) for table in (given.first, given.length, given.linked))
+            self._begin(segments * (given.dimension + given.nconstants))
+            with kernel.loop(0, reduce(Value.maximum, map(length.lane, range(self.lanes)))) as position:
+                samples = first + (length - 1).minimum(position)
+                outputs = self._outputs(samples) if self.has_outputs else self.current
+                with self._each_lane(group) as lane, kernel.when(position < given.length[group + lane]):
+                    self._record(group + lane, position, lane, outputs)
                 with kernel.when(~(self.misfit.value <= given.most_misfit)):
                     kernel.finish(1)
-                with kernel.when((position + 1 < length + linked) & self.current[0].isfinite()):
-                    self.advance(first + position)
-            with kernel.when(linked > 0), kernel.loop(0, self.size, self.width) as i:
-                given.ends[segment * self.size + i] = self.current.load(i, self.width)
+                moving = (position + 1 < length + linked) & self.current[0].isfinite()
+                with kernel.when(moving.any()):
+                    self.advance(samples, moving.select(given.steps.gather(samples), 0.0))
+            with self._each_lane(group) as lane, kernel.when(given.linked[group + lane] > 0):
+                end = given.ends.at((group + lane) * self.size)
+                with kernel.loop(0, self.size, self.width) as i:
+                    end[i] = self.current.load_lane(lane, i, self.width)
         return kernel
 
-    def _clear(self, array: Array, count: Value) -> None:
-        with self.kernel.loop(0, count, self.width) as i:
-            array[i] = self.kernel.value(0.0, width=self.width)
+    def _each_lane(self, group: Value) -> AbstractContextManager[Value]:
+        if self.lanes == 1:
+            return nullcontext(self.kernel.value(0))
+        return self.kernel.loop(0, (self.given.nsegments - group).minimum(self.lanes))
 
-    def _begin(self, start: Array) -> None:
+    def _clear(self, cells: Cells, count: Value) -> None:
+        with self.kernel.loop(0, count, self.width) as i:
+            cells[i] = self.kernel.value(0.0, width=self.width * self.lanes)
+
+    def _begin(self, starts: Value) -> None:
         given = self.given
         with self.kernel.loop(0, given.dimension) as row:
-            target = self.current.at(row * given.padded)
-            value = start[row].equals(start[row]).select(start[row], target[0])
+            target, start = self.current.at(row * given.padded), given.starts.gather(starts + row)
+            value = start.equals(start).select(start, target[0])
             self._clear(target, given.padded)
             target[0] = value
         with self.kernel.loop(0, given.nfree) as row:
             self.current[row * given.padded + row + 1] = given.scale[row]
         with self.kernel.loop(given.dimension, given.dimension + given.nconstants) as place:
-            given.point[given.ndrives + place] = start[place]
+            given.point[given.ndrives + place] = given.starts.gather(starts + place)
 
-    def _record(self, sample: Value, out: Array) -> None:
-        kernel, given, outputs = self.kernel, self.given, self.current
+    def _outputs(self, samples: Value) -> Cells:
+        given = self.given
+        self.drive(samples, self.kernel.value(0.0))
+        self._evaluate(self.current)
+        self._multiply(given.row_bounds.at(given.dimension), given.measured, self.current, self.spare)
+        self._scatter(given.nfield, given.nfield + given.noutput, given.field_pairs, given.field_factors, self.spare)
+        return self.spare
+
+    def _record(self, segment: Value, position: Value, lane: Value, outputs: Cells) -> None:
+        kernel, given = self.kernel, self.given
+        sample = given.first[segment] + position
         with kernel.loop(0, given.dimension) as row:
-            given.states[sample * given.dimension + row] = self.current[row * given.padded]
-        if self.has_outputs:
-            outputs = self.spare
-            self.drive(sample, kernel.value(0.0))
-            self._evaluate(self.current)
-            self._multiply(given.row_bounds.at(given.dimension), given.measured, self.current, outputs)
-            self._scatter(given.nfield, given.nfield + given.noutput, given.field_pairs, given.field_factors, outputs)
-        with kernel.when(given.columns > 0), kernel.loop(0, given.measured) as row:
+            given.states[sample * given.dimension + row] = self.current.load_lane(lane, row * given.padded)
+        if self.width == 1:
+            return
+        out = given.out.at(segment * given.out_stride + position // given.pooled * given.measured * given.columns)
+        with kernel.loop(0, given.measured) as row:
             place = sample * given.measured + row
             source = outputs.at((row if self.has_outputs else given.outputs[row]) * given.padded)
             weight, target = given.weights[place], out.at(row * given.columns)
-            miss = (weight > 0.0).select(weight * (given.values[place] - source[0]), 0.0)
+            miss = (weight > 0.0).select(weight * (given.values[place] - source.load_lane(lane, 0)), 0.0)
             residual, self.misfit.value = target[0] + miss, self.misfit.value + miss * miss
             # The padding is zero, so it can spill into the next row.
             with kernel.loop(0, given.padded, self.width) as column:
-                target[column] = target.load(column, self.width) + weight * source.load(column, self.width)
+                target[column] = target.load(column, self.width) + weight * source.load_lane(lane, column, self.width)
             target[0] = residual
 
-    def advance(self, sample: Value) -> None:
+    def advance(self, samples: Value, span: Value) -> None:
         kernel, given = self.kernel, self.given
-        span = given.steps[sample]
-        ratio = span / given.longest_substep
-        substeps = kernel.emit(INT, 1, f"fptosi {ratio * (1 - 1e-9)} to {INT}") + 1
-        step = span / kernel.value(substeps, FLOAT)
-        with kernel.loop(0, substeps) as substep:
+        substeps = (span / given.longest_substep * (1 - 1e-9)).truncated() + 1
+        length = span / kernel.value(substeps, FLOAT)
+        with kernel.loop(0, reduce(Value.maximum, map(substeps.lane, range(self.lanes)))) as substep:
+            step = (substep < substeps).select(length, 0.0)
             with self._sweeps() as change, kernel.loop(0, given.nstages) as stage:
                 self.combine(stage, step, self.stage)
-                self.drive(sample, (given.nodes[stage] + substep) * step)
+                self.drive(samples, (given.nodes[stage] + substep) * step)
                 self._sweep_stage(self.slopes.at(stage * self.size), step, change)
             self.combine(given.nstages, step, self.current)
 
@@ -180,36 +213,34 @@ class TangentLoop:
         kernel, given = self.kernel, self.given
         with kernel.when(given.implicit > 0):
             self._clear(self.slopes, self.size * given.nstages)
-        sweep, change = kernel.variable(0), kernel.variable(0.0)
+        sweep, change = kernel.variable(0), kernel.variable(0.0, self.lanes)
         with kernel.repeat() as leave_if:
             change.value = 0.0
             yield change
             sweep.value += 1
-            leave_if((sweep.value >= given.sweeps) | (change.value < _ROUND_OFF))
-        with kernel.when((given.must_converge > 0) & (change.value > 1e3 * _ROUND_OFF)):
-            self.current[0] = float("nan")
+            leave_if((sweep.value >= given.sweeps) | (change.value < _ROUND_OFF).all())
+        with kernel.when(given.must_converge > 0):
+            self.current[0] = (change.value > 1e3 * _ROUND_OFF).select(float("nan"), self.current[0])
 
-    def combine(self, stage: Value, step: Value, target: Array) -> None:
+    def combine(self, stage: Value, step: Value, target: Cells) -> None:
         """target = current + step × Σ a[stage, j] slopes[j]."""
-        kernel, given = self.kernel, self.given
+        kernel, given, step = self.kernel, self.given, repeated(step, self.width)
         begin, end, middle = given.stage_bounds[stage], given.stage_bounds[stage + 1], given.split * given.padded
         for part, (start, stop) in enumerate([(0, middle), (middle, self.size)]):
             with kernel.loop(start, stop, self.width) as i:
-                total = kernel.variable(0.0, self.width)
+                total = kernel.variable(0.0, self.width * self.lanes)
                 with kernel.loop(begin, end) as entry:
                     slope = self.slopes.load(given.stage_sources[entry] * self.size + i, self.width)
                     total.value += given.stage_factors[2 * entry + part] * slope
                 target[i] = self.current.load(i, self.width) + step * total.value
 
-    def drive(self, sample: Value, offset: Value) -> None:
+    def drive(self, samples: Value, offset: Value) -> None:
         given = self.given
         with self.kernel.loop(0, given.ndrives) as drive:
-            cubic = given.drives.at((sample * given.ndrives + drive) * 4)
-            given.point[given.dimension + drive] = cubic[0] + offset * (
-                cubic[1] + offset * (cubic[2] + offset * cubic[3])
-            )
+            a, b, c, d = (given.drives.at(power).gather((samples * given.ndrives + drive) * 4) for power in range(4))
+            given.point[given.dimension + drive] = a + offset * (b + offset * (c + offset * d))
 
-    def slope(self, slope: Array) -> None:
+    def slope(self, slope: Cells) -> None:
         """slope = [field | Jacobian × derivatives + the field's own derivatives], at `stage`."""
         given = self.given
         self._evaluate(self.stage)
@@ -218,18 +249,7 @@ class TangentLoop:
         if self.mass:
             self.mass.divide(slope.at(given.split * given.padded), given.padded, given.padded, self.width)
 
-    def solve(self, matrix: Array, sizes: Array) -> None:
-        """Apply the inverse of the coefficients in `system` to `matrix`. Its rows are about as large as `sizes`."""
-        kernel, given = self.kernel, self.given
-        with kernel.loop(0, given.dimension) as row:
-            self.system.set_right_side(row, matrix[row * given.padded], sizes[row])
-            with kernel.loop(1, given.padded) as column:
-                self.system.row(row)[given.dimension + column] = matrix[row * given.padded + column]
-        self.system.solve()
-        with kernel.loop(0, given.dimension) as row, kernel.loop(0, given.padded) as column:
-            matrix[row * given.padded + column] = self.system.row(row)[given.dimension + column]
-
-    def _sweep_stage(self, slope: Array, step: Value, change: Any) -> None:
+    def _sweep_stage(self, slope: Cells, step: Value, change: Any) -> None:
         kernel, given, before = self.kernel, self.given, self.spare
         with kernel.when(given.sweeps > 1), kernel.loop(0, given.dimension) as row:
             before[row] = slope[row * given.padded]
@@ -238,32 +258,35 @@ class TangentLoop:
             moved = abs(step * (slope[row * given.padded] - before[row]))
             change.value = change.value.maximum(moved / (abs(self.current[row * given.padded]) + given.scale[row]))
 
-    def _evaluate(self, matrix: Array) -> None:
+    def _evaluate(self, matrix: Cells) -> None:
         """The features and the Jacobian at the state in `matrix`."""
         kernel, given = self.kernel, self.given
         with kernel.loop(0, given.dimension) as row:
             given.point[row] = matrix[row * given.padded]
-        kernel.call_kernel(given.evaluate, given.point, given.features)
+        kernel.call_kernel(given.evaluate, given.point.array, given.features.array)
         if self.mass:
             self._clear(given.mass, given.split * (given.split + 1))
             self._scatter(0, given.nmass, given.mass_pairs, given.mass_factors, given.mass)
             self.mass.accelerate()
-        self._clear(given.jacobian, given.row_bounds[given.dimension + given.measured])
-        self._scatter(0, given.njacobian, given.jacobian_pairs, given.jacobian_factors, given.jacobian)
+        if self.has_jacobian:
+            self._clear(given.jacobian, given.row_bounds[given.dimension + given.measured])
+            self._scatter(0, given.njacobian, given.jacobian_pairs, given.jacobian_factors, given.jacobian)
 
-    def _multiply(self, bounds: Array, rows: Value, matrix: Array, product: Array) -> None:
+    def _multiply(self, bounds: Array, rows: Value, matrix: Cells, product: Cells) -> None:
         """product = [0 | those rows of the Jacobian × the derivatives in `matrix`]."""
         kernel, given = self.kernel, self.given
         with kernel.loop(0, rows) as row:
             target, begin, end = product.at(row * given.padded), bounds[row], bounds[row + 1]
-            with kernel.loop(0, given.padded, self.width) as column:
-                total = kernel.variable(0.0, self.width)
-                with kernel.loop(begin, end) as slot:
-                    total.value += given.jacobian[slot] * matrix.load(given.slot_offsets[slot] + column, self.width)
-                target[column] = total.value
+            if self.width > 1:
+                with kernel.loop(0, given.padded, self.width) as column:
+                    total = kernel.variable(0.0, self.width * self.lanes)
+                    with kernel.loop(begin, end) as slot:
+                        derivatives = matrix.load(given.slot_offsets[slot] + column, self.width)
+                        total.value += repeated(given.jacobian[slot], self.width) * derivatives
+                    target[column] = total.value
             target[0] = 0.0
 
-    def _scatter(self, start: Value | int, stop: Value, pairs: Array, factors: Array, target: Array) -> None:
+    def _scatter(self, start: Value | int, stop: Value, pairs: Array, factors: Array, target: Cells) -> None:
         with self.kernel.loop(start, stop) as entry:
             place = pairs[2 * entry]
             target[place] = target[place] + factors[entry] * self.given.features[pairs[2 * entry + 1]]

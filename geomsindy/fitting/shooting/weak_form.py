@@ -17,7 +17,8 @@ from geomsindy.regression.moves import Neighbourhood
 
 _MOST_SAMPLES = 20_000
 import os
-_TRAPEZOID, _COARSEST = float(os.environ.get("TR",1/12)), float(os.environ.get("CO",0.1))
+
+_TRAPEZOID, _COARSEST = float(os.environ.get("TR", 1 / 12)), float(os.environ.get("CO", 0.1))
 
 
 def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -> Iterator[Parameters]:
@@ -41,7 +42,10 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
         quadrature = max(QUADRATURE_ERROR, min(_TRAPEZOID / shooting.samples_per_time_scale**2, _COARSEST))
         error = quadrature * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1))
         system.floor = error * system.rate_scale
-        coefficients = system.select(OVERLAP_INFLATION if width > 1 else 1.0)[0]
+        coefficients = system.select(
+            (OVERLAP_INFLATION if width > 1 else 1.0)
+            * (1 + float(os.environ.get("K", 3)) * (quadrature - QUADRATURE_ERROR) * family.operations**2)
+        )[0]
         if given is not None and given.support.any():
             groups = layout_of(family).group_of_coefficient
             merged = np.where(np.isin(groups, groups[given.support]), given.coefficients, coefficients)
