@@ -151,7 +151,7 @@ class Estimate:
     def refit(
         self, coefficients: Floats, support: Mask, iterations: int = _SEARCH_ITERATIONS, most_misfit: float = np.inf
     ) -> "Estimate | None":
-        """Other terms, fitted from `coefficients` with the same weights. None if they blow up, or begin above that misfit."""
+        """Other terms, fitted with the same weights. None if they blow up, or begin above `most_misfit`."""
         parameters = self.point.parameters.with_terms(coefficients, support)
         point = self.shooting.linearise(parameters, self.point.states, most_misfit=most_misfit)
         if point is None:

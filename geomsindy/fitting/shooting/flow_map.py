@@ -24,8 +24,6 @@ _COLUMNS_AT_ONCE = 8
 _WIDE_STATE, _WIDE_COLUMNS = 24, 16
 # A small matrix leaves the loop waiting on its own results, so segments then share the lanes of a vector.
 _LANES, _COLUMNS_IN_LANES, _SMALL_MATRIX = 4, 4, 1500
-# Following the states alone is worth the compile of a loop with lanes from this many stages on.
-_STATE_LANES, _MANY_STAGES = 8, 30_000
 # Longer evaluators hold so many values at once that their careful compile takes longer than it saves.
 _CAREFUL_INSTRUCTIONS = 1500
 _MOST_SWEEPS = 200
@@ -148,13 +146,14 @@ class FlowMap:
             features[i] = value
         return kernel.compile(quickly=len(kernel.lines) > _CAREFUL_INSTRUCTIONS)
 
-    def _variant(self, stepping: Stepping, columns: int, segments: int, stages: float) -> Variant:
-        """The fastest form of the loop for so many `segments` that can be followed side by side."""
+    def _variant(self, stepping: Stepping, columns: int, independent: int) -> Variant:
+        """The fastest form of the loop for so many `independent` segments."""
         dimension, traits = self.family.dimension, (self.has_outputs and columns > 0, self.family.mass is not None)
-        side_by_side = segments >= _LANES and not stepping.tolerance
-        if not columns:
-            return Variant(1, _STATE_LANES if side_by_side and stages >= _MANY_STAGES else 1, *traits)
-        if side_by_side and dimension * columns <= _SMALL_MATRIX:
+        if stepping.tolerance:
+            independent = 0
+        if not columns:  # Idle lanes cost little here, and less than the compile of another loop.
+            return Variant(1, _LANES if independent else 1, *traits)
+        if independent >= _LANES and dimension * columns <= _SMALL_MATRIX:
             return Variant(_COLUMNS_IN_LANES, _LANES, *traits)
         return Variant(_WIDE_COLUMNS if dimension >= _WIDE_STATE else _COLUMNS_AT_ONCE, 1, *traits)
 
@@ -167,19 +166,18 @@ class FlowMap:
         coefficients: Floats,
         constants: Floats,
         tangents: Tangents | None = None,
-        independent: int = 1,
+        independent: int = 0,
     ) -> Follow:
         """A function that follows segments with the free `coefficients` and each run's `constants`.
 
-        It is made for so many `independent` segments. If those are several, no start may carry on from the last
+        It is made for so many `independent` segments. Only if there are none may a start carry on from the last
         segment. Several threads may call it at once.
         """
         none = np.empty(0, dtype=np.intp)
         wanted = tangents or Tangents(record.values, 0, none, none)
         weights, nfree, varying, members, pooled, most_misfit = wanted
         columns = 1 + nfree + len(varying) + len(members) if tangents else 0
-        stages = len(record.times) * len(stepping.tableau.b) * max(record.typical_step / longest_substep, 1)
-        width, lanes, _, has_mass = variant = self._variant(stepping, columns, independent, stages)
+        width, lanes, _, has_mass = variant = self._variant(stepping, columns, independent)
         dimension, padded = record.dimension, max(-(-columns // width) * width, 1)
         drives = self._drives(record, constants)
         layout = Columns(1 + nfree, tuple(varying.tolist()), tuple(members.tolist()), padded)

@@ -204,7 +204,7 @@ class Shooting(Objective[Linearisation]):
             self.stepping,
             self.longest_substep,
             parameters.coefficients,
-            independent=1 if np.isnan(states[first]).any() else len(first),
+            independent=0 if np.isnan(states[first]).any() else len(first),
         )
         if not (tangents and self.constants.size and switches_of(family)):
             return follower(table, tangents)

@@ -1,7 +1,5 @@
 """Choose the terms: first on short segments that are each fitted alone, and then on linked ones."""
 
-from geomsindy.fitting.doubts import TOLERANCE
-from geomsindy.fitting.shooting.resolution import LOST
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,6 +8,7 @@ from itertools import chain, islice
 import numpy as np
 
 from geomsindy.arrays import Floats, Mask
+from geomsindy.fitting.doubts import TOLERANCE
 from geomsindy.fitting.implicit.proposals import definite_proposals
 from geomsindy.fitting.shooting.continuation import fit_from_guesses, is_finished
 from geomsindy.fitting.shooting.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
@@ -18,6 +17,7 @@ from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost, significant_cost
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
+from geomsindy.fitting.shooting.resolution import LOST
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models
 from geomsindy.regression.problem import Regression

@@ -16,9 +16,10 @@ from geomsindy.regression.factor import reduce_rows
 from geomsindy.regression.moves import Neighbourhood
 
 _MOST_SAMPLES = 20_000
-import os
-
-_TRAPEZOID, _COARSEST = float(os.environ.get("TR", 1 / 12)), float(os.environ.get("CO", 0.1))
+# On coarse samples the trapezoidal rule is off by h²/12 of a time scale, which is trusted up to this share.
+_COARSEST = 0.1
+# That error is mostly in the high harmonics, which long terms can imitate, so they cost this much more for it.
+_IMITATION = 3.0
 
 
 def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -> Iterator[Parameters]:
@@ -31,6 +32,8 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
         yield from mass_starts(shooting, guess.states, widths)
         return
     constants = shooting.constants.guess if given is None else given.constants
+    quadrature = np.clip(1 / 12 / shooting.samples_per_time_scale**2, QUADRATURE_ERROR, _COARSEST)
+    inflation = 1 + _IMITATION * (quadrature - QUADRATURE_ERROR) * family.operations**2
     for width in widths:
         try:
             system = weak_system(shooting, guess.states, constants, width)
@@ -39,13 +42,9 @@ def first_models(shooting: Shooting, guess: FirstGuess, widths: Iterable[int]) -
             for block in layout_of(family).blocks:
                 family.require_finite(block.nodes, block.features(arguments))
             raise
-        quadrature = max(QUADRATURE_ERROR, min(_TRAPEZOID / shooting.samples_per_time_scale**2, _COARSEST))
         error = quadrature * np.sqrt(max(system.count / np.log(system.count + 2) / 3, 1))
         system.floor = error * system.rate_scale
-        coefficients = system.select(
-            (OVERLAP_INFLATION if width > 1 else 1.0)
-            * (1 + float(os.environ.get("K", 3)) * (quadrature - QUADRATURE_ERROR) * family.operations**2)
-        )[0]
+        coefficients = system.select(inflation * (OVERLAP_INFLATION if width > 1 else 1.0))[0]
         if given is not None and given.support.any():
             groups = layout_of(family).group_of_coefficient
             merged = np.where(np.isin(groups, groups[given.support]), given.coefficients, coefficients)
