@@ -42,7 +42,7 @@ def frame_of(content: Any, **options: Any) -> Any:
 
 def is_lazy(array: Any) -> bool:
     """Whether `array` is a Dask array."""
-    return hasattr(type(array), "__dask_graph__") and hasattr(array, "numblocks")
+    return type(array) is not np.ndarray and hasattr(type(array), "__dask_graph__") and hasattr(array, "numblocks")
 
 
 def plain_array(value: Any, label: str) -> NDArray[Any]:

@@ -93,7 +93,7 @@ class Constants:
         owner, run, self.guess, self.low, self.high = np.array(sought, dtype=float).reshape(-1, 5).T.copy()
         self.owner: Indices = owner.astype(np.intp)
         self.run: Indices = run.astype(np.intp)
-        self.size, self.varying = len(sought), np.unique(self.owner)
+        self.size, self.varying = len(sought), np.array(sorted({each[0] for each in sought}), dtype=np.intp)
         self._known = np.array([[0.0 if name in unknowns else known[name] for name in names]] * runs, dtype=float)
         self.applies: Mask = (self.run < 0) | (self.run == np.arange(runs)[:, None])
         self._cells = np.nonzero(self.applies)

@@ -134,20 +134,24 @@ def systematic_share(states: Floats, residuals: Floats, apart: int = 0) -> Float
     Both arrays have a row for each sample. Noise differs between neighbours, and a missing term does not.
     Rows up to `apart` from each other may share their noise, and do not count as neighbours.
     """
-    points = np.array(states, order="F")
-    points -= points.mean(axis=0)
-    points = (points / column_norms(points)).astype(np.float32)
-    probes = np.arange(0, len(points), 1 + len(points) // _PROBES)
-    # The squared distances, less the probe's own squared length.
-    lengths, ones = np.einsum("ij,ij->i", points, points), np.ones(len(probes), dtype=np.float32)
-    distances = np.column_stack([-2 * points[probes], ones]) @ np.vstack([points.T, lengths])
+    count, stride = len(states), 1 + len(states) // _PROBES
+    centred = np.array(states, order="F")
+    centred -= centred.sum(axis=0) / count
+    # One product gives the squared distances, less the probe's own squared length.
+    points = np.empty((centred.shape[1] + 1, count), dtype=np.float32)
+    points[:-1] = (centred / column_norms(centred)).T
+    points[-1] = np.einsum("ij,ij->j", points[:-1], points[:-1])
+    probes, places = -2 * points[:, ::stride].T, np.arange(0, count, stride)
+    probes[:, -1] = 1.0
+    distances, rows = probes @ points, np.arange(len(places))
     for shift in range(-apart, apart + 1):
-        distances[np.arange(len(probes)), (probes + shift) % len(points)] = np.inf
+        distances[rows, (places + shift) % count] = np.inf
     near = distances.argmin(axis=1)
-    own, others = residuals[probes], residuals[near]
+    own, others = residuals[::stride], residuals[near]
     # A repeated sample repeats its noise.
-    others[(states[probes] == states[near]).all(axis=1) & (own == others).all(axis=1)] = 0.0
+    if (same := own == others).any():
+        others[(states[::stride] == states[near]).all(axis=1) & same.all(axis=1)] = 0.0
     limit = _CLIP_DEVIATIONS * MEDIAN_TO_DEVIATION * np.sort(np.abs(own), axis=0)[len(own) // 2]
-    own, others = (np.clip(part, -limit, limit) for part in (own, others))
+    own, others = (np.minimum(np.maximum(part, -limit), limit) for part in (own, others))
     shares = np.einsum("ij,ij->j", own / column_norms(own), others / column_norms(others))
-    return np.where(shares * np.sqrt(len(probes)) > _SIGNIFICANT, shares, 0.0)
+    return np.where(shares > _SIGNIFICANT / math.sqrt(len(own)), shares, 0.0)

@@ -40,7 +40,9 @@ class StructuredMethod(SparsificationMethod):
     def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> Result:
         if not isinstance(solver, Solver | None):
             raise TypeError(f"solver is {solver!r:.80}. Pass LeastSquares() or OptimizerSolver(), or leave it out.")
-        variables = replace(self.variables(problem), turns=tuple(problem.turns.items()))
+        variables = self.variables(problem)
+        if problem.turns:
+            variables = replace(variables, turns=tuple(problem.turns.items()))
         family, settings = self._constrained(self.family(variables)), self._settings(solver or LeastSquares(), verbose)
         runs = len(problem.run_starts) - 1 if isinstance(problem, TrajectoryData) else 1
         prior = Prior(self._constants(family, runs), starts_by_run(self.starts, variables.names, runs))
@@ -115,6 +117,8 @@ def _measured(problem: Data, variables: Variables) -> dict[str, Floats]:
 
 def _completed(fit: Fit, family: ModelFamily, constants: Constants, units: dict[str, str]) -> Fit:
     """`fit` and its alternatives, with the `units` of their angles, and no error for a constant that they lack."""
+    if not (units or constants.size):
+        return fit
     return replace(
         fit,
         diagnostics=replace(fit.diagnostics, angle_units=units),

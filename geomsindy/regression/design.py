@@ -7,7 +7,6 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import (
-    column_lengths,
     lapack,
     orthonormal_factors,
     triangular_factor,
@@ -60,7 +59,7 @@ class Design:
     @cached_property
     def nonzero(self) -> Mask:
         """The columns that are not zero."""
-        return column_lengths(self.matrix) > 0
+        return self.matrix.any(axis=0)
 
     @cached_property
     def is_triangular(self) -> bool:

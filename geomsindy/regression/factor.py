@@ -5,6 +5,7 @@ Every least-squares problem on the columns of A has the same solution and residu
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,8 @@ ReadRows = Callable[[slice, Floats], object]
 
 # Not a power of two, whose stride would map every column to the same cache lines.
 _BLOCK_ROWS = 1000
+# A block of a narrower matrix has more rows, so that the cost of reading it stays small beside its product.
+_BLOCK_WIDTH = 160
 _BLOCKS_PER_TASK = 64
 # Below this many multiplications, starting threads costs more than it saves.
 _THREADED_WORK = 3e7
@@ -27,6 +30,13 @@ _DIRECT_ROWS = 1500
 _NARROW = 30
 # A Gram matrix loses the square of the condition number. This limit keeps nine digits.
 _GRAM_CONDITION = 3e3
+# Up to this one it keeps two, which is enough to choose among the columns.
+_ROUGH_CONDITION = 1e7
+# The condition number of all rows may be this many times that of the pilot, which let them go unwhitened.
+_PILOT_ERROR = 3.0
+_ROUGH_FROM = _PILOT_ERROR * _GRAM_CONDITION
+# A rough factor knows a residual to about 1e-8 of its target, so it is not used for nearly exact data.
+_LEAST_ROUGH_RESIDUAL = 1e-5
 # Columns outside this range would overflow or vanish when squared.
 _SAFE_MAGNITUDE = 1e100
 # Keeps the whitening of dependent columns finite. Their error is this times the root of the unit round-off.
@@ -34,6 +44,13 @@ _WHITENING_RIDGE = 1e-8
 # A whitened column this much longer than predicted holds rows unlike any in the pilot.
 _PILOT_SURPRISE = 1e3
 _WHITENING_PANEL = 32
+
+
+class Reduction(NamedTuple):
+    """A `factor`. A `rough` one is accurate only for those subsets of the columns that are well-conditioned."""
+
+    factor: Floats
+    rough: bool = False
 
 
 def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Floats:
@@ -48,24 +65,19 @@ def reduce_rows(read: ReadRows, count: int, width: int, targets: int = 1) -> Flo
     FloatingPointError
         If the matrix is not finite.
     """
-    pilot_rows = max(_PILOT_ROWS_PER_COLUMN * width, _BLOCK_ROWS // 4)
-    stride = count // pilot_rows if count > max(2 * pilot_rows, _DIRECT_ROWS) else 1
-    pilot = np.empty((width, len(range(0, count, stride))))
-    read(slice(0, count, stride), pilot)
-    factor = _quick_factor(pilot, targets) if width > _NARROW else None
-    if factor is None:
-        factor = _finite(triangular_factor(pilot.T))
-    if stride == 1:
-        return factor
-    return _refined(partial(_gram, read, count, width), factor * np.sqrt(stride), targets)
+    return _reduce(read, count, width, targets, _GRAM_CONDITION).factor
+
+
+def reduce_roughly(read: ReadRows, count: int, width: int, targets: int) -> Reduction:
+    """`reduce_rows` without the whitening, at under half the cost, unless the columns are nearly dependent."""
+    return _reduce(read, count, width, targets, _ROUGH_CONDITION)
 
 
 def reduce_matrix(matrix: Floats, targets: int = 1) -> Floats:
     """`reduce_rows` for a matrix that is in memory."""
-    factor = _quick_factor(matrix.T, targets) if len(matrix) > _DIRECT_ROWS else None
-    if factor is None:
-        return reduce_rows(lambda rows, out: np.copyto(out, matrix[rows].T), *matrix.shape, targets)
-    return factor
+    if len(matrix) > _DIRECT_ROWS and (found := _from_gram(_block_gram(matrix.T, None), targets, _GRAM_CONDITION)):
+        return found.factor
+    return reduce_rows(lambda rows, out: np.copyto(out, matrix[rows].T), *matrix.shape, targets)
 
 
 def reduce_blocks(block: Callable[[int], Floats], count: int) -> Floats:
@@ -83,7 +95,7 @@ def reduce_blocks(block: Callable[[int], Floats], count: int) -> Floats:
         with np.errstate(all="ignore"):
             return _finite(sum(parts, _block_gram(pilot.T, whitening)))
 
-    return _refined(gram, pilot * np.sqrt(count / first), 1)
+    return _refined(gram, pilot * np.sqrt(count / first), 1, _GRAM_CONDITION).factor
 
 
 def merge_factors(factors: Iterable[Floats]) -> Floats:
@@ -92,50 +104,69 @@ def merge_factors(factors: Iterable[Floats]) -> Floats:
     return parts[0] if len(parts) == 1 else triangular_factor(np.vstack(parts))
 
 
-def _suits_gram(factor: Floats, targets: int) -> bool:
-    """Whether the matrix that has this factor loses too few digits to matter in its Gram matrix."""
+def _reduce(read: ReadRows, count: int, width: int, targets: int, limit: float) -> Reduction:
+    """The factor, from a plain Gram matrix if the condition number is under `limit`."""
+    pilot_rows = max(_PILOT_ROWS_PER_COLUMN * width, _BLOCK_ROWS // 4)
+    stride = count // pilot_rows if count > max(2 * pilot_rows, _DIRECT_ROWS) else 1
+    pilot = np.empty((width, len(range(0, count, stride))))
+    read(slice(0, count, stride), pilot)
+    found = _from_gram(_block_gram(pilot, None), targets, limit) if width > _NARROW else None
+    found = found or Reduction(_finite(triangular_factor(pilot.T)))
+    if stride == 1:
+        return found
+    return _refined(partial(_gram, read, count, width), found.factor * np.sqrt(stride), targets, limit)
+
+
+def _condition(factor: Floats, targets: int) -> float:
+    """That of the unit columns before the targets; infinite if a Gram matrix would overflow, or blur a residual."""
     scale, size = column_norms(factor), factor.shape[1] - targets
-    in_range = scale.max() < _SAFE_MAGNITUDE and scale.min() > 1 / _SAFE_MAGNITUDE
-    return bool(in_range and lapack().dtrcon(factor[:size, :size] / scale[:size])[0] * _GRAM_CONDITION > 1)
+    if not (scale.max() < _SAFE_MAGNITUDE and scale.min() > 1 / _SAFE_MAGNITUDE):
+        return np.inf
+    condition = 1 / max(lapack().dtrcon(factor[:size, :size] / scale[:size])[0], 1 / _SAFE_MAGNITUDE)
+    if condition > _ROUGH_FROM and (np.abs(factor.diagonal()[size:]) < _LEAST_ROUGH_RESIDUAL * scale[size:]).any():
+        return np.inf
+    return condition
 
 
-def _quick_factor(columns: Floats, targets: int) -> Floats | None:
-    """The factor of the transpose of `columns` from its Gram matrix, if that is accurate."""
-    with np.errstate(all="ignore"):
-        gram = columns @ columns.T
+def _from_gram(gram: Floats, targets: int, limit: float) -> Reduction | None:
+    """The factor that has this Gram matrix, if its condition number is under `limit`."""
     root, failed = lapack().dpotrf(gram)
-    if not np.isfinite(gram).all() or 0 < failed <= len(gram) - targets or not _suits_gram(root, targets):
+    if not np.isfinite(gram).all() or 0 < failed <= len(gram) - targets:
         return None
-    return _gram_root(gram) if failed else root
+    if (condition := _condition(root, targets)) >= (min(limit, _ROUGH_FROM) if failed else limit):
+        return None
+    return Reduction(_gram_root(gram) if failed else root, condition > _ROUGH_FROM)
 
 
-def _refined(gram_of: Callable[[Floats | None], Floats], estimate: Floats, targets: int) -> Floats:
+def _refined(gram_of: Callable[[Floats | None], Floats], estimate: Floats, targets: int, limit: float) -> Reduction:
     """The factor from an `estimate` of it, and the Gram matrix of the rows under a whitening or none."""
+    if _condition(estimate, targets) < limit and (found := _from_gram(gram_of(None), targets, _PILOT_ERROR * limit)):
+        return found
     for _ in range(2):
-        if _suits_gram(estimate, targets):
-            return _gram_root(gram_of(None))
         scale = column_norms(estimate)
         unit = merge_factors([estimate / scale, _WHITENING_RIDGE * np.eye(len(scale))])
         gram = gram_of(np.ascontiguousarray(triangular_inverse(unit).T / scale))
         estimate = _gram_root(gram) @ unit * scale
         if gram.diagonal().max() <= _PILOT_SURPRISE**2:
             break
-    return estimate
+    return Reduction(estimate)
 
 
 def _gram(read: ReadRows, count: int, width: int, whitening: Floats | None) -> Floats:
+    rows = _BLOCK_ROWS * max(_BLOCK_WIDTH // max(width, _NARROW), 1)
+
     def gram_of(task: range) -> Floats:
         total = np.zeros((width, width))
-        raw, white = np.empty((2, width, _BLOCK_ROWS))
+        raw, white = np.empty((2, width, rows))
         for start in task:
-            stop = min(start + _BLOCK_ROWS, count)
+            stop = min(start + rows, count)
             block = raw[:, : stop - start]
             read(slice(start, stop), block)
             with np.errstate(all="ignore"):
                 total += _block_gram(block, whitening, white[:, : stop - start])
         return total
 
-    starts = range(0, count, _BLOCK_ROWS)
+    starts = range(0, count, rows)
     threads = thread_count() if count * width**2 > _THREADED_WORK else 1
     size = min(_BLOCKS_PER_TASK, -(-len(starts) // threads))
     gram = np.zeros((width, width))

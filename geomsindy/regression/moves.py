@@ -108,7 +108,7 @@ class Neighbourhood:
 
     def is_decisive(self, margin: float) -> bool:
         """Whether losing any member, even for another column, costs more than `margin`."""
-        return min(self.drop().change, self.swap().change) > margin
+        return not len(self._members) or min(min(self._exit_changes.tolist()), self._swap_changes.min()) > margin
 
     @cached_property
     def _after_exit(self) -> tuple[Floats, Floats]:

@@ -115,7 +115,7 @@ class Regression:
     def standard_errors(self, support: Mask) -> Floats:
         """The standard error of each coefficient for unit noise; zero off `support`."""
         errors, inverse = np.zeros(self.size), self.inverse_factor(support)
-        errors[support] = np.sqrt(np.einsum("ij,ij->i", inverse, inverse))
+        errors[support] = np.sqrt(np.vecdot(inverse, inverse))
         return errors / self.scale
 
     def _solve_quickly(self, members: Indices, matrix: Floats) -> Floats | None:

@@ -15,19 +15,26 @@ def sequential_threshold(
     nloops: int,
     bounds: Bounds | None = None,
 ) -> tuple[Floats, bool]:
+    """The last coefficients of `threshold_steps`, and whether they settled."""
+    fits, settled = threshold_steps(refit, candidates, threshold, nloops, bounds)
+    return fits[-1], settled
+
+
+def threshold_steps(
+    refit: Callable[[Mask], Floats], candidates: Mask, threshold: float | Floats, nloops: int, bounds: Bounds | None
+) -> tuple[list[Floats], bool]:
     """Fit all `candidates`, then drop those below `threshold` and refit, at most `nloops` times.
 
-    Returns the coefficients, and whether none is left below the threshold.
+    Returns the coefficients of each fit, and whether the last has none below the threshold.
     A small one stays if the `bounds` need it, or tie a large one to it.
     """
-    coefficients = refit(candidates)
-    for loop in range(nloops + 1):
-        small = np.abs(coefficients) < threshold
+    fits = [refit(candidates)]
+    while True:
+        small = np.abs(fits[-1]) < threshold
         if bounds:
-            spare = np.flatnonzero(small)[np.argsort(np.abs(coefficients[small]))]
+            spare = np.flatnonzero(small)[np.argsort(np.abs(fits[-1][small]))]
             small = ~bounds.fewest(np.ones_like(small), spare, ~small)
-        settled = not np.count_nonzero(coefficients[small])
-        if settled or loop == nloops:
-            break
-        coefficients = refit(candidates & ~small)
-    return coefficients, settled
+        settled = not np.count_nonzero(fits[-1][small])
+        if settled or len(fits) > nloops:
+            return fits, settled
+        fits.append(refit(candidates & ~small))

@@ -64,3 +64,9 @@ def test_blocks_give_the_singular_values_of_their_matrix(condition, surprise):
     np.testing.assert_allclose(
         *(np.linalg.svd(each, compute_uv=False) for each in (found, np.vstack(blocks))), rtol=1e-7
     )
+
+
+def test_a_row_that_the_pilot_misses_may_spoil_the_condition():
+    matrix = np.random.default_rng(0).standard_normal((20_000, 4))
+    matrix[7, :3] = 1e9
+    np.testing.assert_allclose(solution(factor_of(matrix)), solution(matrix), rtol=1e-6)

@@ -8,22 +8,18 @@ import numpy as np
 from geomsindy.arrays import Floats
 from geomsindy.data import TrainingData
 from geomsindy.fitting.doubts import TOLERANCE, Doubts
+from geomsindy.fitting.equation_error.choice import choose, reduce_and_choose
 from geomsindy.fitting.equation_error.outliers import without_outliers
 from geomsindy.fitting.equation_error.pruning import prune
-from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
+from geomsindy.fitting.equation_error.reduction import Snapshots
 from geomsindy.fitting.equation_error.residual import Findings, ResidualCheck
-from geomsindy.fitting.equation_error.sample import examined
 from geomsindy.fitting.equation_error.system import ReducedProblem
 from geomsindy.fitting.family import ModelFamily
-from geomsindy.fitting.noise import spread
 from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.within_bounds import check_bounds
-from geomsindy.regression.dense import column_lengths
-from geomsindy.regression.dependence import unrepeated
 from geomsindy.regression.selection import neighbouring_supports, noise_gain
 from geomsindy.regression.solvers import DIRECT
-from geomsindy.regression.thresholding import sequential_threshold
 
 
 def fit_derivatives(family: ModelFamily, data: TrainingData, settings: Settings, prior: Prior) -> Fit:
@@ -38,14 +34,12 @@ def fit_derivatives(family: ModelFamily, data: TrainingData, settings: Settings,
 
 def _fit_terms(family: ModelFamily, settings: Settings, snapshots: Snapshots) -> tuple[Fit, ResidualCheck]:
     """The fit with any constants held at the values that follow the drives, and the check of its residual."""
-    reduced = reduce_snapshots(family, snapshots)
-    system = ReducedProblem(family, reduced, snapshots.size, lambda: spread(examined(snapshots).x.T))
+    system, (coefficients, residuals, converged, _) = reduce_and_choose(family, snapshots, settings)
     check, doubts, outliers = ResidualCheck(system, snapshots), Doubts(family), 0
-    coefficients, residuals, converged = _choose(system, settings)
     if cleaned := without_outliers(check, snapshots, coefficients, residuals):
         system, outliers = cleaned.system, int(cleaned.counts.sum())
         check = ResidualCheck(system, snapshots, cleaned.rule.replace)
-        coefficients, residuals, converged = _choose(system, settings)
+        coefficients, residuals, converged, _ = choose(system, settings)
         doubts.add(cleaned.message())
     factors = np.ones(family.size)
     if settings.threshold is None:
@@ -61,36 +55,6 @@ def _fit_terms(family: ModelFamily, settings: Settings, snapshots: Snapshots) ->
     fit = _describe(system, coefficients, residuals, doubts, converged, outliers, model_error)
     errors, alternatives = fit.standard_errors * np.sqrt(factors), partial(_alternatives, system, coefficients)
     return Fit(coefficients, errors, fit.diagnostics, alternatives, fit.covariance), check
-
-
-def _choose(system: ReducedProblem, settings: Settings) -> tuple[Floats, Floats, bool]:
-    """The coefficients of the automatic choice or the threshold, each equation's residual, and whether it settled."""
-    if settings.threshold is None:
-        return *system.select(), True
-    coefficients, converged = _threshold(system, settings)
-    return coefficients, system.residuals(coefficients), converged
-
-
-def _threshold(system: ReducedProblem, settings: Settings) -> tuple[Floats, bool]:
-    """Sequentially thresholded least squares on every group, and whether each settled."""
-    assert settings.threshold is not None
-    coefficients, converged = np.zeros(system.family.size), True
-    # Bounds trade one equation against another, which must not depend on their units.
-    noise = None if system.family.bounds is None else np.fmax(system.least_residuals, system.floor)
-    if noise is not None and np.isnan(system.least_residuals).any():
-        noise = system.rate_scale
-    for group, regression in system.regressions(noise):
-        independent = system.is_well_conditioned(group)
-        refit = partial(regression.solve_shortest, solver=settings.solver, independent=independent)
-        candidates = np.ones(regression.size, dtype=bool)
-        if not independent:
-            # A coefficient that was shared among repeats of one column could fall below the threshold in each.
-            candidates = unrepeated(regression, system.costs(group))
-        coefficients[group.members], settled = sequential_threshold(
-            refit, candidates, settings.threshold, settings.nloops, regression.bounds
-        )
-        converged &= settled
-    return coefficients, converged
 
 
 def _review_threshold(check: ResidualCheck, coefficients: Floats, residuals: Floats, doubts: Doubts) -> float:
@@ -128,15 +92,15 @@ def _describe(
     chosen, shares = coefficients != 0, (residuals / levels).tolist()
     blocks = []
     for group, regression in system.regressions(levels):
-        support, inexact = chosen[group.members], max(shares[i] for i in group.equations)
-        unit_errors, root = np.zeros(regression.size), regression.covariance_root(support)
-        unit_errors[support] = column_lengths(root.T)
-        blocks.append(CovarianceBlock(group.members[support], root * inexact))
-        errors[group.members] = unit_errors * inexact
+        support, inexact = chosen[group.members], max(shares[i] for i in group.equations.tolist())
+        members, inverse, scale = group.members[support], regression.inverse_factor(support), regression.scale[support]
+        amplification = np.sqrt(np.vecdot(inverse, inverse))
+        blocks.append(CovarianceBlock(members, inverse * (inexact / scale)[:, None]))
+        errors[members] = amplification * inexact / scale
         if doubts is not None and regression.bounds:
             check_bounds(family, group.members, regression, system.costs(group), coefficients[group.members], doubts)
         if doubts is not None and inexact == 1:
-            doubts.check_cancellation(group.members, unit_errors * regression.scale)
+            doubts.check_cancellation(members, amplification)
         if doubts is not None and not system.is_well_conditioned(group):
             doubts.check_dependence(group.members, regression, system.costs(group), coefficients[group.members])
     if doubts is not None and np.isnan(system.least_residuals[residuals > system.floor]).any():

@@ -1,16 +1,17 @@
 """Reduce snapshots, wherever they live, to one small factor for each block of equations."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from geomsindy.arrays import Floats, Indices
-from geomsindy.data.arrays import is_lazy
+from geomsindy.arrays import Floats, Indices, is_lazy
 from geomsindy.fitting.equation_error.layout import EquationBlock, layout_of
 from geomsindy.fitting.family import ModelFamily
-from geomsindy.regression.factor import merge_factors, reduce_rows
+from geomsindy.regression.factor import ReadRows, merge_factors, reduce_roughly, reduce_rows
 from geomsindy.threads import serial_blas
+
+Reduced = TypeVar("Reduced")
 
 _SEARCH_ROWS = 4096
 _MERGE_FAN_IN = 8
@@ -42,14 +43,20 @@ class Snapshots(NamedTuple):
             import dask
 
             parts = dask.compute(*parts)
-        return Snapshots(np.asarray(parts[0], dtype=float), np.asarray(parts[1], dtype=float), parts[2:])
+        return Snapshots(np.ascontiguousarray(parts[0], float), np.ascontiguousarray(parts[1], float), parts[2:])
 
 
 def reduce_snapshots(family: ModelFamily, snapshots: Snapshots) -> list[Floats]:
     """The factor of [features | rates] for each block of the library."""
     if snapshots.is_lazy():
         return _reduce_where_they_live(family, snapshots)
-    return [_reduce_block(family, block, snapshots) for block in layout_of(family).blocks]
+    return [_reduce_block(reduce_rows, family, block, snapshots) for block in layout_of(family).blocks]
+
+
+def reduce_snapshots_roughly(family: ModelFamily, snapshots: Snapshots) -> tuple[list[Floats], bool]:
+    """The same by `reduce_roughly`, and whether some factor is rough. The snapshots must not be lazy."""
+    parts = [_reduce_block(reduce_roughly, family, block, snapshots) for block in layout_of(family).blocks]
+    return [part.factor for part in parts], any(part.rough for part in parts)
 
 
 def require_finite_features(family: ModelFamily, snapshots: Snapshots) -> None:
@@ -60,7 +67,12 @@ def require_finite_features(family: ModelFamily, snapshots: Snapshots) -> None:
             family.require_finite(block.nodes, block.features(arguments), snapshots.first + start)
 
 
-def _reduce_block(family: ModelFamily, block: EquationBlock, snapshots: Snapshots) -> Floats:
+def _reduce_block(
+    reduce: Callable[[ReadRows, int, int, int], Reduced],
+    family: ModelFamily,
+    block: EquationBlock,
+    snapshots: Snapshots,
+) -> Reduced:
     nfeatures, equations = len(block.nodes), slice(block.equations[0], block.equations[-1] + 1)
 
     def read(rows: slice, out: Floats) -> None:
@@ -68,7 +80,7 @@ def _reduce_block(family: ModelFamily, block: EquationBlock, snapshots: Snapshot
         out[nfeatures:] = snapshots.rates[equations, rows]
 
     try:
-        return reduce_rows(read, snapshots.size, block.width, len(block.equations))
+        return reduce(read, snapshots.size, block.width, len(block.equations))
     except FloatingPointError:
         require_finite_features(family, snapshots)
         raise ValueError("The data is so large that sums of its terms overflow. Rescale it.") from None

@@ -45,11 +45,12 @@ class ResidualCheck:
     ) -> None:
         self.system, self._snapshots, self._clean = system, snapshots, clean
         self._samples: dict[int, Sample] = {}
+        width = sum(block.width for block in layout_of(system.family).blocks)
+        self._most = min(max(_THOROUGH_VALUES // width, EXAMINED), snapshots.size)
 
     def sample(self, most: int = EXAMINED) -> Sample:
         """At `most` so many evenly spaced samples, or as many as memory allows."""
-        width = sum(block.width for block in layout_of(self.system.family).blocks)
-        most = min(most, max(_THOROUGH_VALUES // width, EXAMINED), self._snapshots.size)
+        most = min(most, self._most)
         if most not in self._samples:
             self._samples[most] = Sample(self.system.family, self.cleaned(most))
         return self._samples[most]
