@@ -1,9 +1,8 @@
 """Unwrapping angles across missing values, dropped frames and outliers. Angles here are in turns."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-_Floats = NDArray[np.float64]
+from geomsindy.arrays import Floats, Indices, Mask, running_median
 
 # An outlier can only shift later samples if it makes a step of more than a quarter turn.
 _DOUBTFUL_STEP = 0.25
@@ -11,8 +10,8 @@ _DOUBTFUL_STEP = 0.25
 _SURE_STEP = 0.125
 # A stretch of up to this many samples between doubtful steps is taken for outliers.
 _OUTLIER_BURST = 2
-# The local rate is the median of this many steps, which outvotes the steps into and out of two outliers.
-_RATE_WINDOW = 9
+# The local rate is a median over this many steps on each side, which outvotes the steps into and out of two outliers.
+_RATE_REACH = 4
 # A gap this many times another has a frame missing. The shortest gaps are those like the lowest share of them.
 _UNEVEN, _SHORTEST_SHARE = 1.5, 0.25
 # The local rate is trusted across up to this many typical steps.
@@ -23,7 +22,7 @@ _WRAPPED_SPAN, _BULK = 1.25, (0.05, 0.95)
 _STRAY_SHARE = 0.02
 
 
-def unwrap(angle: _Floats, elapsed: _Floats, run_starts: NDArray[np.intp], period: float) -> _Floats:
+def unwrap(angle: Floats, elapsed: Floats, run_starts: Indices, period: float) -> Floats:
     """Add whole periods to the (N,) `angle` so that it is continuous within each run. NaN stays NaN."""
     measured = np.flatnonzero(~np.isnan(angle))
     phase, times = angle[measured] / period, elapsed[measured]
@@ -49,7 +48,7 @@ def unwrap(angle: _Floats, elapsed: _Floats, run_starts: NDArray[np.intp], perio
     return unwrapped
 
 
-def require_not_degrees(angle: _Floats, run_starts: NDArray[np.intp], name: str) -> None:
+def require_not_degrees(angle: Floats, run_starts: Indices, name: str) -> None:
     """Raise if `angle`, which has no unit, wraps like degrees: it spans at most 360, and jumps by most of that."""
     measured = np.flatnonzero(~np.isnan(angle))
     within_run = np.diff(np.searchsorted(run_starts, measured, side="right")) == 0
@@ -61,11 +60,11 @@ def require_not_degrees(angle: _Floats, run_starts: NDArray[np.intp], name: str)
         )
 
 
-def _wrapped(steps: _Floats) -> _Floats:
+def _wrapped(steps: Floats) -> Floats:
     return steps - np.rint(steps)
 
 
-def _run_turns(phase: _Floats, times: _Floats) -> _Floats:
+def _run_turns(phase: Floats, times: Floats) -> Floats:
     """The whole turns to add to each sample of one run."""
     if np.ptp(phase) < 0.5 or np.ptp(np.quantile(phase, _BULK)) > _WRAPPED_SPAN:
         return np.zeros_like(phase)
@@ -76,18 +75,16 @@ def _run_turns(phase: _Floats, times: _Floats) -> _Floats:
     return np.rint(np.interp(times, times[trusted], phase[trusted] + turns) - phase)
 
 
-def _local_advance(steps: _Floats, gaps: _Floats) -> _Floats:
+def _local_advance(steps: Floats, gaps: Floats) -> Floats:
     """How far the angle would move in each gap at the rate of its neighbours."""
-    from scipy.ndimage import median_filter
-
     # Dropped frames can hide whole turns, so the shortest gaps give a first rate, which counts them.
     shortest = np.flatnonzero(gaps < _UNEVEN * np.quantile(gaps, _SHORTEST_SHARE))
-    rate = median_filter(steps[shortest] / gaps[shortest], size=_RATE_WINDOW, mode="reflect")
+    rate = running_median(steps[shortest] / gaps[shortest], _RATE_REACH)
     rough = gaps * np.interp(np.arange(len(gaps)), shortest, rate)
-    return gaps * median_filter((rough + _wrapped(steps - rough)) / gaps, size=_RATE_WINDOW, mode="reflect")
+    return gaps * running_median((rough + _wrapped(steps - rough)) / gaps, _RATE_REACH)
 
 
-def _inliers(phase: _Floats, times: _Floats) -> NDArray[np.bool_]:
+def _inliers(phase: Floats, times: Floats) -> Mask:
     steps = _wrapped(np.diff(phase))
     breaks = np.abs(_wrapped(steps - _local_advance(steps, np.diff(times)))) > _DOUBTFUL_STEP
     stretch = np.concatenate([[0], np.cumsum(breaks)])
@@ -95,7 +92,7 @@ def _inliers(phase: _Floats, times: _Floats) -> NDArray[np.bool_]:
     return trusted if trusted.mean() > 0.5 else np.ones_like(trusted)
 
 
-def _track(phase: _Floats, times: _Floats) -> _Floats:
+def _track(phase: Floats, times: Floats) -> Floats:
     """The turns to add to samples without outliers: at each step, those that best continue the motion."""
     raw_steps, gaps = np.diff(phase), np.diff(times)
     steps, typical = _wrapped(raw_steps), np.median(gaps)
@@ -121,7 +118,7 @@ def _track(phase: _Floats, times: _Floats) -> _Floats:
     return np.concatenate([[0], np.cumsum(jumps)])
 
 
-def _emptiest_phase(phase: _Floats) -> float:
+def _emptiest_phase(phase: Floats) -> float:
     """The middle of the widest empty arc, within the longest arc that holds only strays."""
     strays = int(_STRAY_SHARE * len(phase)) + 1
     circle = np.sort(phase % 1)

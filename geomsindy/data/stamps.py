@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from geomsindy.arrays import first_text, plain_array, real_array
 from geomsindy.data.arrays import split_unit
-from geomsindy.data.grid import regular_elapsed
+from geomsindy.data.even_times import regular_elapsed
 
 _SECOND = np.timedelta64(1, "s")
 _NANOSECOND_RANGE = 2**63

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from geomsindy.checks import either_spelling
 from geomsindy.data.angles import require_not_degrees, unwrap
+from geomsindy.data.even_times import even_step
 from geomsindy.data.frames import read_frame
-from geomsindy.data.grid import even_step
 from geomsindy.data.inputs import without_gaps
 from geomsindy.data.names import checked_names, column_of, default_names, require_distinct
 from geomsindy.data.pairs import read_pairs
