@@ -1,7 +1,6 @@
 """Delayed inputs, ``u(t - tau)``."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 import sympy
 from sympy import Expr, Symbol
@@ -20,25 +19,9 @@ class Delayed(sympy.Function):
         return text if exp is None else f"{{{text}}}^{{{exp}}}"
 
 
-class DelayedInput(NamedTuple):
-    """The plain `symbol` that stands for the input `name` at the time ``t - delay``."""
-
-    symbol: Symbol
-    name: str
-    delay: Expr
-
-
 def delays_in(expressions: Iterable[Expr]) -> list[Delayed]:
     """The distinct delayed inputs in `expressions`, in a fixed order."""
     return sorted(set().union(*(expr.atoms(Delayed) for expr in expressions)), key=str)
-
-
-def replace_delays(expressions: Iterable[Expr]) -> tuple[tuple[Expr, ...], tuple[DelayedInput, ...]]:
-    """`expressions` with a plain symbol for each delayed input, which is then one more drive, and those inputs."""
-    expressions = tuple(expressions)
-    symbols = {call: Symbol(str(call)) for call in delays_in(expressions)}
-    inputs = tuple(DelayedInput(symbol, call.args[0].name, call.args[1]) for call, symbol in symbols.items())
-    return tuple(expr.xreplace(symbols) for expr in expressions), inputs
 
 
 def require_input_delays(expressions: Iterable[Expr], inputs: Collection[str], constants: Collection[str]) -> None:

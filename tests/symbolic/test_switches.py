@@ -6,7 +6,7 @@ import geomsindy as gs
 from geomsindy.bases.base import basis_terms
 from geomsindy.jit import compile_evaluator
 from geomsindy.symbolic.calculus import real_derivative
-from geomsindy.symbolic.delays import replace_delays
+from geomsindy.symbolic.delays import delays_in
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.printing import expression_text, format_expression, latex_expression
@@ -69,8 +69,6 @@ def test_a_fit_with_switches_is_saved_and_simulates(tmp_path):
     np.testing.assert_allclose(loaded.simulate([3], [0, 1])[-1], 1 + 2 / np.e)
 
 
-def test_delayed_inputs_become_symbols():
+def test_delayed_inputs_are_found_with_their_delays():
     terms = basis_terms(gs.CustomBasis(["x*u(t - tau)", "u(t - 2) + u(t)"]), ("x",), ("u", "tau", "t"))
-    plain, (fixed, free) = replace_delays(terms)
-    assert plain == (x * free.symbol, fixed.symbol + sympy.Symbol("u"))
-    assert (fixed[1:], free[1:]) == (("u", 2), ("u", sympy.Symbol("tau")))
+    assert [call.args for call in delays_in(terms)] == [sympy.sympify(("u", 2)), sympy.sympify(("u", "tau"))]
