@@ -59,7 +59,7 @@ class Design:
     @cached_property
     def nonzero(self) -> Mask:
         """The columns that are not zero."""
-        return self.matrix.any(axis=0)
+        return np.asarray(self.matrix.any(axis=0))
 
     @cached_property
     def is_triangular(self) -> bool:

@@ -77,7 +77,7 @@ def reduce_matrix(matrix: Floats, targets: int = 1) -> Floats:
     """`reduce_rows` for a matrix that is in memory."""
     if len(matrix) > _DIRECT_ROWS and (found := _from_gram(_block_gram(matrix.T, None), targets, _GRAM_CONDITION)):
         return found.factor
-    return reduce_rows(lambda rows, out: np.copyto(out, matrix[rows].T), *matrix.shape, targets)
+    return reduce_rows(lambda rows, out: np.copyto(out, matrix[rows].T), len(matrix), matrix.shape[1], targets)
 
 
 def reduce_blocks(block: Callable[[int], Floats], count: int) -> Floats:

@@ -82,7 +82,7 @@ class _FullFit:
     def is_settled_by(self, end: Neighbourhood) -> bool:
         """Another start can only matter if more is left to explain than noise, or if some member has a near rival."""
         only_noise = self._determined and end.misfit - self._misfit < noise_gain(len(self._members))
-        return only_noise and end.is_decisive(_DECISIVE * max(self._prices[-1:], default=0.0))
+        return only_noise and end.is_decisive(_DECISIVE * max(self._prices.tolist(), default=0.0))
 
     def _exit_losses(self, count: int) -> Floats:
         return _exit_losses(self._inverse[:count, :count], self._explained[:count])

@@ -16,10 +16,11 @@ _ROUNDS = 8
 
 
 class Pruned(NamedTuple):
-    """The `coefficients` that remain, by what `factors` uneven noise raises their variances, and the `model_error`."""
+    """The `coefficients` that remain, by what `factors` uneven noise raises their variances, and two findings."""
 
     coefficients: Floats
     factors: Floats
+    unevenness: float
     model_error: float
 
 
@@ -28,7 +29,7 @@ def prune(check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Dou
     system = check.system
     inexact, factors = noise > system.floor, np.ones(system.family.size)
     if not inexact.any():
-        return Pruned(coefficients, factors, check.report(coefficients, noise, Findings(0 * noise), doubts))
+        return Pruned(coefficients, factors, 1.0, check.report(coefficients, noise, Findings(0 * noise), doubts))
     systematic = check.systematic(coefficients, inexact)
     state_noise = check.state_noise(coefficients, noise, systematic)
     # What a term must explain, as a standard deviation in each equation.
@@ -62,4 +63,4 @@ def prune(check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Dou
     # Dropped terms raise the residual, and all the factors with it. That is no unevenness.
     growth = layout.largest(np.maximum(residuals / noise, 1.0) ** 2, layout.group_of_equation)
     findings = Findings(systematic, smooth, state_noise, (factors / growth).max(initial=1.0))
-    return Pruned(coefficients, factors, check.report(coefficients, residuals, findings, doubts))
+    return Pruned(coefficients, factors, findings.unevenness, check.report(coefficients, residuals, findings, doubts))
