@@ -23,7 +23,7 @@ def without_outliers(run: Run) -> Run:
     for values in states.T:
         rows = np.flatnonzero(~np.isnan(values))
         times, one_run = run.times[rows], np.zeros(len(rows), np.intp)
-        jumps = spikes(values[rows], one_run, difference_noise(values[rows], times, one_run))
+        jumps = spikes(values[rows], one_run, difference_noise(values[rows, None], times, one_run)[0])
         # Next to a long step, the motion itself seems to jump.
         steps = np.diff(times)
         long_steps = np.convolve(steps > LONG_STEP * np.median(steps), np.ones(_NEAR_STEP))

@@ -29,7 +29,7 @@ def report_of(
     if study.reduced or isinstance(outcome.core, Oscillators) or len(similarity.runs) > 1:
         labels = np.repeat(np.arange(len(runs)), [len(run.times) for run in runs])
         times, states = map(np.concatenate, zip(*runs, strict=True))
-        noise = np.array([difference_noise(column, times, labels) for column in states.T])
+        noise = difference_noise(states, times, labels)
     else:
         noise = np.sqrt(np.mean([torus.by_variable("noise") ** 2 for torus in study.tori], axis=0))
     if distinct_groups(study.groups) == 2:

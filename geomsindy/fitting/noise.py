@@ -1,9 +1,9 @@
 """Tell noise from signal: its level, its correlation, and whether a residual depends on the state."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import column_lengths, column_norms
@@ -41,27 +41,36 @@ def spread(values: Floats) -> Floats:
     return np.where(varies, deviation, np.where(mean != 0, np.abs(mean), 1.0))
 
 
-def difference_noise(values: Floats, times: Floats, runs: Indices, order: int = 6) -> float:
-    """The level of white noise in one variable, from divided differences within `runs`, which labels each sample.
+def alike_columns(mask: Mask) -> list[Indices]:
+    """The groups of columns in which `mask` is the same."""
+    groups = defaultdict(list)
+    for number, column in enumerate(np.packbits(mask, axis=0).T):
+        groups[column.tobytes()].append(number)
+    return [np.array(group) for group in groups.values()]
+
+
+def difference_noise(values: Floats, times: Floats, runs: Indices, order: int = 6) -> Floats:
+    """The level of white noise in each column, from divided differences within `runs`, which labels each sample.
 
     Signal leaks into it if the sampling is coarse. NaN if no run is long enough.
     """
-    present = ~np.isnan(values)
-    values, times, runs = values[present], times[present], runs[present]
-    first = np.flatnonzero(runs[order:] == runs[: max(len(runs) - order, 0)])
-    if not len(first):
-        return np.nan
-    first = first[:: 1 + len(first) // _MOST_DIFFERENCES]
-    stencil = difference_stencils(sliding_window_view(times, order + 1)[first].T)
-    window = sliding_window_view(values, order + 1)[first].T
-    sizes = np.abs((stencil * (window - window[0])).sum(axis=0)) / np.sqrt((stencil**2).sum(axis=0))
-    return float(_trimmed_level(sizes[:, None])[0])
+    levels, present = np.full(values.shape[1], np.nan), ~np.isnan(values)
+    for columns in alike_columns(present):
+        rows = np.flatnonzero(present[:, columns[0]])
+        first = np.flatnonzero(runs[rows[order:]] == runs[rows[: max(len(rows) - order, 0)]])
+        if len(first):
+            rows = rows[first[:: 1 + len(first) // _MOST_DIFFERENCES] + np.arange(order + 1)[:, None]]
+            stencil = difference_stencils(times[rows])
+            stencil /= np.sqrt(np.einsum("ij,ij->j", stencil, stencil))
+            windows = values.T[columns].take(rows, axis=1)
+            levels[columns] = _trimmed_level(np.abs(np.einsum("cij,ij->cj", windows - windows[:, :1], stencil)).T)
+    return levels
 
 
 def difference_stencils(nodes: Floats) -> Floats:
     """The weights of the divided difference at each column of times in `nodes`, scaled as if it spanned 1."""
     nodes = (nodes - nodes[0]) / (nodes[-1] - nodes[0])
-    return 1 / (nodes[:, None] - nodes + np.eye(len(nodes))[:, :, None]).prod(axis=1)
+    return 1 / math.prod(nodes - np.roll(nodes, shift, axis=0) for shift in range(1, len(nodes)))
 
 
 def even_difference_noise(values: Floats, order: int = 6) -> Floats:

@@ -11,7 +11,7 @@ def test_noise_is_measured_through_uneven_times_gaps_and_outliers():
     values = np.sin(times) + 0.02 * rng.standard_normal(8000)
     values[::150] += 3.0
     values[5::11] = np.nan
-    assert difference_noise(values, times, np.zeros(8000, dtype=int)) == pytest.approx(0.02, rel=0.05)
+    assert difference_noise(values[:, None], times, np.zeros(8000, dtype=int)) == pytest.approx(0.02, rel=0.05)
 
 
 @pytest.mark.parametrize("rho", [0.0, 0.5, 0.9])

@@ -9,22 +9,17 @@ from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.equation_error.system import NOISE_FLOOR
 from geomsindy.fitting.noise import difference_noise
+from geomsindy.fitting.shooting.candidates import Candidates
 from geomsindy.fitting.shooting.forcing import LEAST, Forcing
 from geomsindy.fitting.shooting.linearisation import Linearisation
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.resolution import LOST, resolve, within_reach
-from geomsindy.fitting.shooting.weak_form import shortlist
 from geomsindy.fitting.shooting.workload import is_large
-from geomsindy.regression.problem import Regression
 from geomsindy.regression.selection import column_costs
 from geomsindy.regression.solvers import DIRECT, Solver
 
-# Derivatives change little in a fifth of the time scale, so samples closer than that are pooled for the selection.
-_ROWS_PER_TIME_SCALE = 5
-# The cost of linearising grows with the cube of the candidates, so of more than this many a shortlist is taken.
-MOST_LINEARISED, _SHORTLIST = 800, 400
 _NOISE_ROUNDS = 12
 # A model with more terms than this for each state is not sparse.
 _DENSE = 5
@@ -128,25 +123,16 @@ class Estimate:
     @cached_property
     def roughness(self) -> Floats:
         """The white part of each variable's residual, as a share of it."""
-        roughness, times = np.ones(len(self.noise.level)), self.shooting.record.times
-        for column in np.flatnonzero(self.noise.correlation):
-            residuals = np.where(self.used[:, column], self.residuals[:, column], np.nan)
-            roughness[column] = difference_noise(residuals, times, self.segment_numbers, 4) / self.noise.level[column]
+        roughness, columns = np.ones(len(self.noise.level)), np.flatnonzero(self.noise.correlation)
+        residuals = np.where(self.used[:, columns], self.residuals[:, columns], np.nan)
+        white = difference_noise(residuals, self.shooting.record.times, self.segment_numbers, 4)
+        roughness[columns] = white / self.noise.level[columns]
         return np.fmin(roughness, 1.0)
 
     @cached_property
-    def linear_model(self) -> Regression | None:
-        """The problem for the coefficients of all candidates, linearised about this model. None if that overflows."""
-        return self._for_coefficients(self._candidates) if self._candidates else None
-
-    @cached_property
-    def unforced_model(self) -> Regression | None:
-        """`linear_model` with the least forcing. None if that is the likeliest anyway."""
-        full = self._candidates
-        if full is None or full.links is None or self.forcing is None or not self.forcing.evidence:
-            return None
-        factor = full.links.whiten(self.forcing.least.variance).merged(full.unlinked_factor)
-        return self._for_coefficients(replace(full, factor=factor))
+    def candidates(self) -> Candidates | None:
+        """The linear problem for other terms. None if it overflows."""
+        return Candidates.about(self.shooting, self.point, self.used)
 
     def refit(
         self, coefficients: Floats, support: Mask, iterations: int = _SEARCH_ITERATIONS, most_misfit: float = np.inf
@@ -207,22 +193,6 @@ class Estimate:
         assert self.forcing is not None
         shooting, point = self.shooting.with_forcing(self.point, self.forcing.variance * self.shooting.scale**2)
         return replace(self, shooting=shooting, point=point)
-
-    @cached_property
-    def _candidates(self) -> Linearisation | None:
-        shooting, point, family = self.shooting, self.point, self.shooting.flow.family
-        samples, members = min(shooting.samples_per_time_scale, shooting.segments.length.mean()), np.arange(family.size)
-        if family.size > MOST_LINEARISED + len(point.members) and not family.mass:
-            # The readings carry what the model misses, and its own states stand in where there are none.
-            states = shooting.with_readings(point.states, self.used)
-            members = shortlist(shooting, states, round(samples) or 1, point.parameters, _SHORTLIST)
-        return shooting.linearise(point.parameters, point.states, members, max(int(samples / _ROWS_PER_TIME_SCALE), 1))
-
-    def _for_coefficients(self, full: Linearisation) -> Regression:
-        change = full.regression
-        matrix = np.zeros((len(change.target), len(self.support)))
-        matrix[:, full.members] = change.matrix * change.scale
-        return Regression.of(matrix, change.target, self.point.bounds).shifted(self.point.coefficients)
 
 
 def start_estimate(

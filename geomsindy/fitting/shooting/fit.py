@@ -73,9 +73,10 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
         final = _polish(chosen, settings)
         if settings.threshold is not None:
             final = _threshold(final, settings, doubts)
-        if family.bounds and final.linear_model:
-            members, coefficients = np.arange(family.size), final.point.coefficients
-            check_bounds(family, members, final.linear_model, final.costs, coefficients, doubts)
+        if family.bounds and (candidates := final.candidates):
+            check_bounds(
+                family, candidates.columns, candidates.regression, final.costs, final.point.coefficients, doubts
+            )
         final = replace(final, converged=final.converged and chosen.converged)
     return replace(describe(final, doubts), alternatives=partial(_alternatives, final))
 
@@ -146,8 +147,9 @@ def _choose(best: Estimate, settings: Settings, doubts: Doubts) -> Estimate:
         check_orbit(follower, FreeRun(follower), doubts)
         return follower
     check_orbit(best, run, doubts)
-    if automatic and not best.is_large_and_exact and best.linear_model is not None:
-        doubts.check_margin(np.arange(len(best.support)), best.linear_model, parsimonious_cost(best), best.support)
+    if automatic and not best.is_large_and_exact and (candidates := best.candidates):
+        columns = candidates.columns
+        doubts.check_margin(columns, candidates.regression, parsimonious_cost(best)[columns], best.support[columns])
     return best
 
 
@@ -206,14 +208,13 @@ def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estim
 
 
 def _alternatives(estimate: Estimate) -> list[Fit]:
-    regression = estimate.linear_model
-    if regression is None:
+    if (candidates := estimate.candidates) is None:
         return []
-    found = []
-    for support in neighbouring_supports(regression, estimate.costs, estimate.support, ALTERNATIVE_REACH):
+    found, costs, own = [], estimate.costs[candidates.columns], estimate.support[candidates.columns]
+    for support in map(candidates.spread, neighbouring_supports(candidates.regression, costs, own, ALTERNATIVE_REACH)):
         # A model that lacks a true term is far from this one, where no single start is reliable.
         further = [estimate.point.coefficients, np.zeros(len(support))] if (estimate.support & ~support).any() else []
-        starts = [regression.solve(support), *further]
+        starts = [candidates.solve(support), *further]
         begun = filter(None, (estimate.refit(start, support, 0) for start in starts))
         if rivals := [_with_own_forcing(each).minimised() for each in begun]:
             found.append(describe(min(rivals, key=lambda rival: rival.deviance)))

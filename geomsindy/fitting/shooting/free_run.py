@@ -131,13 +131,16 @@ def follower_without_a_term(estimate: Estimate) -> Estimate | None:
     """
     # Longer independent segments favour the models that forecast well.
     unforced = None if estimate.is_hopeless or estimate.support.sum() > _MOST_TERMS else on_long_segments(estimate)
-    if unforced is None or (regression := unforced.linear_model) is None:
+    if unforced is None or (candidates := unforced.candidates) is None:
         return None
-    costs, rivals = parsimonious_cost(unforced), []
+    columns, rivals = candidates.columns, []
+    costs, own = parsimonious_cost(unforced)[columns], estimate.support[columns]
     for member in np.flatnonzero(estimate.support):
-        banned = np.arange(len(costs)) == member
-        support = improve_support(regression, np.where(banned, _BANNED, costs), estimate.support & ~banned)
-        parameters = estimate.point.parameters.with_terms(regression.solve(support), support)
+        banned = columns == member
+        support = candidates.spread(
+            improve_support(candidates.regression, np.where(banned, _BANNED, costs), own & ~banned)
+        )
+        parameters = estimate.point.parameters.with_terms(candidates.solve(support), support)
         if not FreeRun(estimate, parameters).escapes:
             rivals.append((FreeRun(estimate, parameters, _FORECASTS).whole_error, member, parameters))
     if not rivals:

@@ -1,13 +1,13 @@
 """The linear problem of multiple shooting at one model, with the starts of the segments projected out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.objective import Point
-from geomsindy.fitting.shooting.forcing import Forcing, likeliest_forcing
+from geomsindy.fitting.shooting.forcing import Forcing
 from geomsindy.fitting.shooting.links import Links, Whitened
 
 # Keeps a start that the measurements do not determine within about a hundred times its variable's size.
@@ -39,11 +39,13 @@ class Linearisation(Point):
     unlinked_factor: Floats
     links: Links | None = None
     jumps: Whitened | None = None
+    # It is kept when only the assumed forcing changes.
+    find_forcing: Callable[[], Forcing | None] = lambda: None
 
-    @cached_property
+    @property
     def forcing(self) -> Forcing | None:
         """The likeliest random forcing of the model, which need not be the one that was assumed. None with no links."""
-        return likeliest_forcing(self.links, self.unlinked_factor) if self.links else None
+        return self.find_forcing()
 
     def start_change(self, change: Floats) -> Floats:
         """The (segments, d) best change of the starts, in units of their scale, for a `change` of the unknowns."""

@@ -1,7 +1,7 @@
 """Multiple shooting: the misfit of segments that each have their own start, and its derivatives."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from geomsindy.fitting.implicit.terms import Sampled
 from geomsindy.fitting.objective import Objective
 from geomsindy.fitting.settings import Starts
 from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Stepping, Tangents
+from geomsindy.fitting.shooting.forcing import likeliest_forcing
 from geomsindy.fitting.shooting.linearisation import Linearisation, Projection
 from geomsindy.fitting.shooting.links import Links
 from geomsindy.fitting.shooting.record import Record, Segments
@@ -239,6 +240,7 @@ class Shooting(Objective[Linearisation]):
             forced = ~self.flow.family.kinematic
             ends /= self.scale[:, None]
             links = Links(before, duration, ends, point.own_changes, covariances, forced)
+        point = replace(point, find_forcing=cache(partial(likeliest_forcing, links, point.factor)))
         return self._with_jumps(point, links, point.misfit)
 
     def _with_jumps(self, point: Linearisation, links: Links, misfit: float) -> Linearisation:

@@ -160,9 +160,7 @@ class Record:
     @cached_property
     def white_noise(self) -> Floats:
         """An upper estimate of each measured variable's uncorrelated noise; NaN if the stretches are too short."""
-        return np.maximum(
-            [difference_noise(column, self.times, self.labels) for column in self.values.T], self.rounding
-        )
+        return np.maximum(difference_noise(self.values, self.times, self.labels), self.rounding)
 
     @cached_property
     def rounding(self) -> Floats:

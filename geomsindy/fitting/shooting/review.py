@@ -3,6 +3,7 @@
 import numpy as np
 
 from geomsindy.fitting.doubts import TOLERANCE, Doubts, listed, percent
+from geomsindy.fitting.equation_error.layout import layout_of
 from geomsindy.fitting.equation_error.reduction import Snapshots, reduce_snapshots
 from geomsindy.fitting.equation_error.system import NOISE_FLOOR, ReducedProblem
 from geomsindy.fitting.implicit.review import check_equivalents
@@ -93,7 +94,8 @@ def check_orbit(estimate: Estimate, run: FreeRun, doubts: Doubts) -> None:
     """Look for terms that are dependent along the model's own orbits, since noise hides that in the data."""
     shooting, family = estimate.shooting, estimate.shooting.flow.family
     rows = np.flatnonzero(run.rows)
-    rows = rows[:: 1 + len(rows) // max(_ORBIT_SAMPLES, 4 * family.size)]
+    widest = family.size if family.mass else max(len(group.members) for group in layout_of(family).groups)
+    rows = rows[:: 1 + len(rows) // max(_ORBIT_SAMPLES, 4 * widest)]
     # A steady response is a function of its drive, but the fitted orbit keeps in step only to within the noise.
     resolution = min(10 * estimate.shares.max() / np.sqrt(estimate.used.any(axis=1).sum()), _NEARLY_DEPENDENT)
     if family.mass:

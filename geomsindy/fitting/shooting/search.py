@@ -10,8 +10,9 @@ import numpy as np
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.doubts import TOLERANCE
 from geomsindy.fitting.implicit.proposals import definite_proposals
+from geomsindy.fitting.shooting.candidates import MOST_LINEARISED, Candidates
 from geomsindy.fitting.shooting.continuation import fit_from_guesses, is_finished
-from geomsindy.fitting.shooting.estimate import MOST_LINEARISED, Estimate, settle, start_estimate
+from geomsindy.fitting.shooting.estimate import Estimate, settle, start_estimate
 from geomsindy.fitting.shooting.linking import link
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost, significant_cost
@@ -96,17 +97,17 @@ def _improvements(estimate: Estimate, cost: Callable[[Estimate], Floats]) -> Ite
     """Ever better models. If the search is cut short, the last comes again as one that did not converge."""
     tried = {estimate.support.tobytes()}
     for _ in range(_ROUNDS):
-        regression, costs = estimate.linear_model, cost(estimate)
-        if regression is None:
+        candidates, costs = estimate.candidates, cost(estimate)
+        if candidates is None:
             break
-        for support in _proposals(estimate, costs):
+        for support in map(candidates.spread, _proposals(estimate, candidates, costs[candidates.columns])):
             if support.tobytes() in tried:
                 continue
             tried.add(support.tobytes())
             allowed = estimate.deviance + costs[estimate.support].sum() - costs[support].sum()
             # A larger model must gain more than the weights are in doubt by, or the search would wander.
             allowed -= estimate.negligible * (support.sum() >= estimate.support.sum())
-            if rival := _rival_within(estimate, regression.solve(support), support, allowed):
+            if rival := _rival_within(estimate, candidates.solve(support), support, allowed):
                 break
         else:
             return
@@ -130,10 +131,9 @@ def _rival_within(estimate: Estimate, coefficients: Floats, support: Mask, allow
     return rival if rival and rival.deviance < allowed else None
 
 
-def _proposals(estimate: Estimate, costs: Floats) -> Iterator[Mask]:
+def _proposals(estimate: Estimate, candidates: Candidates, costs: Floats) -> Iterator[Mask]:
     """The best support, and then nearer ones, for which the linearisation is safer."""
-    regression, point, support = estimate.linear_model, estimate.point, estimate.support
-    assert regression is not None
+    regression, point, support = candidates.regression, estimate.point, estimate.support[candidates.columns]
     sampled = estimate.shooting.sampled(point.parameters, point.states) if estimate.shooting.flow.family.mass else None
 
     def propose(problem: Regression, prices: Floats) -> Iterator[Mask]:
@@ -142,10 +142,10 @@ def _proposals(estimate: Estimate, costs: Floats) -> Iterator[Mask]:
         return (values != 0 for values in definite_proposals(problem, prices, point.coefficients, sampled))
 
     yield from propose(regression, costs)
-    if regression.size and (unforced := estimate.unforced_model) is not None:
+    if regression.size and (forcing := estimate.forcing) and forcing.evidence:
         # The forcing stands in for a missing term, and so hides what that would gain.
-        assert estimate.forcing is not None
-        for best in islice(propose(unforced, costs * max(estimate.forcing.evidence / costs.mean() / _SHARERS, 1)), 1):
+        unforced = candidates.with_forcing(forcing.least.variance).regression
+        for best in islice(propose(unforced, costs * max(forcing.evidence / costs.mean() / _SHARERS, 1)), 1):
             yield from (best, best | support)
         yield neighbourhood(unforced, support, costs).add().support
 

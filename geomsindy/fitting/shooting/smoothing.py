@@ -1,12 +1,13 @@
 """A first estimate of the states, from local polynomials."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.fitting.constants import Parameters
-from geomsindy.fitting.noise import root_mean_square, spread
+from geomsindy.fitting.noise import alike_columns, root_mean_square, spread
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.structures import Variables
 
@@ -33,7 +34,7 @@ class FirstGuess(NamedTuple):
 
 
 class _Readings(NamedTuple):
-    """One variable's readings, and for each the range of readings in its stretch."""
+    """The (n, k) readings of variables that were read together, and for each the range of readings in its stretch."""
 
     times: Floats
     values: Floats
@@ -42,12 +43,12 @@ class _Readings(NamedTuple):
 
 
 class _Windows(NamedTuple):
-    """Polynomials in ``(t − centre) / radius``, with their squared residual and coefficients per reading."""
+    """Polynomials in ``(t − centre) / radius``, with the squared residuals and coefficients per reading."""
 
     coefficients: Floats
     centre: Floats
     radius: Floats
-    misfit: float
+    misfit: Floats
     freedom: float
 
 
@@ -55,58 +56,66 @@ def smooth(record: Record, variables: Variables) -> FirstGuess:
     """Smooth each column as much as its noise calls for. A velocity is the slope of its position."""
     velocities, usable = dict(variables.velocities), record.observed & ~record.spikes
     states, moving, fastest = np.full((len(usable), record.dimension), np.nan), record.steps > 0, 1 / len(usable)
-    readings = np.empty(usable.shape)
-    for column, output in enumerate(variables.measured.values()):
-        names = [
-            name for name in (str(output), velocities.get(str(output))) if output.is_Symbol and name in variables.names
-        ]
-        curves = _smooth_variable(record, column, usable[:, column], max(len(names), 1)).T
-        states[:, [variables.names.index(name) for name in names]] = curves[:, : len(names)]
-        readings[:, column] = curves[:, 0]
-        changes = root_mean_square(curves[moving, 1:] * record.steps[moving, None]) / spread(curves[:, :-1])
-        fastest = fastest if record.seldom[column] else max(fastest, changes.max())
+    shown = [
+        [name for name in (str(output), velocities.get(str(output))) if output.is_Symbol and name in variables.names]
+        for output in variables.measured.values()
+    ]
+    readings, orders = np.empty(usable.shape), np.array([max(len(names), 1) for names in shown])
+    for columns in alike_columns(np.vstack([usable, orders > 1])):
+        for column, curves in _smoothed(record, columns, usable[:, columns[0]], int(orders[columns[0]])):
+            states[:, [variables.names.index(name) for name in shown[column]]] = curves[:, : len(shown[column])]
+            readings[:, column] = curves[:, 0]
+            changes = root_mean_square((curves[:, 1:] * record.steps[:, None])[moving]) / spread(curves[:, :-1])
+            fastest = fastest if record.seldom[column] else max(fastest, changes.max())
     return FirstGuess(states, np.where(np.isnan(states[0]), np.nan, spread(states)), 1 / fastest, readings)
 
 
-def _smooth_variable(record: Record, column: int, usable: Mask, order: int) -> Floats:
-    """The (order + 1, N) values and derivatives of one variable."""
+def _smoothed(record: Record, columns: Indices, usable: Mask, order: int) -> Iterator[tuple[int, Floats]]:
+    """Each of the `columns`, which have readings where `usable`, with its (N, order + 1) values and derivatives."""
     rows = np.flatnonzero(usable)
     bounds = np.searchsorted(record.labels[rows], np.arange(record.labels[-1] + 2))
-    offset, size = record.values[rows[0], column], record.spread[column]
-    values = (record.values[rows, column] - offset) / size
+    offsets, sizes = record.values[rows[0], columns], record.spread[columns]
+    values = (record.values.take(rows, axis=0)[:, columns] - offsets) / sizes
     readings = _Readings(record.times[rows], values, bounds[record.labels[rows]], bounds[record.labels[rows] + 1])
-    width = _best_width(readings, record.white_noise[column] / size, order)
+    widths = _best_widths(readings, record.white_noise[columns] / sizes, order)
 
-    # A stretch with no reading of this variable borrows its neighbour's.
+    # A stretch with no reading of these variables borrows its neighbour's.
     start, stop = bounds[record.labels], bounds[record.labels + 1]
     nearest = np.clip(np.cumsum(usable) - 1, start, np.maximum(stop - 1, start)).clip(max=len(rows) - 1)
-    first, window = np.unique(_window_starts(readings, np.arange(len(rows)), width), return_inverse=True)
-    windows, window = _fit_windows(readings, first, width, order), window[nearest]
-    radius, coefficients = windows.radius[window], windows.coefficients.T
-    position = np.clip((record.times - windows.centre[window]) / radius, -1.0, 1.0)
-    curves = []
-    for derivative in range(order + 1):
-        curves.append(
-            np.polynomial.polynomial.polyval(position, coefficients[:, window], tensor=False)
-            * size
-            / radius**derivative
-        )
-        coefficients = coefficients[1:] * np.arange(1, len(coefficients))[:, None]
-    curves[0] += offset
-    return np.array(curves)
+    for width in sorted(set(widths.tolist())):
+        own, first = np.flatnonzero(widths == width), _window_starts(readings, np.arange(len(rows)), width)
+        is_new = np.diff(first, prepend=-1) != 0
+        windows = _fit_windows(readings._replace(values=values[:, own]), first[is_new], width, order)
+        window = (np.cumsum(is_new) - 1)[nearest]
+        radius = windows.radius[window]
+        position = np.clip((record.times - windows.centre[window]) / radius, -1.0, 1.0)
+        for place, coefficients in zip(own.tolist(), windows.coefficients.T, strict=True):
+            curves = np.empty((order + 1, len(position)))
+            for derivative in range(order + 1):
+                curves[derivative] = _polynomial(coefficients, window, position) * sizes[place] / radius**derivative
+                coefficients = coefficients[1:] * np.arange(1, len(coefficients))[:, None]
+            curves[0] += offsets[place]
+            yield int(columns[place]), curves.T
 
 
-def _best_width(readings: _Readings, noise: float, order: int) -> int:
-    """The width with the least Mallows' Cp."""
-    best, least = _WIDTHS[0], np.inf
+def _polynomial(coefficients: Floats, window: Indices, position: Floats) -> Floats:
+    values = coefficients[-1][window]
+    for row in coefficients[-2::-1]:
+        values = values * position + row[window]
+    return values
+
+
+def _best_widths(readings: _Readings, noise: Floats, order: int) -> Indices:
+    """For each variable, the width with the least Mallows' Cp."""
+    best, least, falling = np.full(len(noise), _WIDTHS[0]), np.full(len(noise), np.inf), np.ones(len(noise), dtype=bool)
     for width in _WIDTHS:
         centres = np.arange(0, len(readings.times), max(width, len(readings.times) * width // _TRIAL_READINGS))
         windows = _fit_windows(readings, _window_starts(readings, centres, width), width, order)
         risk = windows.misfit + 2 * noise**2 * windows.freedom
-        if risk < least:
-            best, least = width, risk
-        elif not risk < 1.1 * least:
+        falling &= risk < 1.1 * least
+        if not falling.any():
             break
+        best, least = np.where(falling & (risk < least), width, best), np.fmin(risk, least)
     return best
 
 
@@ -121,7 +130,7 @@ def _fit_windows(readings: _Readings, first: Indices, width: int, order: int) ->
     length = np.minimum(readings.stop[first] - first, width)
     places = np.arange(length.max())
     rows, inside = first[:, None] + np.minimum(places, length[:, None] - 1), places < length[:, None]
-    times, values = readings.times[rows], readings.values[rows] * inside
+    times, values = readings.times[rows], readings.values.take(rows, axis=0) * inside[:, :, None]
     centre, radius = (times[:, -1] + times[:, 0]) / 2, (times[:, -1] - times[:, 0]) / 2
     radius[radius == 0] = 1.0
     # A stretch shorter than the window gets a lower degree, and so the same smoothing.
@@ -133,6 +142,7 @@ def _fit_windows(readings: _Readings, first: Indices, width: int, order: int) ->
         powers[degree] = powers[degree - 1] * position * (degree < count)[:, None]
     design = powers.transpose(1, 0, 2)
     gram = design @ design.transpose(0, 2, 1) + _RIDGE * np.eye(_COEFFICIENTS)
-    coefficients = np.linalg.solve(gram, design @ values[:, :, None])[:, :, 0]
-    residuals = values - (coefficients[:, None] @ design)[:, 0]
-    return _Windows(coefficients, centre, radius, (residuals**2).sum() / length.sum(), count.sum() / length.sum())
+    coefficients = np.linalg.solve(gram, design @ values)
+    residuals = values - design.transpose(0, 2, 1) @ coefficients
+    misfit = np.einsum("wsk,wsk->k", residuals, residuals) / length.sum()
+    return _Windows(coefficients, centre, radius, misfit, count.sum() / length.sum())

@@ -16,6 +16,8 @@ from geomsindy.regression.factor import reduce_rows
 from geomsindy.regression.moves import Neighbourhood
 
 _MOST_SAMPLES = 20_000
+# A shortlist holds twice as many candidates as seem worth their price, within these limits.
+_SHORTLIST = (100, 400)
 # On coarse samples the trapezoidal rule is off by h²/12 of a time scale, which is trusted up to this share.
 _COARSEST = 0.1
 # That error is mostly in the high harmonics, which long terms can imitate, so they cost this much more for it.
@@ -61,15 +63,18 @@ def full_model(shooting: Shooting, guess: FirstGuess, constants: Floats, width: 
     return Parameters(coefficients, np.ones(len(coefficients), dtype=bool), constants)
 
 
-def shortlist(shooting: Shooting, states: Floats, width: int, parameters: Parameters, size: int) -> Indices:
-    """The candidates that are in `parameters`, and the `size` others that promise most in the weak form."""
+def shortlist(shooting: Shooting, states: Floats, width: int, parameters: Parameters) -> Indices:
+    """The candidates that are in `parameters`, and the others that promise most in the weak form."""
     system, coefficients = weak_system(shooting, states, parameters.constants, width), parameters.coefficients
     changes = np.zeros(len(coefficients))
     for group, regression in system.regressions(np.maximum(system.residuals(coefficients), system.floor)):
         support = np.zeros(regression.size, dtype=bool)
         support[regression.design.independent(np.flatnonzero(coefficients[group.members]))] = True
         changes[group.members] = Neighbourhood(regression, support, system.costs(group)).entry_changes()
-    return np.union1d(np.flatnonzero(coefficients), np.argsort(changes, kind="stable")[:size])
+    size = np.clip(2 * (changes < 0).sum(), *_SHORTLIST)
+    return np.union1d(
+        np.flatnonzero(parameters.support | (coefficients != 0)), np.argsort(changes, kind="stable")[:size]
+    )
 
 
 def weak_system(shooting: Shooting, states: Floats, constants: Floats, width: int) -> ReducedProblem:
