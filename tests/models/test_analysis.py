@@ -63,6 +63,14 @@ def test_every_series_against_scipy(either_method):
     np.testing.assert_allclose(states, truth.y_events[0], atol=1e-9)
 
 
+def test_the_series_of_powers_against_simulate(either_method):
+    restoring = "x*sqrt(1 + x**2)**3/(2 + y**2)**2 + x/(1 + x**2)**2.5 + (2 + y**2)**n*x"
+    model = gs.ODESystem({"x": "y", "y": f"-({restoring})"}, constants={"n": -1.0})
+    times, states = gs.poincare_section(model, [1, 0], "x - 0.3", 20)
+    np.testing.assert_allclose(states, model.simulate([1, 0], [0, *times], rtol=1e-14)[1:], atol=1e-11)
+    np.testing.assert_allclose(states[:, 0], 0.3)
+
+
 def test_sections_with_kinks_drives_and_jumping_surfaces():
     bouncing = gs.HamiltonianSystem("p**2/2 + abs(q)", "q", "p")
     np.testing.assert_allclose(gs.poincare_section(bouncing, [0.5, 0], "p", 5).times, 4 * COUNT[:5] - 2)

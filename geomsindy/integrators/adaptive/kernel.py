@@ -55,10 +55,12 @@ def adaptive_kernel(dimension: int, inputs: int, uses_time: bool, tame: bool, wi
     return Builder(dimension, inputs, uses_time, tame, width).build()
 
 
-def inverse_16th_root(value: Value) -> Value:
+def inverse_root(value: Value, degree: int) -> Value:
     """To within 6%, which is enough to choose a step: the bits of a float are nearly its logarithm."""
-    one = 1023 << 52
-    return (one + (one >> 4) - (abs(value).reinterpret(INT) >> 4)).reinterpret(FLOAT)
+    one, bits = 1023 << 52, abs(value).reinterpret(INT)
+    # Vectors of integers have no fast division.
+    share = bits >> 4 if degree == 16 else bits // degree
+    return (one + one // degree - share).reinterpret(FLOAT)
 
 
 class Builder:
@@ -288,7 +290,7 @@ class Builder:
             self.state.update(i, accepted, self.new[i])
             self.peaks[i] = self.peaks[i].maximum((accepted & ~self.tiny).select(abs(self.new[i]), 0.0))
             slopes[0].update(i, accepted, slopes[_FINAL][i])
-        factor = _SAFETY * inverse_16th_root(self.error.value)
+        factor = _SAFETY * inverse_root(self.error.value, 16)
         proposed = self.step * factor.maximum(_LEAST_FACTOR).minimum(_MOST_FACTOR)
         # A step that was cut short says nothing against the longer one.
         proposed = (accepted & self.ends_piece).select(proposed.maximum(controls[STEP]), proposed)

@@ -3,25 +3,27 @@
 Near round-off its steps are several times longer than those of a Runge–Kutta method, and its polynomial comes free.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 from sympy import Expr
 
 from geomsindy.arrays import Floats
-from geomsindy.integrators.adaptive.kernel import inverse_16th_root
+from geomsindy.integrators.adaptive.kernel import inverse_root
 from geomsindy.integrators.blocks import TINY
 from geomsindy.integrators.field import VectorField
-from geomsindy.integrators.sections.series import Series, convolutions
+from geomsindy.integrators.sections.series import Series, has_series
 from geomsindy.integrators.sections.zeros import FOUND, horner, is_searching, scan
 from geomsindy.jit import FLOAT, FLOATS, INT, CompiledKernel, Kernel, Value
 
-_ORDER = 16
+_ORDER = 22
 # Beyond this the code takes over a second to compile, which a section seldom wins back.
-_MOST_CONVOLUTIONS = 40
+_MOST_OPERATIONS = 300
 # A step that is this much shorter than its series was made for has its error judged against too large a size.
 _LEAST_SHARE, _MOST_SHARE = 0.25, 2.0
+# The root that gives the step may be 6% too large, which would make the error four times what is allowed.
+_SAFETY = 0.94
 # A step this small a share of the time so far means a singularity.
 _STALLED = 1e-13
 _STEPS_PER_CALL = 200_000
@@ -52,14 +54,18 @@ def taylor_section(
 def _build(field: VectorField, surface: Expr) -> CompiledKernel | None:
     """Its memory holds the state, the time, what the time's sums have lost, and the next step."""
     program, numbers = field.graph.program([*field.nodes, field.graph.node(surface)])
-    if convolutions(program) + len(program.operations) / _ORDER > _MOST_CONVOLUTIONS:
+    if len(program.operations) + field.dimension > _MOST_OPERATIONS or not has_series(program):
         return None
     kernel, dimension = Kernel(INT, FLOAT, FLOATS, FLOATS, FLOATS, FLOATS), field.dimension
     budget, rtol, memory, tally, out, kernel.deferred = kernel.arguments
-    roots = [position for position, (name, _) in enumerate(program.operations) if name in ("sqrt", "pow")]
 
-    def filled(row: Iterable[Value | None]) -> list[Value]:
-        return [kernel.value(0.0) if coefficient is None else coefficient for coefficient in row]
+    def row(i: Value | int) -> list[Value]:
+        start = table.at(i * (_ORDER + 1))
+        return [start[k] for k in range(_ORDER + 1)]
+
+    def keep(k: Value | int, states: list[Value], operations: list[Value] | dict[int, Value]) -> None:
+        for i, coefficient in enumerate([*states, *(operations[position] for position in watched)]):
+            table[k + i * (_ORDER + 1)] = coefficient
 
     with kernel.loop(0, budget):
         *state, time, lost, step = (memory[i] for i in range(dimension + 3))
@@ -68,46 +74,47 @@ def _build(field: VectorField, surface: Expr) -> CompiledKernel | None:
         with kernel.when(~(step > _STALLED * time + TINY)):
             kernel.finish(_FAILED)
         series = Series(kernel, program, numbers.tolist(), state, time, step)
-        orders = [
-            [*(series.variable(i, k) for i in range(dimension)), series.at(program.outputs[-1], k)]
-            for k in range(_ORDER + 1)
-        ]
-        rows = list(map(filled, zip(*orders, strict=True)))
-        share = _share(rows, rtol)
+        # The series of the states, then that of the surface, then those of the roots.
+        watched = [program.outputs[-1], *series.roots]
+        table = kernel.scratch((dimension + len(watched)) * (_ORDER + 1))
+        keep(0, state, series.starts)
+        for coefficients in series.orders(_ORDER):
+            keep(*coefficients)
+        error = kernel.variable(0.0)
+        for i in kernel.each(dimension + 1, 1):
+            error.value += _error(row(i), rtol)
+        share = error.value.isfinite().select((_SAFETY * inverse_root(error.value, _ORDER)).minimum(_MOST_SHARE), 0.0)
         memory[dimension + 2] = step * share.maximum(_LEAST_SHARE**4)
         with kernel.when(share >= _LEAST_SHARE):
 
             def record(x: Value) -> None:
-                row = out.at(tally[FOUND].truncated() * (dimension + 1))
-                for i in range(dimension):
-                    row[i] = horner(rows[i], x * share)
-                row[dimension] = time + (lost + x * share * step)
+                found = out.at(tally[FOUND].truncated() * (dimension + 1))
+                for i in kernel.each(dimension, 1):
+                    found[i] = horner(row(i), x * share)
+                found[dimension] = time + (lost + x * share * step)
 
             powers = [share]
             for k in range(2, _ORDER + 1):
                 powers.append(powers[k // 2 - 1] * powers[k - k // 2 - 1])
-            for position in roots:
+            for i in kernel.each(len(series.roots), 1):
                 # The series of sqrt(x**2) goes on as x through 0, where the function turns.
-                root = filled([series.at(position, k) for k in range(_ORDER)])
-                with kernel.when(root[0] * _value(root, powers[:-1]) < 0.0):
+                root = row(i + dimension + 1)
+                with kernel.when(root[0] * _value(root, powers) < 0.0):
                     kernel.finish(_FAILED)
-            for i in range(dimension):
-                memory[i] = _value(rows[i], powers)
+            for i in kernel.each(dimension, 1):
+                memory[i] = _value(row(i), powers)
             duration = lost + share * step
             memory[dimension] = later = time + duration
             memory[dimension + 1] = (time - later) + duration
-            scan(kernel, tally, [rows[-1][0], *map(Value.__mul__, rows[-1][1:], powers)], record)
+            level, *rest = row(dimension)
+            scan(kernel, tally, [level, *map(Value.__mul__, rest, powers)], record)
     return kernel.compile(carefully=True)
 
 
-def _share(rows: list[list[Value]], rtol: Value) -> Value:
-    """The share of the step over which the last terms of each series stay below `rtol` of its size. 0 after a NaN."""
-    errors = []
-    for row in rows:
-        size = reduce(Value.__add__, map(abs, row[: _ORDER // 4]))
-        errors.append((abs(row[-1]) + abs(row[-2])) / (rtol * size + TINY))
-    error = reduce(Value.__add__, errors)
-    return error.isfinite().select(inverse_16th_root(error).minimum(_MOST_SHARE), 0.0)
+def _error(row: list[Value], rtol: Value) -> Value:
+    """The last terms of a series, over `rtol` of its size."""
+    size = reduce(Value.__add__, map(abs, row[:4]))
+    return (abs(row[-1]) + abs(row[-2])) / (rtol * size + TINY)
 
 
 def _value(row: list[Value], powers: list[Value]) -> Value:

@@ -50,7 +50,7 @@ def scan(kernel: Kernel, tally: Array, surface: Sequence[Value], record: Callabl
     with kernel.when(abs(start) <= reach):
         left, width = kernel.variable(0.0), kernel.variable(1.0)
         with kernel.repeat() as leave_if:
-            piece = _on_piece(surface, left.value, width.value)
+            piece = _on_piece(kernel, surface, left.value, width.value)
             sizes = [abs(coefficient) for coefficient in piece]
             may_vanish = sizes[0] <= _total(sizes[1:])
             may_turn = sizes[1] < _total([k * size for k, size in enumerate(sizes) if k > 1])
@@ -75,12 +75,17 @@ def _total(values: Sequence[Value]) -> Value:
     return _total(values[:half]) + _total(values[half:]) if half else values[0]
 
 
-def _on_piece(coefficients: Sequence[Value], left: Value, width: Value) -> list[Value]:
+def _on_piece(kernel: Kernel, coefficients: Sequence[Value], left: Value, width: Value) -> list[Value]:
     """The same polynomial, in a variable that runs from 0 to 1 on a piece."""
-    shifted, power = list(coefficients), width
-    for k in range(len(shifted) - 1):
-        for j in reversed(range(k, len(shifted) - 1)):
-            shifted[j] += left * shifted[j + 1]
+    count, power = len(coefficients), width
+    table = kernel.scratch(count)
+    for k, coefficient in enumerate(coefficients):
+        table[k] = coefficient
+    # Most steps are one piece, which needs no shift.
+    with kernel.when(left > 0.0), kernel.loop(1, count) as passes, kernel.loop(0, count - passes) as done:
+        j = count - 2 - done
+        table[j] += left * table[j + 1]
+    shifted = [table[k] for k in range(count)]
     for k in range(1, len(shifted)):
         shifted[k], power = shifted[k] * power, power * width
     return shifted
