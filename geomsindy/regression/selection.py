@@ -71,11 +71,9 @@ class _FullFit:
         if given is None and self._determined:
             # Dear columns imitate cheap ones and mislead the first steps, so begin with as many cheap ones as pay.
             # The sum runs from the end, so that the large gains of the first columns do not round off the others.
-            gains = (self._explained**2 - self._prices)[::-1].cumsum().tolist()
-            count = len(gains) - [0.0, *gains].index(min([0.0, *gains]))
-            yield self._support(self._members[:count][self._exit_losses(count) > self._prices[:count]])
-            # No support without a column beats the full one, if it loses more than all the columns cost.
-            yield self._support(self._members[self._exit_losses(len(gains)) > self._costs.sum()])
+            tails = [0.0, *(self._explained**2 - self._prices)[::-1].cumsum().tolist()]
+            yield self._needed(len(self._members) - tails.index(min(tails)))
+            yield self._needed(len(self._members))
         else:
             yield self._support(self._members[:0])
         yield self._support(self._members[_eliminate(np.column_stack([self._triangle, self._explained]), self._prices)])
@@ -85,8 +83,10 @@ class _FullFit:
         only_noise = self._determined and end.misfit - self._misfit < noise_gain(len(self._members))
         return only_noise and end.is_decisive(_DECISIVE * max(self._prices.tolist(), default=0.0))
 
-    def _exit_losses(self, count: int) -> Floats:
-        return _exit_losses(self._inverse[:count, :count], self._explained[:count])
+    def _needed(self, count: int) -> Mask:
+        """What the best model of so many cheapest columns must hold: each whose exit loses more than all cost."""
+        losses = _exit_losses(self._inverse[:count, :count], self._explained[:count])
+        return self._support(self._members[:count][losses > sum(self._prices[:count].tolist())])
 
     def _support(self, columns: Indices) -> Mask:
         support = np.zeros(len(self._costs), dtype=bool)

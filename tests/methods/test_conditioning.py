@@ -1,4 +1,4 @@
-"""A derivative fit to an ill-conditioned library has the accuracy of QR, however its rows were reduced."""
+"""A derivative fit to an ill-conditioned library finds its terms, and with the accuracy of QR."""
 
 import numpy as np
 import pytest
@@ -40,3 +40,14 @@ def test_a_threshold_that_is_within_a_hair_of_a_coefficient_falls_on_the_right_s
 
 def test_exact_rates_leave_only_rounding():
     assert fit(X - X**3).error < 1e-13
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_squares_of_momenta_beat_the_products_that_a_zero_total_makes_alike(seed):
+    rng, toda = np.random.default_rng(seed), gs.systems.toda(6)
+    start = rng.normal(0, 0.6, 12)
+    start[6:] -= start[6:].mean()
+    rates = toda.predict(x := toda.simulate(start, 0.05 * np.arange(1000)))
+    x, rates = x + 0.02 * rng.standard_normal(x.shape), rates + 0.05 * rates.std(0) * rng.standard_normal(x.shape)
+    basis = gs.hamiltonian_basis(2) + gs.ExponentialBasis(gs.Differences(range(6)), rates=(1, -1))
+    assert gs.identify(gs.TrainingData(x, rates, axis=0), gs.HamiltonianSINDy(basis)).nterms == 12
