@@ -42,9 +42,12 @@ def aligned(*shape: int, dtype: Any = np.float64) -> NDArray[Any]:
 
 def interleaved(values: NDArray[Any], width: int) -> NDArray[Any]:
     """(members, n) `values` as (blocks, n, width). The last member fills the spare lanes."""
-    members = np.minimum(np.arange(-(-len(values) // width) * width), len(values) - 1)
-    blocks = aligned(len(members) // width, values.shape[1], width, dtype=values.dtype)
-    blocks[:] = values[members].reshape(-1, width, values.shape[1]).transpose(0, 2, 1)
+    whole, rest = divmod(len(values), width)
+    blocks = aligned(whole + bool(rest), values.shape[1], width, dtype=values.dtype)
+    members = blocks.transpose(0, 2, 1)
+    members[:whole] = values[: whole * width].reshape(whole, width, values.shape[1])
+    if rest:
+        members[-1, :rest], members[-1, rest:] = values[-rest:], values[-1]
     return blocks
 
 

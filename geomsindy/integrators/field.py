@@ -116,6 +116,15 @@ class VectorField:
         """Like `function`, for the round-off of f over epsilon. `inexact` arguments are followed by their own."""
         return self.built(_magnitude, width, inexact)
 
+    def slopes(self) -> dict[tuple[int, int], int]:
+        """The node of each nonzero entry of ∂f/∂x, by row and column."""
+        return {
+            (row, column): slope
+            for row, node in enumerate(self.nodes)
+            for column, slope in self.graph.gradient(node).items()
+            if column < self.dimension
+        }
+
     def jacobian(self, width: int) -> Jacobian:
         """Like `function`, for an estimate of the nonzero entries of ∂f/∂x."""
         return self.built(_jacobian, width, True)
@@ -126,26 +135,33 @@ class VectorField:
         self.function(1)(arguments, out, self.deferred)
         return out
 
-    def jacobian_at(self, arguments: Floats, estimate: bool = True) -> Floats:
-        """The matrix ∂f/∂x at one contiguous vector of arguments. An `estimate` is 0 where it is not finite."""
-        function, positions = self.built(_jacobian, 1, estimate)
-        entries, matrix = np.empty(len(positions)), np.zeros((self.dimension, self.dimension))
-        function(arguments, entries, self.deferred)
-        matrix[positions[:, 0], positions[:, 1]] = entries
-        return matrix
+    def jacobian_at(self, arguments: Floats) -> Floats:
+        """The matrix ∂f/∂x at one contiguous vector of arguments, with 0 where it is not finite."""
+        return self._matrix_at(self.jacobian(1), arguments)[0]
 
     def exact_jacobian_at(self, arguments: Floats) -> Floats:
         """Like `jacobian_at`, but infinite where ∂f/∂x is, and NaN where it or f is undefined."""
-        matrix = self.jacobian_at(arguments, estimate=False)
+        exact = self.built(_jacobian, 1, False)
+        matrix, values = self._matrix_at(exact, arguments)
+        if not np.count_nonzero(np.isnan(values)):
+            return matrix
         # The chain rule gives 0 × ∞ for u·sqrt(u² + v²) at rest. A limit that both sides agree on is the derivative.
         for column in np.flatnonzero(np.isnan(matrix).any(axis=0)):
             shift = np.eye(len(arguments))[column] * max(np.spacing(abs(arguments[column])), _NEAR_ZERO)
-            left, right = (self.jacobian_at(arguments + side * shift, estimate=False)[:, column] for side in (-1, 1))
+            left, right = (self._matrix_at(exact, arguments + side * shift)[0][:, column] for side in (-1, 1))
             agree = np.isclose(left, right, atol=_NEAR_ZERO**0.5)
             own = matrix[:, column]
             matrix[:, column] = np.where(np.isnan(own) & agree, right, own)
-        matrix[np.isnan(self.value_at(arguments))] = np.nan
+        matrix[np.isnan(values[-self.dimension :])] = np.nan
         return matrix
+
+    def _matrix_at(self, jacobian: Jacobian, arguments: Floats) -> tuple[Floats, Floats]:
+        """The matrix, and all that the function of `jacobian` gave."""
+        count, size = len(jacobian.positions), self.dimension
+        values, matrix = np.empty(count + size), np.zeros((size, size))
+        jacobian.function(arguments, values, self.deferred)
+        matrix[jacobian.positions[:, 0], jacobian.positions[:, 1]] = values[:count]
+        return matrix, values
 
     def evaluate(self, states: Floats, extras: Sequence[Any], expressions: tuple[Expr, ...] | None = None) -> Floats:
         """f, or other `expressions`, for each column of `states`. `extras` holds the inputs and the time."""
@@ -165,14 +181,11 @@ def _magnitude(field: VectorField, width: int, inexact: bool) -> CompiledKernel:
 
 
 def _jacobian(field: VectorField, width: int, estimate: bool) -> Jacobian:
-    entries = {
-        (row, column): slope
-        for row, node in enumerate(field.nodes)
-        for column, slope in field.graph.gradient(node).items()
-        if column < field.dimension
-    }
+    """Unless it is an `estimate`, its function also gives f, which tells where the equations are undefined."""
+    entries = field.slopes()
     positions = np.array(list(entries), dtype=np.int64).reshape(-1, 2)
-    return Jacobian(compile_function(field.graph, list(entries.values()), width, estimate), positions)
+    nodes = [*entries.values(), *([] if estimate else field.nodes)]
+    return Jacobian(compile_function(field.graph, nodes, width, estimate), positions)
 
 
 def _evaluator(field: VectorField, expressions: tuple[Expr, ...] | None) -> Callable[..., Floats]:
