@@ -1,4 +1,4 @@
-"""What the operations of a field say about it: whether it can hide a narrow feature, and where it has poles."""
+"""What the operations of a field say about it: whether it can jump or hide a narrow feature, and where it has poles."""
 
 from collections import defaultdict
 
@@ -7,18 +7,39 @@ from geomsindy.integrators.field import VectorField
 from geomsindy.symbolic.program import Program, operands
 
 _POLYNOMIAL = {"input", "constant", "deferred", "add", "sub", "neg", "mul"}
+_JUMPS = {"sign", "above"}
 # The power to which each operation raises its operands. Their signs do not matter to a pole.
 _POWERS = {"mul": 1.0, "neg": 1.0, "abs": 1.0, "sqrt": 0.5, "reciprocal": -1.0}
 
 
 def functions_in(field: VectorField) -> set[str]:
     """The operations of `field` that a polynomial does not have."""
-    return {name for name, _ in field.graph.program(field.nodes)[0].operations} - _POLYNOMIAL
+    return field.built(_operation_names) - _POLYNOMIAL
+
+
+def _operation_names(field: VectorField) -> set[str]:
+    return {name for name, _ in field.graph.program(field.nodes)[0].operations}
 
 
 def is_tame(field: VectorField) -> bool:
     """Whether `field` is made of polynomials and waves, which cannot be quiet in one place and wild just beside it."""
-    return field.built(functions_in) <= {"sin", "cos"}
+    return functions_in(field) <= {"sin", "cos"}
+
+
+def can_jump(field: VectorField) -> bool:
+    """Whether `field` holds a sign, or might divide by an absolute value."""
+    return bool(_JUMPS & functions_in(field)) or {"abs", "reciprocal"} <= functions_in(field)
+
+
+def jumps_with_state(field: VectorField) -> bool:
+    """Whether `field` holds the sign of something that depends on the state."""
+    moves: list[bool] = []
+    for name, arguments in field.graph.program(field.nodes)[0].operations:
+        is_state = name == "input" and arguments[0] < field.dimension
+        moves.append(is_state or any(moves[u] for u in operands((name, arguments))))
+        if name in _JUMPS and moves[-1]:
+            return True
+    return False
 
 
 def denominators(field: VectorField) -> tuple[Program, Floats]:

@@ -169,3 +169,12 @@ BAD_CALLS = [
 def test_bad_input(call, kind, message):
     with pytest.raises(kind, match=message):
         call()
+
+
+@pytest.mark.parametrize(("method", "most"), [(gs.Splitting(8), 0), (gs.RK4(), 100)])
+def test_a_sound_ensemble_is_not_retraced_as_a_whole(method, most, monkeypatch):
+    model, starts = gs.systems.toda(4), np.random.default_rng(0).normal(scale=0.5, size=(2, 400, 4))
+    followed = []
+    monkeypatch.setattr(type(model), "simulate", lambda self, x0, *args, **options: followed.append(len(x0)))
+    gs.integrate(gs.HODEProblem(model, (0, 30), 0.15, *starts), method, save_every=50)
+    assert sum(followed) <= most

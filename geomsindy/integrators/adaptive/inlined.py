@@ -31,7 +31,7 @@ class Loops:
 
 
 def _is_small(field: VectorField) -> bool:
-    return field.cost <= _MOST_OPERATIONS and not (field.inputs or field.uses_time or field.built(functions_in))
+    return field.cost <= _MOST_OPERATIONS and not (field.inputs or field.uses_time or functions_in(field))
 
 
 def _inlined_kernel(field: VectorField, width: int) -> CompiledKernel:

@@ -12,6 +12,7 @@ import sympy
 from sympy import Abs, Expr, Heaviside, Symbol, sign
 
 from geomsindy.arrays import Floats
+from geomsindy.integrators.features import can_jump
 from geomsindy.integrators.field import VectorField
 from geomsindy.symbolic.calculus import real_derivative
 
@@ -24,17 +25,11 @@ _RELAXATION = 2.0
 def sliding_field(field: VectorField, span: float, rtol: float, atol: Floats) -> VectorField:
     """`field`, with the motion along its jumps filled in for a run over the signed `span` of time."""
     # Hamilton's equations keep volume, so no jump holds them.
-    if not isinstance(field.source, tuple) or not field.built(can_jump):
+    if not isinstance(field.source, tuple) or not can_jump(field):
         return field
     # Similar spans share their machine code.
     span = math.copysign(2.0 ** math.ceil(math.log2(abs(span))), span)
     return _with_sliding(field.unbound, field.source, span, rtol, tuple(atol.tolist())).bound(field.constant_values)
-
-
-def can_jump(field: VectorField) -> bool:
-    """Whether `field` holds a sign, or might divide by an absolute value."""
-    operations = {name for name, _ in field.graph.program(field.nodes)[0].operations}
-    return bool({"sign", "above"} & operations) or {"abs", "reciprocal"} <= operations
 
 
 @lru_cache(maxsize=16)

@@ -42,7 +42,7 @@ class StiffStretch:
         """
         end, rtol = self.schedule.breaks[-1], max(self.rtol, _LEAST_RTOL)
         floor = _roundoff(self.field, self.schedule.arguments(elapsed, state), end - elapsed)
-        atol, checked = self.atol + _SMALL * rtol * self.peaks + floor + TINY, not self.field.built(is_tame)
+        atol, checked = self.atol + _SMALL * rtol * self.peaks + floor + TINY, not is_tame(self.field)
         # Before SciPy 1.17, LSODA keeps its state in globals.
         with process_lock("LSODA"):
             solver = self._solver(elapsed, state, end, rtol, atol)

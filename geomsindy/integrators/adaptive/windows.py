@@ -4,9 +4,9 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.integrators.adaptive.ensemble import Ensemble
 from geomsindy.integrators.adaptive.kernel import ELAPSED, END, SAVED, STOP
 from geomsindy.integrators.adaptive.schedule import DEGREE, Schedule
-from geomsindy.integrators.adaptive.simulation import Ensemble
 from geomsindy.integrators.adaptive.sliding import sliding_field
 from geomsindy.integrators.field import VectorField
 

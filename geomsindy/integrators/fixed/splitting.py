@@ -75,8 +75,8 @@ class _Flows:
         with self._kernel.when(moved):
             for last, (force,) in zip(self._last_forces, self._evaluate(self._pushes), strict=True):
                 last.value = force
-        for register, factor, force in zip(self._p.registers, self._pushes[0].factors, self._last_forces, strict=True):
-            register.value += (duration * factor) * force.value
+        for register, factor, last in zip(self._p.registers, self._pushes[0].factors, self._last_forces, strict=True):
+            register.value += (duration * factor) * last.value
 
     def kick_and_drift(self, kicks: Sequence[Value], drift: Value) -> None:
         """Both at once, for plain masses. The positions then wait for the forces only, and not for the new momenta."""

@@ -9,9 +9,9 @@ from sympy import Expr
 
 from geomsindy.arrays import Floats
 from geomsindy.errors import IntegrationError
+from geomsindy.integrators.adaptive.ensemble import Ensemble
 from geomsindy.integrators.adaptive.kernel import ELAPSED, END, Builder
 from geomsindy.integrators.adaptive.schedule import make_schedule
-from geomsindy.integrators.adaptive.simulation import Ensemble
 from geomsindy.integrators.adaptive.sliding import sliding_field
 from geomsindy.integrators.drives import Drive
 from geomsindy.integrators.extensions import with_quantity

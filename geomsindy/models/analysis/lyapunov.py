@@ -18,13 +18,13 @@ from geomsindy.integrators.adaptive.simulation import simulate
 from geomsindy.integrators.adaptive.windows import RTOL, follow_windows
 from geomsindy.integrators.drives import Drive
 from geomsindy.integrators.extensions import with_tangent
+from geomsindy.integrators.features import jumps_with_state
 from geomsindy.integrators.field import VectorField
 from geomsindy.integrators.states import read_starts
 from geomsindy.jit import FLOATS, INT, CompiledKernel, Kernel
 from geomsindy.models.analysis.arguments import timeless_drives
 from geomsindy.models.model import Model
 from geomsindy.progress import progress
-from geomsindy.symbolic.program import operands
 
 # A window is too long if orthogonalising leaves less than this share of a vector, whose error is about RTOL.
 _LEAST_SHARE = 1e-5
@@ -69,7 +69,7 @@ def lyapunov_exponents(
     skipped = _TRANSIENT_SHARE * time if transient is None else finite_number(transient, "transient")
     if not 0 <= skipped < time:
         raise ValueError(f"time must be positive, and transient from 0 up to it, not {time:g} and {skipped:g}.")
-    if field.built(_jumps_with_state):
+    if field.built(jumps_with_state):
         raise ValueError(
             "The equations jump with the state, so their derivative misses what a crossing does to a displacement. "
             "Smooth the jump, by writing tanh(g/ε) for sign(g)."
@@ -141,18 +141,6 @@ def _scale(path: Floats) -> Floats:
     """The size of each variable, so that the exponents of a finite time do not depend on the units."""
     sizes = np.where(np.ptp(path, axis=0) > 1e-9 * abs(path).max(axis=0), np.ptp(path, axis=0), abs(path).max(axis=0))
     return np.where(sizes > 0, sizes, sizes.max() or 1.0)
-
-
-def _jumps_with_state(field: VectorField) -> bool:
-    program, _ = field.graph.program(field.nodes)
-    moves: list[bool] = []
-    for name, arguments in program.operations:
-        moves.append(
-            arguments[0] < field.dimension if name == "input" else any(moves[u] for u in operands((name, arguments)))
-        )
-        if name in ("sign", "above") and moves[-1]:
-            return True
-    return False
 
 
 @cache

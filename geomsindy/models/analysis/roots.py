@@ -38,7 +38,7 @@ class Box:
             # The second part is what a move far below the resolution does to the rates.
             slack = roundoff + 1e-3 * _RESOLUTION * sizes * np.add.reduceat(abs(entries), self._row_starts, axis=1)
             lost = ~np.isfinite(rates).all(axis=1, keepdims=True)
-            done = (abs(rates) <= slack).all(axis=1) & ~lost[:, 0]
+            done = (abs(rates) <= slack).all(axis=1) & ~lost.ravel()
             found.append(self._polished(states[done], steps[done], entries[done], slack[done] / sizes[done]))
             steps *= np.minimum(1.0, _LONGEST_STEP / abs(steps).max(axis=1, keepdims=True))
             # A state that has left the domain of the equations goes half the way back.
