@@ -8,6 +8,7 @@ import sympy
 from scipy.signal import lfilter
 
 import geomsindy as gs
+from benchmarks.fields import maps
 
 QUADRATIC = gs.DiscreteSINDy(gs.CompoundBasis(polyorder=2))
 HENON = {"x": {"1": 1, "x**2": -1.4, "y": 1}, "y": {"x": 0.3}}
@@ -107,6 +108,44 @@ def test_the_standard_map_from_wrapped_angles(unit):
     result = fit(radian * noisy(x, 0.02), method, angles=["x", "y"], units={"x": unit, "y": unit})
     kick = 1.2 * radian
     assert result.coefficients.T[result.coefficients.T != 0] == pytest.approx([1, 1, kick, 1, kick], rel=0.01)
+
+
+def test_an_angle_is_put_on_its_branch_after_the_one_that_moves_it():
+    data, method, equations = maps.standard(0.01, np.random.default_rng(0), kick=2.5)
+    assert_map(gs.identify(data, method), equations, 0.01)
+
+
+def test_turns_that_cannot_be_counted_do_not_pass_for_a_forcing():
+    data, method, _ = maps.standard(0.01, np.random.default_rng(0), kick=3.5)
+    x = data.states.reshape(5, 200, 2)[..., ::-1] % (2 * np.pi)
+    with pytest.warns(gs.IdentificationWarning, match="cannot explain"):
+        fit(x, method, angles=["x", "y"])
+
+
+def test_an_outlier_in_an_angle_is_judged_against_one_turn():
+    data, method, equations = maps.standard(0.01, np.random.default_rng(0))
+    x = data.states.reshape(5, 200, 2).copy()
+    x[:, 20::25, 0] += 1.0
+    result = fit(x % (2 * np.pi), method, names=["q", "p"], angles=["q", "p"])
+    assert_map(result, equations, 0.01)
+    assert result.diagnostics.outliers == 40
+
+
+def test_a_reading_after_a_gap_is_seldom_taken_for_an_outlier():
+    x = noisy(henon(400), 0.05)
+    x[np.random.default_rng(1).random(x.shape) < 0.25] = np.nan
+    assert fit(x).diagnostics.outliers <= 2
+
+
+@pytest.mark.parametrize(("noise", "seed"), [(0.05, 1), (0.15, 3)])
+def test_a_steady_response_to_one_wave_does_not_fix_its_map(noise, seed):
+    u = np.sin(0.4 * np.arange(700))
+    x, method = (
+        lfilter([0, 1], [1, -0.8], u)[200:, None],
+        gs.DiscreteSINDy(gs.CustomBasis(["x", "u", "u_1", "x_1"]), lags=2),
+    )
+    with pytest.warns(gs.IdentificationWarning, match="not identifiable|uncertain"):
+        fit(noisy(x, noise, seed), method, inputs={"u": u[200:]})
 
 
 def test_runs_with_gaps_and_outliers():

@@ -41,13 +41,13 @@ def fit_map(family: ModelFamily, data: TrajectoryData, settings: Settings, prior
         advance(1)
         estimate = _reselect(settle(estimate), 0)
         forced = Account(estimate).forced
-        estimate = _finish(estimate, forced, prune=True)
+        estimate = _finish(estimate, forced)
         review(estimate, _prices(estimate), settings.threshold is None and not forced, doubts)
         check_constants(family, prior.constants, estimate.point, float((estimate.levels / series.sizes).min()), doubts)
         if not estimate.converged:
             doubts.add_unconverged("Try a smaller basis, or more lags.")
         if settings.threshold is not None:
-            estimate = _finish(_threshold(estimate, settings, doubts), forced, prune=False)
+            estimate = _finish(_threshold(estimate, settings, doubts), forced)
         if family.bounds and (regression := estimate.linear_model):
             check_bounds(
                 family, np.arange(family.size), regression, _prices(estimate), estimate.point.coefficients, doubts
@@ -100,20 +100,10 @@ def _reselect(estimate: Estimate, lowest: int) -> Estimate:
     return replace(estimate, converged=False)
 
 
-def _finish(estimate: Estimate, forced: bool, prune: bool) -> Estimate:
-    """Converge fully. A `forced` map loses its bias, and with `prune` any term that only made up for that."""
+def _finish(estimate: Estimate, forced: bool) -> Estimate:
+    """Converge fully. A `forced` map loses its bias."""
     estimate = replace(estimate.minimised(estimate.point, _FINAL_TOLERANCE), converged=estimate.converged)
-    if not forced:
-        return estimate
-    best = likeliest(estimate)
-    point, support = best.point, estimate.support.copy()
-    errors = point.regression.standard_errors(np.ones(len(point.members), dtype=bool))
-    weak = np.abs(point.coefficients[point.members]) < errors * np.sqrt(_prices(best)[point.members])
-    if prune and weak.any():
-        support[point.members[weak][np.abs(point.coefficients[point.members][weak] / errors[weak]).argmin()]] = False
-        if (smaller := best.refit(point.coefficients, support)) and (smaller.support == support).all():
-            return _finish(replace(smaller, converged=estimate.converged), forced, prune)
-    return best
+    return likeliest(estimate) if forced else estimate
 
 
 def _threshold(automatic: Estimate, settings: Settings, doubts: Doubts) -> Estimate:

@@ -16,14 +16,16 @@ from geomsindy.regression.selection import noise_gain
 # Chance alone seldom lowers the deviance by this much.
 _EVIDENT = 12.0
 _EXAMINED = 3000
-# An error under this share of a variable's spread draws no warning.
-_NOTABLE = 0.01
+# An error under the first share of a variable's spread draws no warning. No forcing can exceed the second, but turns
+# of an angle that are counted wrongly do.
+_NOTABLE, _IMPOSSIBLE = 0.01, 2.0
 # Chance correlations stay below this many standard errors.
 _SIGNIFICANT = 4.5
 # The fitted states hold a little of the surprises, which passes for a systematic share of up to this.
 _SLIGHT, _NEIGHBOURS = 0.1, 8
 _FEW_SPARE_READINGS = 12
-_NEARLY_DEPENDENT = 3e-3
+# However noisy the data, terms that differ by more than this share are told apart.
+_NEARLY_DEPENDENT = 1e-2
 # A free run follows the data while it is within this many spreads.
 _FOLLOWS, _LONGEST_RUN = 0.1, 20_000
 
@@ -98,7 +100,7 @@ def review(estimate: Estimate, prices: Floats, automatic: bool, doubts: Doubts) 
     account, family, regression = Account(estimate), estimate.shooting.flow.family, estimate.linear_model
     # An input that no term uses would pass for a random forcing.
     ignored = bool(family.unused_inputs) and not set(family.drive_names) - {"t"}
-    unexplained = (account.shares > _NOTABLE) & ((account.systematic > 0) | ignored)
+    unexplained = (account.shares > _NOTABLE) & ((account.systematic > 0) | ignored) | (account.shares > _IMPOSSIBLE)
     if unexplained.any():
         doubts.add_unexplained(unexplained, account.shares, "is more than noise in the readings", "raise lags")
     if estimate.steps < estimate.point.joint.size + _FEW_SPARE_READINGS:
