@@ -82,6 +82,21 @@ def test_a_lead_longer_than_chaos_allows_is_cut_short():
     assert np.abs(gs.systems.lorenz().forecast(data, lead=20).residuals[1001:1010]).max() < 2
 
 
+@pytest.mark.parametrize(("row", "value"), [(0, 1e9), (7, 9.97e36)])
+def test_a_fill_value_in_a_short_lead_does_no_harm(row, value):
+    lorenz, t = gs.systems.lorenz(), 0.02 * np.arange(22)
+    readings = (truth := lorenz.simulate([-8, 7, 27], t)) + noise((22, 3), 0.1)
+    readings[row, 0] = value
+    assert np.nanmax(np.abs(lorenz.forecast(series(readings, t), lead=0.3).values - truth)) < 0.5
+
+
+def test_a_column_that_a_short_lead_fits_by_chance_does_not_take_all_the_weight():
+    lorenz, t = gs.systems.lorenz(), 0.02 * np.arange(1500)
+    readings = (truth := lorenz.simulate([-8, 7, 27], t)) + noise((1500, 3), 0.3)
+    forecast = lorenz.forecast(series(readings[:, :2], t, names=["x", "y"]), horizon=0.2, lead=0.2)
+    assert np.sqrt(np.nanmean((forecast.states - truth) ** 2)) < 0.62
+
+
 def test_outliers_and_missing_readings_in_the_lead_do_no_harm():
     readings = SWING + noise(SWING.shape, 0.01)
     readings[[0, 30], 0], readings[5:25], readings[::2, 1] = -999, np.nan, np.nan

@@ -12,6 +12,8 @@ from geomsindy.models.forecasting.comparison import Comparison
 _MEDIAN_SIZE, _MEDIAN_DIFFERENCE = 0.6745, 0.6745 * 20**0.5
 # Residuals beyond this many deviations count by their size, and not by its square.
 _OUTLYING = 2.5
+# A fill value counts as so many deviations at most, or it would leave the misfit no digits for the other readings.
+_FARTHEST = 1e8
 # A start that the readings hardly determine moves by at most some three times its own size in a step.
 _LEAST_DAMPING = 0.1
 _MOST_ITERATIONS = 25
@@ -66,9 +68,13 @@ def deviation(residuals: Floats) -> Floats:
 
 
 class _Quadratic(NamedTuple):
-    """The misfit of each window, and its model ``misfit − 2 slope·step + step·curvature·step``."""
+    """The misfit of each window, and its model ``misfit − 2 slope·step + step·curvature·step``.
+
+    `scatter` is the misfit without what outliers add to it.
+    """
 
     misfit: Floats
+    scatter: Floats
     slope: Floats
     curvature: Floats
 
@@ -82,7 +88,9 @@ def minimise(
     times the variance of a residual.
     """
     starts, (count, dimension) = starts.copy(), starts.shape
-    here = _Quadratic(np.full(count, np.inf), np.zeros_like(starts), np.zeros((count, dimension, dimension)))
+    here = _Quadratic(
+        np.full(count, np.inf), np.zeros(count), np.zeros_like(starts), np.zeros((count, dimension, dimension))
+    )
     windows, steps, damping = np.flatnonzero(active), np.zeros_like(starts), np.zeros(count)
     resolution = ((10 * RTOL * (abs(leads.centre) + leads.spread) / noise) ** 2).max(axis=1)
     for _ in range(_MOST_ITERATIONS):
@@ -99,7 +107,7 @@ def minimise(
         damping[windows] = np.where(better, damping[windows] / 10, damping[windows] + 2 * stiffness)
         ridge = _LEAST_DAMPING + damping[windows] + RTOL * np.trace(curvature, axis1=1, axis2=2)
         step = np.linalg.solve(curvature + ridge[:, None, None] * np.eye(dimension), slope[..., None])[..., 0]
-        steps[windows], variance = step, here.misfit[windows] / (length[windows] * leads.values.shape[2])
+        steps[windows], variance = step, here.scatter[windows] / (length[windows] * leads.values.shape[2])
         windows = windows[(step * slope).sum(axis=1) > tolerance * variance + resolution[windows] * length[windows]]
     return starts
 
@@ -113,11 +121,15 @@ def _linearise(
     paths = leads.readings(windows, length, starts[:, None] + np.eye(dimension + 1, dimension, -1) * nudges[:, None])
     values = leads.values[windows, : paths.shape[2]]
     used = ~np.isnan(values) & (np.arange(paths.shape[2]) < length[:, None])[..., None]
-    residuals = np.where(used, (values - paths[:, 0]) / noise[:, None], 0.0)
+    residuals = np.where(used, (values - paths[:, 0]) / noise[:, None], 0.0).clip(-_FARTHEST, _FARTHEST)
     softening = np.hypot(1.0, residuals / _OUTLYING)
     weights = used / np.sqrt(softening)
     jacobian = ((paths[:, 1:] - paths[:, :1]) * (weights / noise[:, None])[:, None]).reshape(count, dimension, -1)
     jacobian *= (sizes / nudges)[..., None]
     curvature = jacobian @ jacobian.transpose(0, 2, 1)
-    misfit = (2 * residuals**2 / (1 + softening)).sum(axis=(1, 2)) + 0 * curvature.sum(axis=(1, 2))
-    return _Quadratic(misfit, (jacobian @ (residuals * weights).reshape(count, -1, 1))[..., 0], curvature)
+    losses = 2 * residuals**2 / (1 + softening)
+    # A path that blows up has no finite curvature, and so no misfit.
+    misfit = losses.sum(axis=(1, 2)) + 0 * curvature.sum(axis=(1, 2))
+    usual = np.maximum(quantile(np.where(used, losses, np.nan).reshape(count, -1), 0.75), 1.0)
+    scatter = np.minimum(losses, (2 * _OUTLYING) ** 2 * usual[:, None, None]).sum(axis=(1, 2))
+    return _Quadratic(misfit, scatter, (jacobian @ (residuals * weights).reshape(count, -1, 1))[..., 0], curvature)

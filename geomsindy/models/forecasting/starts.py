@@ -77,7 +77,8 @@ def _fit_batch(comparison: Comparison, batch: Indices, length: Indices, guesses:
     least, lost, unsettled = np.full(len(batch), np.inf), np.ones(len(batch), dtype=bool), np.arange(len(batch))
     for number in range(guesses.count):
         leads = Leads(comparison, found.first[batch[unsettled]], length[unsettled])
-        states, sizes, residuals = _fit(leads, *guesses.of(leads, number), guesses.needed)
+        states, sizes = guesses.of(leads, number)
+        states, residuals = _fit(leads, states, sizes, guesses.needed)
         noise = deviation(residuals)
         shares = np.maximum(noise, quantile(abs(residuals), 0.9) / 2) / leads.spread
         scatter = deviation(np.diff(residuals, axis=1, append=np.nan)) / np.sqrt(2) / leads.spread
@@ -92,18 +93,17 @@ def _fit_batch(comparison: Comparison, batch: Indices, length: Indices, guesses:
     return lost
 
 
-def _fit(leads: Leads, states: Floats, sizes: Floats, needed: int) -> tuple[Floats, Floats, Floats]:
-    """The best starts near `states`, their sizes, and the residuals."""
+def _fit(leads: Leads, states: Floats, sizes: Floats, needed: int) -> tuple[Floats, Floats]:
+    """The best starts near `states`, and their residuals."""
     noise, seen = np.maximum(leads.white, _ASSUMED_NOISE * leads.spread), ~np.isnan(leads.values).all(axis=2)
     length = np.minimum((np.cumsum(seen, axis=1) < max(FIRST_SAMPLES, 2 * needed)).sum(axis=1) + 1, leads.length)
-    growing, hidden = np.ones(len(states), dtype=bool), ~np.isin(np.arange(states.shape[1]), leads.comparison.columns)
+    growing = np.ones(len(states), dtype=bool)
     while growing.any():
         states = minimise(leads, length, states, sizes, noise, 1.0, growing)
-        sizes = np.maximum(sizes, hidden * abs(states))
         growing, length = length < leads.length, np.minimum(_GROWTH * length, leads.length)
     noise = _weighing_noise(leads, deviation(leads.residuals(states)))
     states = minimise(leads, length, states, sizes, noise, 0.01, np.isfinite(noise.sum(axis=1)))
-    return states, sizes, leads.residuals(states)
+    return states, leads.residuals(states)
 
 
 def _weighing_noise(leads: Leads, noise: Floats) -> Floats:
