@@ -45,6 +45,10 @@ class Regression:
         """The number of columns."""
         return len(self.scale)
 
+    def in_units_of(self, noise: float) -> "Regression":
+        """The same problem, with its misfit divided by the square of `noise`."""
+        return Regression(self.design, self.scale / noise, self.target / noise, self.bounds)
+
     def shifted(self, coefficients: Floats) -> "Regression":
         """The problem for the coefficients themselves, if this one is for a change from `coefficients`."""
         bounds = self.bounds and replace(self.bounds, origin=None)

@@ -8,6 +8,7 @@ from dask.distributed import Client, LocalCluster
 from scipy.ndimage import gaussian_filter
 
 import geomsindy as gs
+from benchmarks.fields import cases
 from geomsindy.fitting.fields import reduction
 
 BURGERS, METHOD = {"u*u_x": -1.0, "u_xx": 0.1}, gs.SINDy(gs.DerivativeBasis())
@@ -51,6 +52,17 @@ def test_noise_biases_neither_the_coefficients_nor_their_errors(burgers, grid):
     values, errors = (np.hstack([getattr(r, part) for r in results]) for part in ("coefficients", "standard_errors"))
     assert (abs(values.mean(axis=1) - [-1, 0.1]) < 3 * errors.mean(axis=1) / np.sqrt(40)).all()
     assert values.std(axis=1) == pytest.approx(errors.mean(axis=1), rel=0.3)
+
+
+@pytest.mark.parametrize(("noise", "seed"), [(0.1, 0), (0.1, 2), (0.5, 1), (0.5, 2)])
+def test_noise_adds_no_term_to_a_field_that_soon_dies_away(noise, seed):
+    case = cases.heat_between_walls()
+    assert_equation(gs.identify(case.data(noise, seed), gs.SINDy(case.basis)), case.equations["u"], noise / 2)
+
+
+def test_a_pattern_of_one_wavelength_gets_test_functions_as_fine():
+    case = cases.swift_hohenberg()
+    assert_equation(gs.identify(case.data(0.3, 1), gs.SINDy(case.basis)), case.equations["u"], 0.3)
 
 
 def test_units_and_origins_change_only_the_coefficients(burgers, grid):

@@ -36,11 +36,10 @@ def test_a_saturation_is_chosen_from_among_polynomials(guess):
     assert result.constants["K"] == pytest.approx(0.3, rel=0.08)
 
 
-@pytest.mark.parametrize(("low", "high"), [(0.25, 0.33), (0.01, 0.35)])
-def test_bounds_that_leave_out_the_usual_size_of_a_constant(low, high):
-    unknown = gs.Unknown(low=low, high=high)
-    result = gs.identify(uptake(), gs.SINDy(CUBIC + gs.CustomBasis(["x/(K + x)"]), unknowns={"K": unknown}))
-    assert result.constants["K"] == pytest.approx(0.3, rel=0.08)
+def test_bounds_that_hold_none_of_the_values_that_are_usually_tried():
+    x = np.linspace(0.5, 1.5, 50)
+    method = gs.SINDy(gs.CustomBasis(["x**n"]), unknowns={"n": gs.Unknown(low=20, high=21)})
+    assert gs.identify(gs.TrainingData(x, x**20.3, names=["x"]), method).constants["n"] == pytest.approx(20.3)
 
 
 def test_the_range_that_is_scanned_follows_the_units():
@@ -54,7 +53,6 @@ def test_the_range_that_is_scanned_follows_the_units():
     [
         ("sin(w*t + c)", None, 1.7),
         ("sin(w*t + c)", 7.0, 1.7),
-        ("sin(w*t + c)", -5.0, 1.7),
         ("sin(w*(t - c))", None, 1.7),
         ("cos(2*pi*(t - c)/w)", None, 2 * np.pi / 1.7),
     ],
@@ -68,6 +66,12 @@ def test_a_drive_of_unknown_frequency_and_phase_from_positions(term, guess, trut
     result = gs.identify(data, gs.SINDy(basis, unknowns={"w": gs.Unknown(guess), "c": gs.Unknown()}))
     assert abs(result.constants["w"]) == pytest.approx(truth, rel=2e-3)
     assert np.abs(result.coefficients[:, 1]) == pytest.approx([0, 1, 0.3, 0.8], rel=0.03)
+
+
+def test_a_frequency_keeps_the_sign_of_its_guess():
+    data = series(lambda t, x: np.sin(-1.7 * t) - x, [[1.0]], np.linspace(0, 40, 300), names=["x"])
+    system = gs.ODESystem({"x": "sin(w*t) - x"}, constants={"w": -5.0})
+    assert gs.identify(data, gs.Calibration(system)).constants["w"] == pytest.approx(-1.7, rel=1e-3)
 
 
 def test_a_delay_of_several_periods():

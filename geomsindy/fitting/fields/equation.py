@@ -110,8 +110,7 @@ class Equation(Objective[Weighed]):
     def linearised(self, model: Weighed, scatter: float) -> Regression:
         """The problem for the coefficients of all terms near `model`, with the noise's variance times `scatter`."""
         whole = self.at(model.coefficients, model.support, np.arange(len(self.terms))).regression
-        level = np.sqrt(scatter)
-        return Regression(whole.design, whole.scale / level, whole.target / level).shifted(model.coefficients)
+        return whole.in_units_of(np.sqrt(scatter)).shifted(model.coefficients)
 
     def scatter(self, model: Weighed) -> float:
         """By what factor the misfit exceeds that of noise."""

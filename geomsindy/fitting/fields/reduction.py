@@ -14,7 +14,7 @@ from geomsindy.fitting.fields.boxes import Box, Slices, complete_boxes
 from geomsindy.fitting.fields.columns import Columns, columns_of
 from geomsindy.fitting.fields.rows import WeakForm
 from geomsindy.fitting.fields.spikes import spikes
-from geomsindy.regression.factor import merge_factors, reduce_rows
+from geomsindy.regression.factor import merge_factors, reduce_matrix
 from geomsindy.threads import serial_blas
 
 # A block holds at most this many points. The matrices of an axis are dense, so its length is limited too.
@@ -160,7 +160,8 @@ def _reduce_block(columns: Columns, block: _Block, arrays: Sequence[Any]) -> tup
         bands = {}
         for label in np.unique(labels).tolist():
             own = np.flatnonzero(labels == label)
-            factor, noise_factor = (_factor(each[..., own], len(columns.equations)) for each in (rows, noise))
+            parts = (each[..., own].reshape(columns.width, -1).T for each in (rows, noise))
+            factor, noise_factor = (reduce_matrix(part, len(columns.equations)) for part in parts)
             bands[label] = Band(factor, noise_factor, len(own), len(own) * noise.shape[1])
         points, found = box.values[0].size, form.resolution
         axes = found.roughness, found.seams, np.array([axis.period == 1 for axis in found.axes])
@@ -168,11 +169,6 @@ def _reduce_block(columns: Columns, block: _Block, arrays: Sequence[Any]) -> tup
         total = _merge([total, Reduction(bands, points, points * form.noise**2, *axes, liveliness)])
         example = Example(form, rows, labels) if total and total.liveliest == liveliness else example
     return total._replace(outliers=outliers) if total else None, example
-
-
-def _factor(rows: Floats, targets: int) -> Floats:
-    flat = rows.reshape(len(rows), -1)
-    return reduce_rows(lambda part, out: np.copyto(out, flat[:, part]), flat.shape[1], len(flat), targets)
 
 
 def _merge(reductions: Iterable[Reduction | None]) -> Reduction | None:

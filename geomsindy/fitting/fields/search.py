@@ -11,11 +11,9 @@ from geomsindy.fitting.fields.equation import Equation, Weighed
 from geomsindy.fitting.fields.reduction import Example
 from geomsindy.regression.moves import Neighbourhood
 from geomsindy.regression.problem import Regression
-from geomsindy.regression.selection import improve_support, proposals, select_support
+from geomsindy.regression.selection import proposals, select_support
 
 _ROUNDS, _RESCUES = 30, 3
-# Fixed weights keep terms that only undo their bias, so their choice is also tried at these multiples of the prices.
-_PRICE_FACTORS = (4, 16, 64)
 # A rate is clear of its noise where its variance is this many times as large.
 _CLEAR = 10.0
 # The smoothing is no more accurate than this share of a rate.
@@ -109,9 +107,7 @@ def _first_models(equation: Equation) -> list[Weighed]:
     full = equation.at(equation.with_weights(empty.variances * noisy).solve(everything), everything, empty.members)
     errors = _Errors.of(equation, full)
     regression, prices = equation.with_weights(full.variances * errors.scatter * noisy), errors.prices(equation.costs)
-    add(regression, support := select_support(regression, prices))
-    for factor in _PRICE_FACTORS:
-        add(regression, support := improve_support(regression, factor * prices, support))
+    add(regression, select_support(regression, prices))
     # A residual that seems systematic may only be that of a poor start.
     for _ in range(_RESCUES):
         errors = _Errors.of(equation, best := min(found.values(), key=lambda model: model.misfit))

@@ -130,6 +130,7 @@ class OpenSum:
         base, lowest = search.start((), self._known), 2 if self.line.kind == "energy" else 1
         assert base is not None
         levels = [[i for i, own in enumerate(self._degrees) if own <= degree] for degree in range(lowest, lowest + 3)]
+        # A lattice would otherwise be found one term at a time, which takes several times as long.
         for group in () if search.is_settled else self.catalogue.shared:
             for start in group.starts:
                 search.start_sparse(levels[0], base, Part(group, tuple(range(len(group.fields))), start))

@@ -127,13 +127,7 @@ class _Ranges:
             elif self._is_open(symbol) and not self._is_open(slope := sympy.expand(slope * symbol**2)):
                 scan = scan_of(self._value(slope))  # A period.
                 self._note(symbol, Scan(1 / scan.values[scan.values != 0], 1 / (scan.typical or 1.0), scan.dense))
-        if len(unsized := sorted(filter(self._is_open, expr.free_symbols), key=str)) > 1:
-            # In w (t − s), the frequency comes first.
-            for symbol in unsized:
-                slope = expr.diff(symbol).xreplace(dict.fromkeys(set(unsized) - {symbol}, sympy.S.Zero))
-                if slope.free_symbols and not self._is_open(slope) and not slope.has(sympy.zoo, sympy.nan):
-                    return self._note(symbol, scan_of(self._value(slope)))
-        return self._visit(expr, 1.0)
+        self._visit(expr, 1.0)
 
     def _wave_scan(self, slope: Any) -> Scan:
         if np.ptp(slope) > 0:

@@ -87,9 +87,7 @@ class Search:
         for _ in range(2):
             misfit = max(misfit, regression.residual_length(regression.solve(support)) ** 2, rows.floor)
             noise = math.sqrt(0.01 * misfit / (rows.deviance(1.01 * misfit) - rows.deviance(misfit)))
-            support = select_support(
-                Regression(regression.design, regression.scale / noise, base.target / noise), prices
-            )
+            support = select_support(regression.in_units_of(noise), prices)
             members = tuple(itertools.compress(part.members if part else (), support[len(terms) :]))
             parts = (*base.parts, part._replace(members=members)) if part and members else base.parts
             self.start(list(itertools.compress(terms, support)), parts)

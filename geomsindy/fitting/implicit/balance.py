@@ -14,7 +14,7 @@ from geomsindy.fitting.implicit.scale import normalised, with_scale_held
 from geomsindy.fitting.implicit.terms import Sampled, inverse_root
 from geomsindy.fitting.noise import root_mean_square, spread
 from geomsindy.fitting.objective import Objective, Point
-from geomsindy.regression.factor import merge_factors, reduce_rows
+from geomsindy.regression.factor import merge_factors, reduce_matrix
 
 # The terms of one batch of windows hold about this many numbers.
 _BATCH_SIZE = 1 << 23
@@ -129,7 +129,7 @@ class Balance(Objective[Residual]):
         )
         columns = [_means(shares, each) for each in (*columns, inverse @ imbalances, (measured - modelled)[..., None])]
         rows = (np.concatenate(columns, axis=2) / self.noise[:, None]).reshape(len(shares) * len(self.noise), -1)
-        return reduce_rows(lambda part, out: np.copyto(out, rows[part].T), *rows.shape), columns[-1][..., 0]
+        return reduce_matrix(rows), columns[-1][..., 0]
 
     def _sample(self, key: bytes, first: int) -> Sampled:
         length = self.windows.shares.shape[1]

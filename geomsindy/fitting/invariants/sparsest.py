@@ -61,8 +61,7 @@ def _sparse_combinations(variation: Variation, excess: Floats, costs: Floats) ->
         # least 1 / loading. A sparse one has more, since further terms can cancel noise, so the search starts high.
         deviation, support = _FIRST_NOISE / loadings[term], ~others
         for _ in range(_ROUNDS):
-            weighted = Regression(regression.design, regression.scale / deviation, regression.target / deviation)
-            support[others] = select_support(weighted, costs[others])
+            support[others] = select_support(regression.in_units_of(deviation), costs[others])
             combination = np.insert(regression.solve(support[others]), term, 1.0)
             assumed, deviation = deviation, float(np.linalg.norm(variation.expected @ combination))
             if _SETTLED * deviation >= assumed >= deviation / _SETTLED:
