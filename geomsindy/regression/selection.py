@@ -81,7 +81,7 @@ class _FullFit:
     def is_settled_by(self, end: Neighbourhood) -> bool:
         """Another start can only matter if more is left to explain than noise, or if some member has a near rival."""
         only_noise = self._determined and end.misfit - self._misfit < noise_gain(len(self._members))
-        return only_noise and end.is_decisive(_DECISIVE * max(self._prices.tolist(), default=0.0))
+        return bool(only_noise) and end.is_decisive(_DECISIVE * max(self._prices.tolist(), default=0.0))
 
     def _needed(self, count: int) -> Mask:
         """What the best model of so many cheapest columns must hold: each whose exit loses more than all cost."""
