@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
+from geomsindy.regression.banded import block_columns, forward_solve
 from geomsindy.regression.dense import lapack
 from geomsindy.regression.factor import merge_factors, reduce_matrix
 
@@ -77,12 +78,12 @@ class Links:
             bands[0] = np.abs(bands[0]) * (1 + jitter) + (self.duration[:, None] * forcing).ravel()
             root, failed = lapack().dpbtrf(bands, lower=1, overwrite_ab=1)
             if not failed and np.isfinite(root[0]).all():
-                return Whitened(lapack().dtbtrs(root, self._jumps.reshape(-1, self._jumps.shape[2]), "L")[0], root)
+                return Whitened(forward_solve(root, self._jumps), root)
         raise FloatingPointError("The covariance of the jumps overflows.")
 
     def whitened(self, whitened: Whitened, jumps: Floats) -> Floats:
         """Further (L, d, k) `jumps`, as k columns of rows like those of `whitened`."""
-        return lapack().dtbtrs(whitened.root, jumps.reshape(self.gaps.size, -1), "L")[0]
+        return forward_solve(whitened.root, jumps)
 
     def pulls(self, whitened: Whitened, rows: Floats) -> Floats:
         """The (L, d, k) jumps over their covariance, for k columns of whitened `rows`."""
@@ -107,9 +108,9 @@ class Links:
         """The covariance of the jumps with no forcing, in LAPACK's lower banded form."""
         count, dimension = self.gaps.shape
         carried = self._transition @ self._covariances[self.before]
-        blocks = np.zeros((count, 3 * dimension, dimension))
-        blocks[:, :dimension] = carried @ self._transition.transpose(0, 2, 1) + self._covariances[self.before + 1]
-        blocks[:-1, dimension : 2 * dimension] = -carried[1:] * (np.diff(self.before) == 1)[:, None, None]
-        columns = np.arange(dimension)
-        bands = blocks[:, columns[:, None] + np.arange(2 * dimension), columns[:, None]].reshape(-1, 2 * dimension).T
+        own = carried @ self._transition.transpose(0, 2, 1) + self._covariances[self.before + 1]
+        bands = np.zeros((2 * dimension, count * dimension), order="F")
+        blocks = block_columns(bands)
+        blocks[:, :dimension] = np.tril(own)
+        blocks[:-1, dimension:] = -carried[1:] * (np.diff(self.before) == 1)[:, None, None]
         return bands
