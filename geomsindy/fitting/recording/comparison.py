@@ -29,8 +29,12 @@ _EXPLAINED = 0.15
 _AS_LARGE = 1.3
 # A fit whose residual is this share of the spread, and is not the noise, confirms no fault.
 _POOR = 0.1
+# Readings that neither their neighbours nor the model foretell to this share of their spread show no fault.
+_ALIASED = 0.5
 # A record of _LONG excerpts or more is repaired only if its first excerpt can be. Most trials come to nothing.
 _EXCERPT, _LONG = 1200, 6
+# An error that is well above the noise shows in so many time scales, which must be a third of the record at most.
+_TIME_SCALES, _THIRD = 40, 3
 
 Search = Callable[[Record], Estimate | None]
 
@@ -89,14 +93,15 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search, filtered
     elif estimate.is_hopeless and not inputs and (estimate.shares * estimate.imperfect).max() > TOLERANCE:
         # So many terms would have absorbed a lag or an offset of a column.
         return plain
+    elif (np.minimum(record.white_noise, estimate.noise.level) > _ALIASED * record.spread).all():
+        return plain
     elif filtered:
         # Smooth noise is taken for a forcing, beside which a wrong fault of a column can seem significant.
         faults = [fault for fault in faults if isinstance(fault, Smoothing | InputLag)]
     offered = proposals(plain.estimate, faults, plain.sizes)
-    if offered and not plain.sizes and len(record.times) > _LONG * _EXCERPT:
-        head = excerpt(estimate, _EXCERPT)
-        if len(head.used) <= _LONG * _EXCERPT and not _best_repair(head, inputs, search, filtered).sizes:
-            return plain
+    head = None if plain.sizes else _telling_excerpt(estimate, bool(offered), bool(inputs))
+    if head and not _best_repair(head, inputs, search, filtered).sizes:
+        return plain
     best = plain
     for number in range(_MOST_ROUNDS):
         offered = proposals(best.estimate, faults, best.sizes) if number else offered
@@ -114,9 +119,22 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search, filtered
     # On exact data the way to a lag is a narrow curved valley, and its likeliest end is a whole number of samples.
     step, lags = record.typical_step, [fault for fault in best.sizes if isinstance(fault, InputLag | LateColumn)]
     whole = {fault: step * np.sign(best.sizes[fault]) * np.ceil(abs(best.sizes[fault]) / step) for fault in lags}
-    last = _searched(best, plain.sizes | whole, search) if whole else None
+    helped = whole and Account(best.estimate).shares.max() * _AS_LARGE < Account(plain.estimate).shares.max()
+    last = _searched(best, plain.sizes | whole, search) if helped else None
     better = last and _gain(last.estimate, plain.estimate) > last.price and _accounts_for(last, plain)
     return last if last and better else plain
+
+
+def _telling_excerpt(estimate: Estimate, has_proposals: bool, has_inputs: bool) -> Estimate | None:
+    """A much shorter fit that would show the same faults, if there is one. An input may not move in a short one."""
+    count, samples = len(estimate.used), round(_TIME_SCALES * estimate.shooting.samples_per_time_scale)
+    if not has_inputs and count > _THIRD * samples and Account(estimate).shares.max() > _POOR / 2:
+        head = excerpt(estimate, samples)
+        return head if len(head.used) <= _THIRD * samples else None
+    if has_proposals and count > _LONG * _EXCERPT:
+        head = excerpt(estimate, _EXCERPT)
+        return head if len(head.used) <= _LONG * _EXCERPT else None
+    return None
 
 
 def _searched(repair: Repair, sizes: dict[Fault, float], search: Search) -> Repair | None:

@@ -11,6 +11,7 @@ from geomsindy.fitting.recording.curve import ModelCurve
 from geomsindy.fitting.recording.faults import Fault
 from geomsindy.fitting.recording.screening import Proposal, fault_price, probed
 from geomsindy.fitting.shooting.estimate import Estimate, settle
+from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost
 from geomsindy.fitting.shooting.record import Record
 from geomsindy.regression.selection import improve_support
 
@@ -68,8 +69,13 @@ def _candidates(estimate: Estimate, former: Indices) -> Indices:
 
 def refined(repair: Repair) -> Repair:
     """`repair` with the best sizes and terms, and the noise that is then left."""
+    before = None
     for _ in range(_ROUNDS):
         repair = repair._replace(estimate=settle(repair.estimate))
+        # Steps that only soak up some of a model's error lose their gain to the new weights.
+        if before and not any(fault.certain for fault in repair.sizes) and evidence(repair.estimate, before) < 0:
+            break
+        before = repair.estimate
         gains = (
             step
             for step in _steps(repair)
@@ -107,7 +113,13 @@ def _stepped(repair: Repair, allowed: Indices, held: dict[Fault, float] | None =
     first, last = len(point.parameters.constants), point.joint.size - len(faults)
     present = np.concatenate([np.zeros(first), point.coefficients[members], [repair.sizes.get(f, 0.0) for f in faults]])
     dictated, prices = np.zeros(len(present)), np.full(len(present), -1.0)
-    prices[first:last] = np.where(np.isin(members, allowed), estimate.costs[members], _BARRED)
+    # A new term must do more than soak up some of the model's error.
+    costs = (
+        estimate.costs
+        if estimate.support[members].all()
+        else np.where(estimate.support, estimate.costs, parsimonious_cost(estimate))
+    )
+    prices[first:last] = np.where(np.isin(members, allowed), costs[members], _BARRED)
     for place, fault in enumerate(faults, last):
         prices[place] = _BARRED if held or fault.certain else fault_price(estimate)
         dictated[place] = held[fault] if held else fault.low * fault.certain

@@ -67,9 +67,7 @@ def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]
     coefficients, errors = point.coefficients[point.members], column_lengths(root.T)[known - count :]
     costs, price = estimate.costs[point.members], fault_price(estimate)
     forcing = head.forcing
-    systematic = point.misfit * estimate.noise.correlation.max() + (
-        forcing.freedom @ forcing.excess if forcing else 0.0
-    )
+    systematic = point.misfit * estimate.noise.correlation.max() + (forcing.error if forcing else 0.0)
     found = []
     for fault, imitation, own, whole in zip(
         faults, imitations.T, left.T, column_lengths(point.factor[:, known:-1]), strict=True

@@ -67,7 +67,7 @@ class Account:
         if forcing is not None:
             # On a periodic orbit a missing term looks like a drive.
             causes = [cause for cause in self._causes if not (recurs and cause is self._drive)]
-            if causes and causes[0].gain > _EXPLAINS * forcing.freedom @ forcing.excess:
+            if causes and causes[0].gain > _EXPLAINS * forcing.error:
                 return f"The likeliest cause is {causes[0].text}"
         if family.structure.variables.velocities and has_rigid_masses(family):
             hint = " If the masses are unequal, use LagrangianSINDy, since positions alone are fitted with unit masses."

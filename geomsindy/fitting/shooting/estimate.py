@@ -41,6 +41,8 @@ class Estimate:
     noise: Noise
     integrator: int | None
     converged: bool = False
+    # The degrees of freedom that the model's error took, when its forcing was last measured.
+    forced_freedom: float = 0.0
 
     @property
     def support(self) -> Mask:
@@ -151,11 +153,10 @@ class Estimate:
         solver: Solver = DIRECT,
     ) -> "Estimate":
         """The minimum with these weights, to within `tolerance`, or a negligible share of the model's error."""
-        slack = self.negligible
+        slack = self.negligible + _NEGLIGIBLE * self.forced_freedom
         point, converged = self.shooting.minimise(self.point, tolerance * (1 + slack), iterations, solver)
         if not converged and slack:
             # Where a term switches, a few starts may never settle. It is enough that the model has.
-            slack += _NEGLIGIBLE * float(point.forcing.freedom @ point.forcing.excess) if point.forcing else 0.0
             converged = bool(
                 point.factor[:, -1] @ point.factor[:, -1] - point.step(self.shooting.constants).misfit < slack
             )
@@ -186,13 +187,14 @@ class Estimate:
         if np.log(noise.effective / self.noise.effective).min() < -_NOISE_SETTLED:
             shooting, integrator = with_integrator(shooting, noise, integrator, point.parameters, point.states)
         reweighted = shooting.linearise(point.parameters, point.states)
-        return Estimate(shooting, reweighted, noise, integrator, self.converged) if reweighted else None
+        error = self.forcing.error if self.forcing else 0.0
+        return Estimate(shooting, reweighted, noise, integrator, self.converged, error) if reweighted else None
 
     def with_likeliest_forcing(self) -> "Estimate":
         """The same model under that forcing, which takes no new integration."""
         assert self.forcing is not None
         shooting, point = self.shooting.with_forcing(self.point, self.forcing.variance * self.shooting.scale**2)
-        return replace(self, shooting=shooting, point=point)
+        return replace(self, shooting=shooting, point=point, forced_freedom=self.forcing.error)
 
 
 def start_estimate(

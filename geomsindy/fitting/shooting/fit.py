@@ -45,6 +45,8 @@ from geomsindy.structures.base import require_solvable
 
 _FINAL_TOLERANCE, _FINAL_ITERATIONS = 1e-3, 40
 _MOST_SUBSTEPS = 10_000
+# A model that misses this share of a rate will not follow the data for the loss of a term.
+_MOST_ERROR = 0.5
 
 
 def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prior: Prior) -> Fit:
@@ -142,7 +144,8 @@ def _choose(best: Estimate, settings: Settings, doubts: Doubts) -> Estimate:
     """The automatic choice of terms, with the doubts about it."""
     run, automatic = FreeRun(best), settings.threshold is None
     check_sampling(best, doubts)
-    if automatic and run.escapes and Account(best).shares.any() and (follower := follower_without_a_term(best)):
+    nearly_right = automatic and run.escapes and 0 < Account(best).shares.max() < _MOST_ERROR
+    if nearly_right and (follower := follower_without_a_term(best)):
         report_replacement(best, follower, doubts)
         check_orbit(follower, FreeRun(follower), doubts)
         return follower

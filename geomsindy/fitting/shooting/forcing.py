@@ -21,6 +21,8 @@ LEAST, _FIRST_TRIALS = 3e-4, (1e-2, 0.3)
 # So many simulated sets of residuals tell how large the jumps would be if the forcing were right.
 _SIMULATIONS = 16
 _ROUNDS = 20
+# Chance never gives a forcing this much evidence.
+_SUPPORTED = 100.0
 # Deviances that differ by less than this are the same.
 SAME_DEVIANCE = 1.0
 
@@ -88,6 +90,11 @@ class Forcing:
         return 1 - self.least.variance / self.variance
 
     @property
+    def error(self) -> float:
+        """The degrees of freedom that the model's error takes from the readings."""
+        return float(self.freedom @ self.excess)
+
+    @property
     def rates(self) -> Floats:
         """(links, d) the likeliest rate of the forcing at each link, which noise shrinks towards zero."""
         return self.pulls * self.variance * self.excess
@@ -124,8 +131,11 @@ def _signs(rows: int) -> NDArray[np.int8]:
     return np.random.default_rng(0).integers(0, 2, (1 + _SIMULATIONS, rows), bool)[1:] * np.int8(2) - np.int8(1)
 
 
-def likeliest_forcing(links: Links, factor: Floats) -> Forcing:
-    """The forcing with the greatest marginal likelihood. `factor` is that of the readings, without the links."""
+def likeliest_forcing(links: Links, factor: Floats, expected: Floats | None = None) -> Forcing:
+    """The forcing with the greatest marginal likelihood. `factor` is that of the readings, without the links.
+
+    The search begins at an `expected` one, if that is large and the data supports it.
+    """
     least = Forcing(links, factor, LEAST * links.noise)
 
     def trial(variance: Floats) -> Forcing:
@@ -135,7 +145,10 @@ def likeliest_forcing(links: Links, factor: Floats) -> Forcing:
         """The evidence, if one state's variance were e times as large and the deviance kept its slope."""
         return forcing.evidence + float(((forcing.growth - 1) * forcing.freedom).max(initial=0.0))
 
-    best = latest = max([least, *(trial(share * links.noise) for share in _FIRST_TRIALS)], key=hope)
+    best = trial(expected) if expected is not None and (expected > _FIRST_TRIALS[0] * links.noise).any() else least
+    if best.evidence < _SUPPORTED:
+        best = max([best, *(trial(share * links.noise) for share in _FIRST_TRIALS)], key=hope)
+    latest = best
     if hope(best) < SAME_DEVIANCE:
         return least
     for _ in range(_ROUNDS):

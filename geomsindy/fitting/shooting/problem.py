@@ -240,7 +240,8 @@ class Shooting(Objective[Linearisation]):
             forced = ~self.flow.family.kinematic
             ends /= self.scale[:, None]
             links = Links(before, duration, ends, point.own_changes, covariances, forced)
-        point = replace(point, find_forcing=cache(partial(likeliest_forcing, links, point.factor)))
+        expected = assumed if (assumed := self._forcing_at(links)).ndim == 1 else None
+        point = replace(point, find_forcing=cache(partial(likeliest_forcing, links, point.factor, expected)))
         return self._with_jumps(point, links, point.misfit)
 
     def _with_jumps(self, point: Linearisation, links: Links, misfit: float) -> Linearisation:
