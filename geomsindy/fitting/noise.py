@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from functools import reduce
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def difference_noise(values: Floats, times: Floats, runs: Indices, order: int = 
 def difference_stencils(nodes: Floats) -> Floats:
     """The weights of the divided difference at each column of times in `nodes`, scaled as if it spanned 1."""
     nodes = (nodes - nodes[0]) / (nodes[-1] - nodes[0])
-    return 1 / math.prod(nodes - np.roll(nodes, shift, axis=0) for shift in range(1, len(nodes)))
+    return 1 / reduce(np.multiply, (nodes - np.roll(nodes, shift, axis=0) for shift in range(1, len(nodes))))
 
 
 def even_difference_noise(values: Floats, order: int = 6) -> Floats:

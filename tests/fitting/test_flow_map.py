@@ -6,7 +6,7 @@ from scipy.integrate import solve_ivp
 
 import geomsindy as gs
 from geomsindy.fitting.shooting.flow_map import Stepping, Tangents, flow_map_of
-from geomsindy.fitting.shooting.record import Record
+from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.resolution import stepping_of, stiff_stepping
 from geomsindy.structures import Variables
 
@@ -54,3 +54,25 @@ def test_tangents_agree_with_finite_differences(stepping):
     for column, shift in enumerate(1e-6 * np.eye(7), 1):
         up, down = (follow(stepping, *np.split(unknowns + sign * shift, [2]), np.inf)[0] for sign in (1, -1))
         np.testing.assert_allclose(tangents[:, :, column], (up - down) / 2e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "stepping", [stepping_of(False), Stepping(gs.Gauss(4).tableau), Stepping(gs.StormerVerlet().tableau)]
+)
+@pytest.mark.parametrize("pooled", [1, 2])
+def test_segments_side_by_side_are_followed_as_each_is_alone(stepping, pooled):
+    rng, length = np.random.default_rng(0), np.array([3, 1, 7, 2, 5, 4])
+    times, readings = rng.uniform(0.01, 0.2, 23).cumsum(), rng.standard_normal((23, 2))
+    data = gs.TrajectoryData.from_series(readings, times, names=["q", "p"], inputs={"u": np.cos(times)})
+    family = METHOD.family(Variables(("q", "p"), ("u", "t")))
+    record, segments = Record.of(data, family.drive_names, 2), Segments(length.cumsum() - length, length)
+    tangents = Tangents(rng.random((23, 2)), 2, np.arange(0), np.arange(5), pooled)
+    linked, results = np.array([1, 1, 0, 1, 0, 1], dtype=bool), []
+    for independent in (0, 6):
+        arguments, states = (
+            (record, np.ones(2), stepping, 0.06, COEFFICIENTS, np.zeros((1, 0)), tangents),
+            readings.copy(),
+        )
+        followed = flow_map_of(family).follower(*arguments, independent)(segments, readings[:6], linked, states)
+        results.append(np.concatenate([states.ravel(), followed.tangents.ravel(), followed.ends[linked].ravel()]))
+    np.testing.assert_allclose(*results, atol=1e-12)

@@ -19,10 +19,12 @@ from benchmarks.recovery.cases import (
     PENDULUM,
     ROTATING,
     SIX,
+    TODA,
     VAN_DER_POL,
     fit_and_judge,
     noisy,
 )
+from benchmarks.speed.survey import largest_library, sampled
 
 CUBIC = gs.CompoundBasis(polyorder=3)
 
@@ -54,6 +56,33 @@ def test_faulty_data_gives_the_true_terms(case, fault):
     verdict = fit_and_judge(case, fault(case, np.random.default_rng(2)))
     assert (verdict.exact, verdict.warned) == (True, False)
     assert verdict.worst < 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_two_models_that_are_equal_on_the_orbit_the_smaller_is_found(seed):
+    # With no total momentum, the six products of the momenta can stand for their four squares.
+    assert fit_and_judge(TODA, faults.coarse_sampling(TODA, np.random.default_rng(seed))).exact
+
+
+@pytest.mark.parametrize(("case", "stride", "noise"), [(VAN_DER_POL, 20, 0.0), (OTHERS[1], 50, 0.01)], ids=title)
+def test_coarse_samples_and_a_library_of_degree_nine(case, stride, noise):
+    case = largest_library(case)
+    assert fit_and_judge(case, sampled(case, noise, stride)[0]).exact
+
+
+def test_a_model_that_is_very_unstable_between_its_links_gets_a_warning():
+    data, method = sampled(replace(LORENZ, basis=gs.PolynomialBasis(1)), 0.01)
+    with pytest.warns(gs.IdentificationWarning) as caught:
+        gs.identify(data, method)
+    assert any("cannot explain" in str(warning.message) for warning in caught)
+
+
+def test_a_constant_that_is_rounded_to_nine_digits_is_no_error():
+    degrees = np.degrees(PENDULUM.solution()(PENDULUM.times)[:, 0])
+    data = gs.TrajectoryData.from_series(degrees, PENDULUM.times, names=["a"], second_order=True)
+    result = gs.identify(data, gs.SINDy(gs.CustomBasis(["sin(0.0174532925*a)", "a_dot"])))
+    assert not result.diagnostics.warnings
+    assert result.coefficients.min() == pytest.approx(-np.degrees(1), rel=1e-7)
 
 
 @pytest.mark.parametrize("case", ROTATING, ids=title)

@@ -15,6 +15,7 @@ from geomsindy.fitting.shooting.field_tables import Columns, FieldTables
 from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.stiff import stiff_kernel
 from geomsindy.fitting.shooting.tangent import Variant, arguments_of, tangent_kernel
+from geomsindy.integrators.blocks import aligned
 from geomsindy.integrators.fixed.elimination import Elimination
 from geomsindy.integrators.tableaus import Tableau
 from geomsindy.jit import FLOATS, CompiledKernel, Kernel, compile_evaluator, inline
@@ -73,6 +74,11 @@ class Stepping:
     tableau: Tableau
     sweeps: int | None = None
     tolerance: float = 0.0
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is explicit, and the same for positions and momenta."""
+        return not (self.tables["implicit"] or np.diff(self.tables["stage_factors"]).any())
 
     @cached_property
     def tables(self) -> dict[str, Any]:
@@ -148,7 +154,8 @@ class FlowMap:
 
     def _variant(self, stepping: Stepping, columns: int, independent: int) -> Variant:
         """The fastest form of the loop for so many `independent` segments."""
-        dimension, traits = self.family.dimension, (self.has_outputs and columns > 0, self.family.mass is not None)
+        dimension = self.family.dimension
+        traits = (self.has_outputs and columns > 0, self.family.mass is not None, stepping.is_plain)
         if stepping.tolerance:
             independent = 0
         if not columns:  # Idle lanes cost little here, and less than the compile of another loop.
@@ -177,7 +184,7 @@ class FlowMap:
         wanted = tangents or Tangents(record.values, 0, none, none)
         weights, nfree, varying, members, pooled, most_misfit = wanted
         columns = 1 + nfree + len(varying) + len(members) if tangents else 0
-        width, lanes, _, has_mass = variant = self._variant(stepping, columns, independent)
+        width, lanes, _, has_mass, _ = variant = self._variant(stepping, columns, independent)
         dimension, padded = record.dimension, max(-(-columns // width) * width, 1)
         drives = self._drives(record, constants)
         layout = Columns(1 + nfree, tuple(varying.tolist()), tuple(members.tolist()), padded)
@@ -215,7 +222,7 @@ class FlowMap:
                 "features": np.empty(lanes * self._tables.size),
                 "mass": np.empty(lanes * (dimension * dimension + width) * has_mass),
                 "jacobian": np.empty(lanes * (len(shared["slot_offsets"]) + width)),
-                "work": _aligned(lanes * ((shared["nstages"] + 3) * dimension + record.measured) * padded),
+                "work": aligned(lanes * ((shared["nstages"] + 3) * dimension + record.measured) * padded),
                 "system": np.zeros(Elimination.memory_size(dimension, padded) * bool(stepping.tolerance)),
                 "nsegments": count,
                 "first": np.ascontiguousarray(segments.first),
@@ -232,12 +239,6 @@ class FlowMap:
             return Followed(out[:-width].reshape(count, rows, columns), ends[:, :, :columns])
 
         return follow
-
-
-def _aligned(size: int) -> Floats:
-    """Zeros that begin on a cache line, so that no vector of them straddles two."""
-    memory = np.zeros(size + 7)
-    return memory[-memory.ctypes.data % 64 // 8 :]
 
 
 @lru_cache(maxsize=32)

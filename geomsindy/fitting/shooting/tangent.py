@@ -7,6 +7,7 @@ start, the constants and the coefficients. The loop is driven by tables, so a ne
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, reduce
+from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -94,12 +95,14 @@ class Variant(NamedTuple):
     """One compiled form of the loop. It takes `width` columns at a time, of as many segments as it has `lanes`.
 
     With a width of 1 it finds no derivatives. Only with one lane can a start carry on from the last segment.
+    A method `is_plain` if it is explicit and treats all components alike.
     """
 
     width: int
     lanes: int
     has_outputs: bool
     has_mass: bool
+    is_plain: bool
 
 
 @cache
@@ -113,7 +116,7 @@ class TangentLoop:
 
     def __init__(self, variant: Variant, has_jacobian: bool) -> None:
         arguments = arguments_of(variant.has_mass)
-        self.width, self.lanes, self.has_outputs, _ = variant
+        self.width, self.lanes, self.has_outputs, _, self.is_plain = variant
         self.has_jacobian, self.kernel = has_jacobian, Kernel(*arguments.values())
         self.given = given = SimpleNamespace(**dict(zip(arguments, self.kernel.arguments, strict=True)))
         for name in sorted(IN_LANES & set(arguments)):
@@ -211,6 +214,9 @@ class TangentLoop:
     def _sweeps(self) -> Iterator[Any]:
         """Repeat the stages of an implicit method until they stop changing. An explicit one takes one sweep."""
         kernel, given = self.kernel, self.given
+        if self.is_plain:
+            yield None
+            return
         with kernel.when(given.implicit > 0):
             self._clear(self.slopes, self.size * given.nstages)
         sweep, change = kernel.variable(0), kernel.variable(0.0, self.lanes)
@@ -226,7 +232,7 @@ class TangentLoop:
         """target = current + step × Σ a[stage, j] slopes[j]."""
         kernel, given, step = self.kernel, self.given, repeated(step, self.width)
         begin, end, middle = given.stage_bounds[stage], given.stage_bounds[stage + 1], given.split * given.padded
-        for part, (start, stop) in enumerate([(0, middle), (middle, self.size)]):
+        for part, (start, stop) in enumerate(pairwise([0, self.size] if self.is_plain else [0, middle, self.size])):
             with kernel.loop(start, stop, self.width) as i:
                 total = kernel.variable(0.0, self.width * self.lanes)
                 with kernel.loop(begin, end) as entry:
@@ -251,6 +257,8 @@ class TangentLoop:
 
     def _sweep_stage(self, slope: Cells, step: Value, change: Any) -> None:
         kernel, given, before = self.kernel, self.given, self.spare
+        if self.is_plain:
+            return self.slope(slope)
         with kernel.when(given.sweeps > 1), kernel.loop(0, given.dimension) as row:
             before[row] = slope[row * given.padded]
         self.slope(slope)
