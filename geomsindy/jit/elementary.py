@@ -66,6 +66,12 @@ def _wave(kernel: Kernel, x: Value, name: str) -> Value:
     return result.value
 
 
+def inverse_root(value: Value, degree: int) -> Value:
+    """|value| to the power −1/`degree`, up to 6% too large: the bits of a float are nearly its logarithm."""
+    one, factor = 1023 << 52, 2**16 // degree
+    return (one + (one >> 16) * factor - (abs(value).reinterpret(INT) >> 16) * factor).reinterpret(FLOAT)
+
+
 def _by_lane(kernel: Kernel, name: str, *arguments: Value) -> Value:
     """The C library's function `name`."""
     return kernel.vector([kernel.call(name, *(a.lane(i) for a in arguments)) for i in range(arguments[0].width)])

@@ -124,10 +124,6 @@ class Value:
     def sqrt(self) -> Value:
         return self._intrinsic("sqrt")
 
-    def sealed(self) -> Value:
-        """This float as it is rounded: no later operation merges with the one that made it."""
-        return self._intrinsic("arithmetic.fence")
-
     def truncated(self) -> Value:
         """This float as an integer, rounded towards zero."""
         return self.code.emit(INT, self.width, f"fptosi {self} to {type_name(INT, self.width)}")

@@ -10,7 +10,6 @@ from scipy.integrate import solve_ivp
 from scipy.special import ellipj
 
 import geomsindy as gs
-from geomsindy.integrators.adaptive import inlined
 
 T = np.linspace(0, 10, 101)
 DECAY = gs.ODESystem({"x": "-x"})
@@ -196,14 +195,3 @@ def test_bad_input(arguments, kind, message):
 def test_a_wall_whose_formula_overflows_far_from_it(wall):
     states = gs.HamiltonianSystem(f"p**2/2 + {wall}", "q", "p").simulate([-20, 1], np.linspace(0, 40, 8001))
     np.testing.assert_allclose(states[-1], [-20, -1], atol=0.05)
-
-
-@pytest.mark.parametrize("members", [1, 20])
-def test_a_model_that_has_run_for_long_gives_the_same_bits(members, monkeypatch):
-    model, times = gs.systems.lorenz(), np.linspace(0, 20, 77)
-    starts = np.random.default_rng(0).normal(size=(members, 3))
-    monkeypatch.setattr(inlined, "_SECONDS_BEFORE_INLINING", np.inf)
-    shared = model.simulate(starts, times)
-    monkeypatch.setattr(inlined, "_SECONDS_BEFORE_INLINING", 0.0)
-    monkeypatch.delattr(inlined, "adaptive_kernel")
-    np.testing.assert_array_equal(model.simulate(starts, times), shared)

@@ -1,13 +1,11 @@
 """Drive the compiled loop of `simulate`, and step in where a member is stiff, stalls or blows up."""
 
-import time
 from collections.abc import Callable
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.integrators.adaptive import kernel as adaptive
-from geomsindy.integrators.adaptive.inlined import Loops
 from geomsindy.integrators.adaptive.kernel import (
     ELAPSED,
     END,
@@ -22,20 +20,25 @@ from geomsindy.integrators.adaptive.kernel import (
 from geomsindy.integrators.adaptive.schedule import Schedule
 from geomsindy.integrators.adaptive.stiff import LEAST_GAIN, StiffStretch
 from geomsindy.integrators.blocks import aligned, block_width, interleaved, share_blocks, steps_per_call
-from geomsindy.integrators.features import can_jump
+from geomsindy.integrators.features import can_jump, is_tame
 from geomsindy.integrators.field import VectorField
 from geomsindy.jit import CompiledKernel
 
 # As a share of the span. A wrong guess costs a few steps, and one taken from the state would depend on its offset.
-_FIRST_STEP = 1e-6
+FIRST_STEP = 1e-6
 # The stiff solver is tried after this many steps at the limit of stability, if more than about a second's work is left.
 _STIFF_STEPS = 1000.0
-_STIFF_OPERATIONS = 1e9
+STIFF_OPERATIONS = 1e9
 # A variable that stalls the run after growing by this factor has blown up.
 _BLOWN_UP = 1e6
 # With a jump in the equations, so many steps that cover under this share of the span are chatter, not motion.
 _CRAWL_STEPS, _CRAWL_SHARE = 1_000_000, 1e-3
 BAR_LENGTH = 1000
+
+
+def step_cost(field: VectorField) -> int:
+    """The rough number of operations in a step."""
+    return 12 * (field.cost + 12 * field.dimension + 30)
 
 
 class Ensemble:
@@ -45,7 +48,7 @@ class Ensemble:
     `horizon`, beyond which no member goes.
     """
 
-    stiff_operations = _STIFF_OPERATIONS
+    stiff_operations = STIFF_OPERATIONS
     more_tables: tuple[Floats, ...] = ()  # For a subclass whose loop takes them.
 
     def __init__(
@@ -63,24 +66,26 @@ class Ensemble:
         self.rtol, self.atol, self.horizon = rtol, atol, float(times[-1])
         self.width, rows = block_width(len(first), field.cost), np.cumsum(length) - length
         self.starts = starts = states[rows]
-        self.cost = 12 * (field.cost + 12 * field.dimension + 30)
+        self.cost = step_cost(field)
         self.memory = interleaved(np.hstack((starts, abs(starts), np.zeros_like(starts))), self.width)
         begin, end, zero = times[first], times[first + length - 1], np.zeros_like(first)
-        self.controls = interleaved(np.array([begin, _FIRST_STEP * (end - begin), zero, end]).T, self.width)
+        self.controls = interleaved(np.array([begin, FIRST_STEP * (end - begin), zero, end]).T, self.width)
         piece = schedule.breaks.searchsorted(begin, "right") - 1
         counters = np.array([first + 1, piece, zero, first + length, rows - first], dtype=np.int64)
         self.counters = interleaved(counters.T, self.width)
         self.controls[-1, ELAPSED, (len(first) - 1) % self.width + 1 :] = np.inf  # Spare lanes have nothing to do.
         self.patience = np.full_like(self.controls[:, STEP], _STIFF_STEPS)
-        self.shown, self._loops = 0, field.built(Loops, self.width)
+        self.shown = 0
 
     def compiled(self) -> CompiledKernel:
         """The loop that advances the members."""
-        return self._loops.best()
+        field = self.field
+        return adaptive.adaptive_kernel(field.dimension, len(field.inputs), field.uses_time, is_tame(field), self.width)
 
     def finish(self, report: Callable[[int], object]) -> int | None:
         """Run to the end. Returns the member that failed first, if any did."""
         field, schedule, blocks, inputs = self.field, self.schedule, len(self.memory), len(self.field.inputs)
+        kernel = self.compiled()
         budget = REFRESH * steps_per_call(REFRESH * self.cost, blocks)
         functions = (field.function(self.width).address, field.magnitude(self.width, inexact=True).address)
         sizes = (len(self.times), len(schedule.breaks) - 1)
@@ -96,9 +101,7 @@ class Ensemble:
         span = np.maximum(end - elapsed, 0.0)
         checkpoint, steps = elapsed.copy(), 0
         while True:
-            kernel, began = self.compiled(), time.perf_counter()
             share_blocks(advance, blocks)
-            self._loops.seconds += time.perf_counter() - began
             if (elapsed >= end).all():
                 return failed
             work_left = (end - elapsed) * self.cost / self.stiff_operations > self.controls[:, STEP]

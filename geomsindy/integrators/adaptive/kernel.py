@@ -17,7 +17,8 @@ from geomsindy.integrators import dormand_prince
 from geomsindy.integrators.adaptive.schedule import DEGREE
 from geomsindy.integrators.blocks import EPSILON, TINY
 from geomsindy.integrators.fixed.explicit import Stages
-from geomsindy.jit import FLOAT, FLOATS, INT, INTS, CompiledKernel, Kernel, Rows, Value
+from geomsindy.jit import FLOAT, FLOATS, INT, INTS, Array, CompiledKernel, Kernel, Rows, Value
+from geomsindy.jit.elementary import inverse_root
 
 # The rows of a block's controls and counters. Its memory holds the state, its peaks and the size of its round-off.
 # A lane runs until END. It saves the times numbered from SAVED up to STOP, in the rows OFFSET further on.
@@ -55,12 +56,15 @@ def adaptive_kernel(dimension: int, inputs: int, uses_time: bool, tame: bool, wi
     return Builder(dimension, inputs, uses_time, tame, width).build()
 
 
-def inverse_root(value: Value, degree: int) -> Value:
-    """To within 6%, which is enough to choose a step: the bits of a float are nearly its logarithm."""
-    one, bits = 1023 << 52, abs(value).reinterpret(INT)
-    # Vectors of integers have no fast division.
-    share = bits >> 4 if degree == 16 else bits // degree
-    return (one + one // degree - share).reinterpret(FLOAT)
+def scatter(kernel: Kernel, values: Rows, rows: Value, out: Array, dimension: int) -> None:
+    """Write each lane's state in `values` to its row of `out`, unless that is 0."""
+    lanes = kernel.scratch(values.width, INT)
+    lanes[0] = rows
+    for lane in kernel.each(values.width, 1):
+        with kernel.when(lanes[lane] > 0):
+            target = out.at(lanes[lane] * dimension)
+            for i in kernel.each(dimension):
+                target[i] = values.array[i * values.width + lane]
 
 
 class Builder:
@@ -162,9 +166,6 @@ class Builder:
             argument[self.dimension + index] = value
         if self.uses_time:
             argument[self.dimension + self.inputs] = self.origin + self.direction * (self.elapsed + node * self.step)
-        self.call_field(argument, rates)
-
-    def call_field(self, argument: Rows, rates: Rows) -> None:
         self.kernel.call_kernel(self.function, argument.array, rates.array, self.kernel.deferred)
 
     def components(self) -> Iterator[Value | int]:
@@ -243,7 +244,6 @@ class Builder:
 
     def save_due_states(self) -> None:
         kernel, values = self.kernel, self.stages.argument
-        rows = Rows(kernel, kernel.scratch(self.width, INT), self.width)
         saved, next_time = self.counters[SAVED], self.next_time.value
         with kernel.repeat() as leave_if:
             due = self.due()
@@ -261,15 +261,10 @@ class Builder:
                     self.interpolated_rates[i] = rate
             if not self.tame:
                 self.check_defect(due, x)
-            rows[0] = due.select(self.counters[SAVED] + self.counters[OFFSET], 0)
+            rows = due.select(self.counters[SAVED] + self.counters[OFFSET], 0)
+            scatter(kernel, values, rows, self.out, self.dimension)
             self.counters.update(SAVED, due, self.counters[SAVED] + 1)
             self.next_time.value = self.time_to_save()
-            for lane in kernel.each(self.width, 1):
-                row = rows.array[lane]
-                with kernel.when(row > 0):
-                    target = self.out.at(row * self.dimension)
-                    for i in kernel.each(self.dimension):
-                        target[i] = values.array[i * self.width + lane]
         self.counters.update(SAVED, ~self.accepted(), saved)
         self.next_time.value = self.accepted().select(self.next_time.value, next_time)
 

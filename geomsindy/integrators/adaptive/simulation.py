@@ -10,6 +10,7 @@ from geomsindy.errors import IntegrationError
 from geomsindy.integrators.adaptive.ensemble import BAR_LENGTH, Ensemble
 from geomsindy.integrators.adaptive.schedule import make_schedule
 from geomsindy.integrators.adaptive.sliding import sliding_field
+from geomsindy.integrators.adaptive.taylor import suits_taylor, taylor_ensemble
 from geomsindy.integrators.crossings import require_no_wall
 from geomsindy.integrators.drives import Drive
 from geomsindy.integrators.field import VectorField
@@ -32,6 +33,10 @@ def simulate(
     result = states if starts.ndim == 2 else states[0]
     if len(times) == 1:
         return result
+    if suits_taylor(field, len(members), rtol):
+        with progress("Simulating", BAR_LENGTH, verbose) as report:
+            if taylor_ensemble(field, times, states, rtol, atol, report):
+                return result
     schedule = make_schedule(times, drives, field.uses_time, 100 * rtol)
     field = sliding_field(field, times[-1] - times[0], rtol, atol)
     first, length = np.zeros(len(members), dtype=np.intp), np.full(len(members), len(times))

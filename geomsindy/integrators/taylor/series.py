@@ -1,7 +1,7 @@
 """The Taylor series of a solution and of the operations along it, by the usual recurrences, written into a kernel.
 
 Each recurrence holds sums Σ aⱼ bₖ₋ⱼ over 0 < j < k, which need only lower orders. So all these sums are found at once,
-side by side in vectors, and only a few scalar operations of each order have to wait for each other.
+in one loop, and only a few operations of each order have to wait for each other.
 """
 
 from collections.abc import Iterator, Sequence
@@ -45,12 +45,12 @@ def has_series(program: Program) -> bool:
 class Series:
     """Coefficients in the share of a `step` from `state` and `time`. The first outputs of `program` are the rates.
 
+    All have a lane for each member.
+
     Attributes
     ----------
     starts
         The value of each operation at the start.
-    roots
-        The operations that are powers with an exponent that may be fractional.
     """
 
     def __init__(
@@ -60,8 +60,9 @@ class Series:
         derivatives = [(_DERIVATIVES[name][0], u) for name, u in program.operations if name in _DERIVATIVES]
         self._operations = (*program.operations, *(new for new in derivatives if new not in program.operations))
         everything = Program(self._operations, tuple(range(len(self._operations))))
-        self.starts = list(inline_program(kernel, everything, [*state, time].__getitem__, numbers.__getitem__, 1))
-        self.roots: list[int] = []
+        self.starts = list(
+            inline_program(kernel, everything, [*state, time].__getitem__, numbers.__getitem__, step.width)
+        )
         self._powers = _powers(everything)
         self._rules: dict[int, _Rule] = {}
         needed = list(program.outputs)
@@ -74,7 +75,7 @@ class Series:
         """For a ``for`` statement over k from 1 to `order`: k, and the coefficients of the states and operations."""
         kernel = self._kernel
         pairs = sorted({pair for rule in self._rules.values() for pair, _ in rule.sums})
-        products = _Products(kernel, pairs, order)
+        products = _Products(kernel, pairs, order, self._step.width)
         rates = [kernel.variable(self.starts[position]) for position in self._rates]
         with kernel.loop(1, order + 1) as k:
             inverse = kernel.table(1 / np.arange(1.0, order + 1))[k - 1]
@@ -85,7 +86,9 @@ class Series:
                 name, arguments = self._operations[position]
                 parts = [(c * inverse if a.weighted or b.weighted else c) * sums[a, b] for (a, b), c in rule.sums]
                 parts += [slope * terms[u] for u, slope in rule.slopes]
-                parts = [inputs[arguments[0]]] if name == "input" else parts or [kernel.value(0.0)]
+                parts = (
+                    [inputs[arguments[0]]] if name == "input" else parts or [kernel.value(0.0, width=self._step.width)]
+                )
                 terms[position] = sum(parts[1:], parts[0])
             for rate, position in zip(rates, self._rates, strict=True):
                 rate.value = terms[position]
@@ -118,8 +121,6 @@ class Series:
     def _power_rule(self, position: int, u: int, exponent: Operand) -> _Rule:
         """From u w' = n u' w."""
         inverse, own = 1.0 / self.starts[u], _Factor(position)
-        if isinstance(exponent, Value) or exponent % 1:
-            self.roots.append(position)
         sums = [((_Factor(u), own), -inverse)]
         if exponent != -1.0:
             sums.append(((_Factor(u, True), own), (exponent + 1.0) * inverse))
@@ -145,9 +146,11 @@ def _powers(program: Program) -> dict[int, tuple[int, float]]:
 class _Products:
     """The coefficients so far of `pairs` of factors. In each order, vectors of left and right factors alternate."""
 
-    def __init__(self, kernel: Kernel, pairs: Sequence[tuple[_Factor, _Factor]], order: int) -> None:
-        self._kernel, self._count, width = kernel, len(pairs), simd_width()
-        self._vectors = [side for i in range(0, len(pairs), width) for side in zip(*pairs[i : i + width], strict=True)]
+    def __init__(self, kernel: Kernel, pairs: Sequence[tuple[_Factor, _Factor]], order: int, members: int) -> None:
+        # The lanes of a vector are the members, or if there is only one, several pairs.
+        width, lanes = (simd_width(), simd_width()) if members == 1 else (members, 1)
+        self._kernel, self._count, self._lanes = kernel, len(pairs), lanes
+        self._vectors = [side for i in range(0, len(pairs), lanes) for side in zip(*pairs[i : i + lanes], strict=True)]
         self._table = Rows(kernel, kernel.scratch((order + 1) * len(self._vectors) * width), width)
         self._newest = [kernel.variable(0.0, width) for _ in self._vectors]
         for row in range(2 * len(self._vectors)):
@@ -166,14 +169,16 @@ class _Products:
         newest, second = [vector.value for vector in self._newest], self._order((k > 2).select(1, 0))
         for total, a, b in zip(totals, _crossed(second, newest), _crossed(newest, self._order(1)), strict=True):
             total.value = total.value + a + b
-        return [total.value.lane(lane) for total in totals for lane in range(self._table.width)][: self._count]
+        if self._lanes == 1:
+            return [total.value for total in totals]
+        return [total.value.lane(lane) for total in totals for lane in range(self._lanes)][: self._count]
 
     def extend(self, k: Value, terms: dict[int, Value]) -> None:
         """Keep the coefficients of order `k`."""
         rows = self._table.at(k * len(self._vectors))
         for row, (factors, newest) in enumerate(zip(self._vectors, self._newest, strict=True)):
             lanes = [terms[position] * k if weighted else terms[position] for position, weighted in factors]
-            rows[row] = newest.value = self._kernel.vector([*lanes, *[0.0] * (rows.width - len(lanes))])
+            rows[row] = newest.value = self._kernel.vector([*lanes, *[0.0] * (self._lanes - len(lanes))])
 
     def _order(self, k: Value | int) -> list[Value]:
         rows = self._table.at(k * len(self._vectors))

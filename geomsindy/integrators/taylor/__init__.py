@@ -1,0 +1,1 @@
+"""Taylor's method, which sections and large ensembles share."""
