@@ -53,3 +53,15 @@ def test_a_blow_up_names_its_start_and_its_time():
 def test_a_stiff_run_is_handed_on(only_taylor):
     with pytest.raises(pytest.fail.Exception, match="general loop"):
         gs.ODESystem({"x": "1e9*(y - x)", "y": "-y"}).simulate(STARTS, [0, 10])
+
+
+def test_kepler_orbits_close(only_taylor):
+    speeds = np.linspace(0.6, 1.4, 256)
+    starts = np.transpose([2 / (1 + speeds**2), 0 * speeds, 0 * speeds, speeds])
+    np.testing.assert_allclose(gs.systems.kepler().simulate(starts, [0, 1, 2 * np.pi])[:, -1], starts, atol=1e-10)
+
+
+def test_a_barrier_that_holds_a_saved_time_is_not_stepped_over():
+    model, starts = gs.ODESystem({"x": "1", "y": "exp(-1e4*(x - 70)**2)"}), STARTS / 100
+    states = model.simulate(starts, [0, 70, 100])
+    np.testing.assert_allclose(states[:, -1, 1] - starts[:, 1], np.sqrt(np.pi) / 100, rtol=1e-8)

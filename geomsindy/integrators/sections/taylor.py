@@ -55,8 +55,8 @@ def _build(field: VectorField, surface: Expr) -> CompiledKernel | None:
             kernel.finish(_ENDED)
         with kernel.when(has_stalled(step, time)):
             kernel.finish(_FAILED)
-        series = TaylorStep(kernel, field, _ORDER, state, time, step, [level])
-        share, ends = series.take(rtol, lambda _: 0.0, lambda share: share)
+        series = TaylorStep(kernel, field, _ORDER, state, time, step, rtol, lambda _: 0.0, [level])
+        share, ends = series.take(lambda share: share)
         memory[dimension + 2] = next_step(step, share)
         with kernel.when(share >= LEAST_SHARE):
 

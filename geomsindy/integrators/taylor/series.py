@@ -17,7 +17,8 @@ _NUMBERS = ("constant", "deferred")
 _SIGNS = {"add": (1.0, 1.0), "sub": (1.0, -1.0), "neg": (-1.0,)}
 # The operation that is the derivative of each, and its sign.
 _DERIVATIVES = {"exp": ("exp", 1.0), "sin": ("cos", 1.0), "cos": ("sin", -1.0)}
-_KNOWN = {"input", "mul", "log", "pow", "sqrt", "reciprocal", *_NUMBERS, *_SIGNS, *_DERIVATIVES}
+_SUMS = {"mul": 1, "reciprocal": 1, "exp": 1, "log": 1, "sqrt": 2, "pow": 2}
+_KNOWN = {"input", *_SUMS, *_NUMBERS, *_SIGNS, *_DERIVATIVES}
 
 
 class _Factor(NamedTuple):
@@ -40,6 +41,14 @@ def has_series(program: Program) -> bool:
         name in _KNOWN and (name != "pow" or program.operations[arguments[1]][0] in _NUMBERS)
         for name, arguments in program.operations
     )
+
+
+def sum_count(program: Program) -> int:
+    """About how many sums the series of `program` take. A sine and a cosine of one angle share two."""
+    operations = program.operations
+    varying = [(name, u) for name, u in operations if name != "mul" or operations[u[0]][0] not in _NUMBERS]
+    waves = {u for name, u in varying if name in ("sin", "cos")}
+    return 2 * len(waves) + sum(_SUMS.get(name, 0) for name, _ in varying)
 
 
 class Series:
@@ -86,10 +95,9 @@ class Series:
                 name, arguments = self._operations[position]
                 parts = [(c * inverse if a.weighted or b.weighted else c) * sums[a, b] for (a, b), c in rule.sums]
                 parts += [slope * terms[u] for u, slope in rule.slopes]
-                parts = (
-                    [inputs[arguments[0]]] if name == "input" else parts or [kernel.value(0.0, width=self._step.width)]
-                )
-                terms[position] = sum(parts[1:], parts[0])
+                if name == "input":
+                    parts = [inputs[arguments[0]]]
+                terms[position] = sum(parts[1:], parts[0]) if parts else kernel.value(0.0, width=self._step.width)
             for rate, position in zip(rates, self._rates, strict=True):
                 rate.value = terms[position]
             products.extend(k, terms)

@@ -42,6 +42,8 @@ class TaylorStep:
         state: Sequence[Value],
         time: Value,
         step: Value,
+        rtol: Value,
+        atol: Callable[[int], Operand],
         watched: Sequence[int] = (),
     ) -> None:
         self._kernel, self._field, self._order, self._time, self._step = kernel, field, order, time, step
@@ -55,6 +57,8 @@ class TaylorStep:
             row = self._table.at(k * self._count)
             for i, value in enumerate([*states, *(operations[position] for position in kept)]):
                 row[i] = value
+        sizes = [sum(self._size(i, k) for k in range(4)) for i in range(self._count)]
+        self._tolerances = [rtol * size + (atol(i) + TINY) for i, size in enumerate(sizes)]
 
     def coefficients(self, i: Value | int) -> list[Value]:
         """Series number `i`, lowest power first."""
@@ -73,34 +77,35 @@ class TaylorStep:
                 value.value = value.value * share + row[i]
         return [value.value for value in values], [slope.value for slope in slopes]
 
-    def take(
-        self, rtol: Value, atol: Callable[[int], Operand], fitted: Callable[[Value], Value]
-    ) -> tuple[Value, list[Value]]:
+    def take(self, fitted: Callable[[Value], Value]) -> tuple[Value, list[Value]]:
         """The share over which the series hold, or 0 after a NaN; and their values at that share once it is `fitted`.
 
         The last terms give the share. They can vanish by chance, as those of x'' = −x⁷ do near 0, so the share is then
         halved until the series meet the equations at its end. That also finds where sqrt(x**2) turns.
         """
-        kernel, field = self._kernel, self._field
-        tolerances, error = [], kernel.value(0.0)
-        for i in range(self._count):
-            orders = (0, 1, 2, 3, self._order - 1, self._order)
-            a, b, c, d, before_last, last = (abs(self._table[k * self._count + i]) for k in orders)
-            tolerances.append(rtol * ((a + b) + (c + d)) + (atol(i) + TINY))
-            error += (before_last + last) / tolerances[-1]
+        kernel, error = self._kernel, self._kernel.value(0.0)
+        for i, tolerance in enumerate(self._tolerances):
+            error += (self._size(i, self._order - 1) + self._size(i, self._order)) / tolerance
         longest = (_SAFETY * inverse_root(error, self._order)).minimum(_MOST_SHARE)
         share = kernel.variable(error.isfinite().select(longest, 0.0))
-        nodes = [*field.nodes, *field.graph.magnitudes(field.nodes)]
         with kernel.repeat() as leave_if:
-            end = fitted(share.value)
-            values, slopes = self.at(end)
-            arguments = [*values[: field.dimension], self._time + end * self._step]
-            rates = list(inline(kernel, field.graph, nodes, arguments))
-            missed = kernel.value(False, width=end.width)
-            for rate, size, slope, tolerance in zip(rates, rates[field.dimension :], slopes, tolerances, strict=False):
-                defect = abs(self._step * rate - slope) - _ROUNDOFF * abs(self._step) * size
-                missed |= end * defect > _DEFECT * tolerance
+            values, missed = self.checked_at(fitted(share.value))
             missed &= share.value >= LEAST_SHARE
             leave_if(~missed.any())
             share.value *= missed.select(0.5, 1.0)
         return share.value, values
+
+    def checked_at(self, share: Value) -> tuple[list[Value], Value]:
+        """The value of each series at `share`, and whether they miss the equations there."""
+        kernel, field, step = self._kernel, self._field, self._step
+        values, slopes = self.at(share)
+        nodes, time = [*field.nodes, *field.graph.magnitudes(field.nodes)], self._time + share * step
+        rates = list(inline(kernel, field.graph, nodes, [*values[: field.dimension], time]))
+        missed = kernel.value(False, width=share.width)
+        for i, (rate, size) in enumerate(zip(rates, rates[field.dimension :], strict=False)):
+            defect = abs(step * rate - slopes[i]) - _ROUNDOFF * abs(step) * size
+            missed |= (share * defect > _DEFECT * self._tolerances[i]) | ~rate.isfinite()
+        return values, missed
+
+    def _size(self, i: int, k: int) -> Value:
+        return abs(self._table[k * self._count + i])
