@@ -128,13 +128,10 @@ def _best_repair(estimate: Estimate, inputs: list[int], search: Search, filtered
 def _telling_excerpt(estimate: Estimate, has_proposals: bool, has_inputs: bool) -> Estimate | None:
     """A much shorter fit that would show the same faults, if there is one. An input may not move in a short one."""
     count, samples = len(estimate.used), round(_TIME_SCALES * estimate.shooting.samples_per_time_scale)
-    if not has_inputs and count > _THIRD * samples and Account(estimate).shares.max() > _POOR / 2:
-        head = excerpt(estimate, samples)
-        return head if len(head.used) <= _THIRD * samples else None
-    if has_proposals and count > _LONG * _EXCERPT:
-        head = excerpt(estimate, _EXCERPT)
-        return head if len(head.used) <= _LONG * _EXCERPT else None
-    return None
+    if has_inputs or count <= _THIRD * samples or Account(estimate).shares.max() <= _POOR / 2:
+        samples = _EXCERPT if has_proposals and count > _LONG * _EXCERPT else count
+    head = excerpt(estimate, samples)
+    return head if len(head.used) < count * 2 / _THIRD else None
 
 
 def _searched(repair: Repair, sizes: dict[Fault, float], search: Search) -> Repair | None:

@@ -11,6 +11,7 @@ from geomsindy.fitting.recording.faults import Fault
 from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.linearisation import Linearisation
 from geomsindy.fitting.shooting.problem import Probes
+from geomsindy.fitting.shooting.record import Segments
 from geomsindy.regression.dense import column_lengths
 
 # A fault costs this much more than the dearest term, so that it never just takes one term's place.
@@ -95,10 +96,11 @@ def proposals(estimate: Estimate, faults: list[Fault], sizes: dict[Fault, float]
 
 
 def excerpt(estimate: Estimate, samples: int) -> Estimate:
-    """The estimate on the first segments that reach so many `samples`."""
+    """The estimate on its first segments, which reach so many `samples` and at most twice as many."""
     shooting, record = estimate.shooting, estimate.shooting.record
-    segments = shooting.segments.take(shooting.segments.first < shooting.segments.first[0] + samples)
-    if len(segments.first) == len(shooting.segments.first):
+    first, length = shooting.segments.take(shooting.segments.first < shooting.segments.first[0] + samples)
+    segments = Segments(first, np.minimum(length, first[0] + 2 * samples - first))
+    if segments.length.sum() == shooting.segments.length.sum():
         return estimate
     rows = slice(segments.first[-1] + segments.length[-1])
     head = replace(

@@ -45,13 +45,14 @@ def with_forcing(estimate: Estimate) -> Estimate:
     coloured = _with_coloured_noise(estimate)
     linked = _linked(estimate, coloured and replace(coloured, point=estimate.point))
     for _ in range(_START_STEPS):
-        moved = _with_best_starts(linked.shooting, linked.point) if linked else None
-        if linked is None or moved is None or moved.misfit > linked.point.misfit:
+        # With no evidence of a forcing, better starts would only make the jumps smaller.
+        if linked is None or not (linked.forcing and linked.forcing.evidence):
+            break
+        moved = _with_best_starts(linked.shooting, linked.point)
+        if moved is None or moved.misfit > linked.point.misfit:
             break
         linked = replace(linked, point=moved)
         linked = linked.reweighted(linked.measure_noise()) or linked
-        if linked.forcing and not linked.forcing.evidence:  # Better starts would only make the jumps smaller.
-            break
     return linked or estimate
 
 

@@ -96,6 +96,8 @@ def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significan
 def _improvements(estimate: Estimate, cost: Callable[[Estimate], Floats]) -> Iterator[Estimate]:
     """Ever better models. If the search is cut short, the last comes again as one that did not converge."""
     tried = {estimate.support.tobytes()}
+    if not len(estimate.support):
+        return
     for _ in range(_ROUNDS):
         candidates, costs = estimate.candidates, cost(estimate)
         if candidates is None:
