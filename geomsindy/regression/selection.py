@@ -8,7 +8,6 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Indices, Mask
 from geomsindy.regression.dense import triangular_factor, triangular_inverse
-from geomsindy.regression.lasso import lasso_support
 from geomsindy.regression.moves import Move, Neighbourhood
 from geomsindy.regression.problem import Regression
 from geomsindy.regression.ties import TiedNeighbourhood, Untied
@@ -109,7 +108,7 @@ def improve_support(regression: Regression, costs: Floats, start: Mask) -> Mask:
 
 
 def proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator[Mask]:
-    """For a problem linearised at `support`: the best support, nearer ones for which that is safer, and a far one."""
+    """For a problem linearised at `support`: the best support, and then nearer ones, for which that is safer."""
     best = select_support(regression, costs, support)
     if (best != support).any():
         yield best
@@ -119,14 +118,6 @@ def proposals(regression: Regression, costs: Floats, support: Mask) -> Iterator[
     here = neighbourhood(regression, support, costs)
     moves = sorted((here.add(), here.drop(), here.swap(), here.merge()), key=lambda move: move.change)
     yield from (move.support for move in moves if move.change < LINEARISATION_ERROR)
-    if (
-        support.sum() > 2
-        and not regression.bounds
-        and ((other := lasso_support(regression, costs, support)) != support).any()
-    ):
-        end = _descend(regression, costs, _independent(regression, costs, other), set())
-        if end.criterion < here.criterion:
-            yield end.support
 
 
 def neighbouring_supports(regression: Regression, costs: Floats, support: Mask, reach: int) -> list[Mask]:

@@ -22,7 +22,7 @@ from geomsindy.regression.factor import reduce_blocks
 from geomsindy.threads import thread_count
 
 # The tangents of one batch of segments hold about this many numbers, or else so many rows for each column.
-_BATCH_SIZE, _ROWS_PER_COLUMN = 1 << 19, 8
+_BATCH_SIZE, _ROWS_PER_COLUMN = 1 << 19, 4
 _THREADED_SIZE = 1 << 17
 
 
