@@ -10,9 +10,10 @@ from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.recording.curve import ModelCurve
 from geomsindy.fitting.recording.faults import Fault
 from geomsindy.fitting.recording.screening import Proposal, fault_price, probed
-from geomsindy.fitting.shooting.estimate import Estimate, settle
+from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost
 from geomsindy.fitting.shooting.record import Record
+from geomsindy.fitting.shooting.settling import settle
 from geomsindy.regression.selection import improve_support
 
 _ROUNDS = 12

@@ -11,11 +11,12 @@ from itertools import islice
 import numpy as np
 
 from geomsindy.fitting.shooting.beginnings import Beginning, beginnings, state_scale
-from geomsindy.fitting.shooting.estimate import Estimate, start_estimate
+from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.resolution import follows, resolve
+from geomsindy.fitting.shooting.settling import start_estimate
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 
 # The jumps that are allowed between short segments, as shares of each state's scale. Only states that were

@@ -15,21 +15,18 @@ from geomsindy.fitting.shooting.linearisation import Linearisation
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
-from geomsindy.fitting.shooting.resolution import LOST, resolve, within_reach
+from geomsindy.fitting.shooting.resolution import LOST, resolve
 from geomsindy.fitting.shooting.workload import is_large
 from geomsindy.regression.selection import column_costs
 from geomsindy.regression.solvers import DIRECT, Solver
 
-_NOISE_ROUNDS = 12
 # A model with more terms than this for each state is not sparse.
 _DENSE = 5
 # A change of the misfit is negligible if it is under this share of what the model's error adds to it.
 _NEGLIGIBLE = 0.03
-# A change of the noise under the first share needs no new fit, and under the second no new weights.
-_NOISE_SETTLED, _SAME_WEIGHTS = 0.15, 0.04
-# Weights that stand for a model's error and not for noise need be only this many times less exact.
-_ROUGHLY = 3.0
-SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
+# A change of the noise under this share needs no new fit, and no finer integrator.
+NOISE_SETTLED = 0.15
+_SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
 
 
 @dataclass(frozen=True)
@@ -148,7 +145,7 @@ class Estimate:
 
     def minimised(
         self,
-        tolerance: float = SEARCH_TOLERANCE,
+        tolerance: float = _SEARCH_TOLERANCE,
         iterations: int = _SEARCH_ITERATIONS,
         solver: Solver = DIRECT,
     ) -> "Estimate":
@@ -184,7 +181,7 @@ class Estimate:
         point, shooting, integrator = self.point, noise.weigh(self.shooting), self.integrator
         if self.forcing is not None:
             shooting = replace(shooting, forcing=self.forcing.variance * shooting.scale**2)
-        if np.log(noise.effective / self.noise.effective).min() < -_NOISE_SETTLED:
+        if np.log(noise.effective / self.noise.effective).min() < -NOISE_SETTLED:
             shooting, integrator = with_integrator(shooting, noise, integrator, point.parameters, point.states)
         reweighted = shooting.linearise(point.parameters, point.states)
         error = self.forcing.error if self.forcing else 0.0
@@ -195,65 +192,6 @@ class Estimate:
         assert self.forcing is not None
         shooting, point = self.shooting.with_forcing(self.point, self.forcing.variance * self.shooting.scale**2)
         return replace(self, shooting=shooting, point=point, forced_freedom=self.forcing.error)
-
-
-def start_estimate(
-    shooting: Shooting,
-    noise: Noise,
-    integrator: int | None,
-    parameters: Parameters,
-    states: Floats,
-    reach: float = LOST,
-) -> Estimate | None:
-    """Fit one set of terms, from the given values, until the noise settles. None if they blow up.
-
-    Segments that start more than `reach` spreads off are cut shorter, and at worst left out.
-    """
-    shooting, integrator = with_integrator(noise.weigh(shooting), noise, integrator, parameters, states)
-    if not shooting.pinned:
-        shooting = within_reach(shooting, parameters, states, reach)
-    point = shooting.linearise(parameters, states) if len(shooting.segments.first) else None
-    return None if point is None else settle(Estimate(shooting, point, noise, integrator))
-
-
-def settle(estimate: Estimate) -> Estimate:
-    """Alternate between fitting and measuring the noise and the forcing."""
-    last_moved, stalled = np.inf, 0
-    for _ in range(_NOISE_ROUNDS):
-        estimate = estimate.minimised()
-        before, noise = estimate.noise, estimate.measure_noise()
-        changes, moved = np.log(noise.effective / before.effective), (noise.outliers != before.outliers).sum()
-        rough = noise.correlated_misfit(estimate.used.sum(axis=0)).any()
-        by_noise = np.sqrt(np.mean(changes**2)) if rough else np.abs(changes).max()
-        by_noise += np.abs(np.log(noise.profile / before.profile)).mean() / 2
-        by_noise, change = np.array([by_noise, max(by_noise, _forcing_change(estimate))]) / (_ROUGHLY if rough else 1)
-        if by_noise >= _SAME_WEIGHTS or moved:
-            reweighted = estimate.reweighted(noise)
-        elif change >= _SAME_WEIGHTS:
-            reweighted = estimate.with_likeliest_forcing()
-        else:
-            return replace(estimate, noise=noise)
-        if reweighted is None:
-            break
-        estimate = reweighted
-        stalled += not estimate.converged and changes.min() > -_NOISE_SETTLED
-        if stalled > 1:
-            break
-        # Borderline outliers may come and go without end.
-        if change < _NOISE_SETTLED and not 0.02 * noise.outliers.sum() < moved <= last_moved / 2:
-            break
-        last_moved = moved or np.inf
-    return estimate
-
-
-def _forcing_change(estimate: Estimate) -> float:
-    """How far the likeliest forcing is from the assumed one, like a logarithmic change of the noise."""
-    if (forcing := estimate.forcing) is None or estimate.shooting.forcing is None:
-        return 0.0
-    # A forcing with few degrees of freedom is known only roughly, and matters as little.
-    ratios = forcing.variance * estimate.shooting.scale**2 / estimate.shooting.forcing
-    known = np.sqrt(np.clip(forcing.freedom, 1, None)) * _SAME_WEIGHTS
-    return float((np.abs(np.log(ratios)) * np.minimum(known, 0.5)).max())
 
 
 def with_integrator(

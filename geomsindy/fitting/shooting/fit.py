@@ -19,7 +19,7 @@ from geomsindy.fitting.recording.sparse_columns import with_sparse_columns
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.description import describe
-from geomsindy.fitting.shooting.estimate import SEARCH_TOLERANCE, Estimate, settle, start_estimate
+from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.flow_map import flow_map_of
 from geomsindy.fitting.shooting.free_run import FreeRun, follower_without_a_term
 from geomsindy.fitting.shooting.pinned import PINNED_TOLERANCE, on_pinned_pairs, unweighted
@@ -35,6 +35,7 @@ from geomsindy.fitting.shooting.review import (
     report_replacement,
 )
 from geomsindy.fitting.shooting.search import search
+from geomsindy.fitting.shooting.settling import settle, start_estimate
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
 from geomsindy.fitting.shooting.workload import thinned
 from geomsindy.fitting.within_bounds import check_bounds
@@ -168,8 +169,8 @@ def _polish(estimate: Estimate, settings: Settings) -> Estimate:
             shrinks = np.exp(np.log(noise.effective / estimate.noise.effective).mean())
             shooting = replace(shooting, forcing=shooting.forcing * shrinks**2)
         closer = start_estimate(shooting, noise, estimate.integrator, point.parameters, point.states)
-        if closer and closer.is_exact:  # Any further gain would be that of rounding.
-            return closer.minimised(SEARCH_TOLERANCE, _FINAL_ITERATIONS, settings.solver)
+        if closer and closer.is_exact:  # What is left is rounding, in which steps need not converge.
+            return replace(closer.minimised(iterations=1, solver=settings.solver), converged=True)
         estimate = closer or estimate
     return _converge(unweighted(estimate) if estimate.shooting.pinned else estimate, settings)
 

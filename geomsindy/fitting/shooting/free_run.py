@@ -11,11 +11,12 @@ import numpy as np
 
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.constants import Parameters
-from geomsindy.fitting.shooting.estimate import Estimate, settle
+from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.linking import on_long_segments
 from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.resolution import stepping_of
+from geomsindy.fitting.shooting.settling import settle
 from geomsindy.regression.selection import improve_support
 
 _MOST_SAMPLES = 20_000

@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from geomsindy.fitting.noise import is_coloured
-from geomsindy.fitting.shooting.estimate import Estimate, settle, start_estimate, with_integrator
+from geomsindy.fitting.shooting.estimate import Estimate, with_integrator
 from geomsindy.fitting.shooting.linearisation import Linearisation
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
+from geomsindy.fitting.shooting.settling import settle, start_estimate
 
 # Links this many to a time scale resolve an error up to about the eighth harmonic of the motion.
 _FINE = 3

@@ -12,13 +12,14 @@ from geomsindy.fitting.doubts import TOLERANCE
 from geomsindy.fitting.implicit.proposals import definite_proposals
 from geomsindy.fitting.shooting.candidates import MOST_LINEARISED, Candidates
 from geomsindy.fitting.shooting.continuation import fit_from_guesses, is_finished
-from geomsindy.fitting.shooting.estimate import Estimate, settle, start_estimate
+from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.linking import link
 from geomsindy.fitting.shooting.noise_model import Noise
 from geomsindy.fitting.shooting.pricing import evidence, parsimonious_cost, significant_cost
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.resolution import LOST
+from geomsindy.fitting.shooting.settling import settle, start_estimate
 from geomsindy.fitting.shooting.smoothing import FirstGuess
 from geomsindy.fitting.shooting.weak_form import first_models
 from geomsindy.regression.problem import Regression
