@@ -9,6 +9,8 @@ import sympy
 from scipy.integrate import solve_ivp
 
 import geomsindy as gs
+from benchmarks.forms.__main__ import fit_with, trial
+from benchmarks.forms.systems import UNSEEN
 
 x, y, q, p, t, u = sympy.symbols("x y q p t u")
 
@@ -189,3 +191,12 @@ def test_a_term_with_a_named_constant_joins_the_search(rates):
         data, gs.SINDy(gs.OpenBasis() + gs.CustomBasis(["atan(b*x)"]), unknowns={"b": gs.Unknown(low=0)})
     )
     assert (result.nterms, result.constants) == (2, {"b": pytest.approx(2.2, rel=1e-5)})
+
+
+@pytest.mark.parametrize(
+    ("test", "title"), [("exact", "Radial Kepler motion"), ("one", "Toggle switch"), ("eight", "Radiating body")]
+)
+def test_laws_that_adding_the_most_promising_term_does_not_reach(test, title):
+    (system,) = (each for each in UNSEEN if each.title == title)
+    outcome, _ = trial(test, system, fit_with(gs.SINDy()))
+    assert outcome.passed and not outcome.warned

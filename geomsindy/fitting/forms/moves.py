@@ -14,7 +14,6 @@ from geomsindy.regression.dense import column_norms, orthonormal_factors, triang
 
 # Of the plain terms of each kind, and of further members of a model's parts, so many are proposed.
 _FEW = 3
-_LIMITS = 6
 
 
 class Proposal(NamedTuple):
@@ -81,22 +80,6 @@ class Moves:
             base = _Base(plain, parts, misfit + float(lost @ lost), inner + lost @ freed, room)
             simple = min(set(self._form.plain) - set(plain), default=np.inf) < self._problem.simple
             found += self._best_for(base, simple_width if simple else width, 1 if simple else _FEW)
-        return found
-
-    def limits(self) -> list[Proposal]:
-        """With each part replaced by the cheaper terms that look most like it, as its limits do."""
-        dictionary, form, found, first = self._dictionary, self._form, [], len(self._form.plain)
-        for number, part in enumerate(form.parts if dictionary.choices else ()):
-            own, first = slice(first, first + len(part.sought)), first + len(part.sought)
-            if not part.group.repeats:
-                continue
-            likeness = np.abs(dictionary.units @ (form.jacobian[:, own] @ form.coefficients[own]))
-            cheaper = dictionary.choice_prices < self._problem.price((), [part]) - 0.1
-            others = form.parts[:number] + form.parts[number + 1 :]
-            for index in np.argsort(-np.maximum.reduceat(likeness, dictionary.bounds[:-1]) * cheaper)[:_LIMITS]:
-                group, member = dictionary.choices[index]
-                start = group.starts[likeness[dictionary.bounds[index] : dictionary.bounds[index + 1]].argmax()]
-                found.append(Proposal(form.criterion, form.plain, (*others, Part(group, (member,), start)), True))
         return found
 
     def pairs(self, width: int) -> list[Proposal]:

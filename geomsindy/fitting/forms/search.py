@@ -98,7 +98,7 @@ class Search:
         This finds terms that only fit together, and a shape that the plain terms hide until all of them are in.
         """
         form, wide = self.problem.form(terms, base.parts), self.effort.wide
-        for added in range(_MOST_ADDED):
+        for _ in range(_MOST_ADDED):
             if form is None or self.is_explained(form) or self._is_spent:
                 break
             offers = Moves(self.dictionary, form).additions(wide)
@@ -106,14 +106,7 @@ class Search:
             if not winners or winners[0].criterion >= form.criterion:
                 break
             form = winners[0]
-            # The first shapes were chosen while they stood in for the later ones too.
-            for _ in range(added * (not self.is_explained(form))):
-                offers = Moves(self.dictionary, form).swaps(wide, 0)
-                winners = self._refine_best([offer for offer in offers if set(terms) <= set(offer.plain)])
-                if not winners or winners[0].criterion > form.criterion - RIVAL_MARGIN:
-                    break
-                form = winners[0]
-            for each in [form, *winners[1:_PRUNED]]:
+            for each in winners[:_PRUNED]:
                 self.prune(each)
 
     def explore(self, nearby: bool = False) -> None:
@@ -178,7 +171,7 @@ class Search:
             offers = [offer for offer in offers if offer.criterion < best.criterion + RIVAL_MARGIN]
         offers += moves.drops()
         if rank:
-            offers += moves.swaps(wide if rank == 2 else width, width // 3) + moves.limits()
+            offers += moves.swaps(wide if rank == 2 else width, width // 3)
         if rank and (form.size + 2 <= best.size or not self.problem.rows.is_noise(best.misfit)):
             offers += moves.pairs(width if form.count or best.size <= _LEAST_DEPTH else wide)
         fresh = {}
