@@ -112,3 +112,22 @@ def test_a_dense_model_that_few_samples_cannot_pay_for_is_not_taken_for_noise(se
     data = gs.TrainingData(rng.random(85), rates, inputs={f"u{i}": u for i, u in enumerate(inputs)})
     result, _ = doubted(data, gs.SINDy(gs.CustomBasis(list(data.inputs))), "cannot explain")
     assert result.diagnostics.model_error == pytest.approx(result.error, rel=0.05)
+
+
+@pytest.mark.parametrize(("swing", "degree"), [(0.3, 3), (1.2, 5), (2.0, 7)])
+def test_a_series_that_is_nearly_exact_keeps_its_leading_terms(swing, degree):
+    x = np.random.default_rng(0).uniform(-swing, swing, (500, 2))
+    rates = np.column_stack([x[:, 1], -np.sin(x[:, 0]) - 0.3 * x[:, 1]])
+    method = gs.SINDy(gs.CompoundBasis(polyorder=degree))
+    result, _ = doubted(gs.TrainingData(x, rates, axis=0), method, "library cannot explain")
+    assert true_error(result, x, rates) < 0.01
+
+
+def test_standard_errors_do_not_depend_on_the_terms_that_were_dropped():
+    x = np.random.default_rng(0).uniform(-1.2, 1.2, (500, 2))
+    data = gs.TrainingData(x, np.column_stack([x[:, 1], -np.sin(x[:, 0]) - 0.3 * x[:, 1]]), axis=0)
+    result, _ = doubted(data, gs.SINDy(gs.CompoundBasis(polyorder=5)), "library cannot explain")
+    # The scatter of least squares on the three terms that remain, over fresh states.
+    fresh = np.random.default_rng(1).uniform(-1.2, 1.2, (200, 2, 500))
+    fits = [np.linalg.lstsq(np.column_stack([q, v, q**3]), -np.sin(q) - 0.3 * v)[0] for q, v in fresh]
+    assert result.standard_errors[result.coefficients[:, 1] != 0, 1] == pytest.approx(np.std(fits, axis=0), rel=0.25)

@@ -44,7 +44,7 @@ def _fit_terms(family: ModelFamily, settings: Settings, snapshots: Snapshots) ->
         doubts.add(cleaned.message())
     factors = np.ones(family.size)
     if settings.threshold is None:
-        coefficients, factors, _, model_error = prune(check, coefficients, residuals, doubts)
+        coefficients, factors, model_error = prune(check, coefficients, residuals, doubts)
         if settings.solver != DIRECT:
             for group, regression in system.regressions(np.maximum(system.residuals(coefficients), system.floor)):
                 coefficients[group.members] = regression.solve(coefficients[group.members] != 0, settings.solver)
@@ -74,16 +74,16 @@ def _review_threshold(check: ResidualCheck, coefficients: Floats, residuals: Flo
     system = check.system
     # Terms that the data calls for would take at least their price off the misfit.
     gains = system.count * ((residuals / np.fmax(system.least_residuals, system.floor)) ** 2 - 1)
-    lost, unevenness = 0.0, 1.0
+    lost, factors = 0.0, np.ones(0)
     if gains.max() > noise_gain(max(len(group.members) for group in system.groups)) + np.log(system.count):
-        automatic, _, unevenness, _ = prune(check, *system.select(start=coefficients != 0), Doubts(system.family))
+        automatic, factors, _ = prune(check, *system.select(start=coefficients != 0), Doubts(system.family))
         removed = (automatic != 0) & (coefficients == 0)
         doubts.add_removed(np.flatnonzero(removed), automatic[removed])
         if removed.any():
             lost = float((np.sqrt(system.improvable_shares(residuals)) * residuals / system.rate_scale).max())
             coefficients, residuals = automatic, system.residuals(automatic)
     systematic = check.systematic(coefficients, residuals > TOLERANCE * system.rate_scale)
-    findings = Findings(systematic, unevenness=unevenness)
+    findings = Findings(systematic, unevenness=factors.max(initial=1.0))
     return max(lost, check.report(coefficients, residuals, findings, doubts))
 
 

@@ -16,11 +16,10 @@ _ROUNDS = 8
 
 
 class Pruned(NamedTuple):
-    """The `coefficients` that remain, by what `factors` uneven noise raises their variances, and two findings."""
+    """The `coefficients` that remain, by what `factors` uneven noise raises their variances, and the model's error."""
 
     coefficients: Floats
     factors: Floats
-    unevenness: float
     model_error: float
 
 
@@ -29,7 +28,7 @@ def prune(check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Dou
     system = check.system
     inexact, factors = noise > system.floor, np.ones(system.family.size)
     if not inexact.any():
-        return Pruned(coefficients, factors, 1.0, check.report(coefficients, noise, Findings(0 * noise), doubts))
+        return Pruned(coefficients, factors, check.report(coefficients, noise, Findings(0 * noise), doubts))
     systematic = check.systematic(coefficients, inexact)
     state_noise = check.state_noise(coefficients, noise, systematic)
     # What a term must explain, as a standard deviation in each equation.
@@ -46,7 +45,7 @@ def prune(check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Dou
         errors[group.members] = regression.standard_errors(support[group.members])
     weak = bool((np.abs(coefficients) < np.sqrt(_WEAK * costs) * errors).any())
     for _ in range(_ROUNDS):
-        factors = check.variance_factors(coefficients, noise, thorough=weak)
+        factors = check.variance_factors(coefficients, levels, thorough=weak)
         # A term that is left out would be as uncertain as the worst one that was ever in.
         outside = np.maximum(prices, costs * layout.largest(factors, layout.group_of_coefficient) + extra)
         prices = np.where(support, costs * factors + extra, outside)
@@ -60,7 +59,8 @@ def prune(check: ResidualCheck, coefficients: Floats, noise: Floats, doubts: Dou
         doubts.check_margin(members, regression, prices[members], support[members])
     residuals = system.residuals(coefficients)
     smooth = check.smooth_shares(coefficients, residuals * (systematic == 0))
-    # Dropped terms raise the residual, and all the factors with it. That is no unevenness.
-    growth = layout.largest(np.maximum(residuals / noise, 1.0) ** 2, layout.group_of_equation)
-    findings = Findings(systematic, smooth, state_noise, (factors / growth).max(initial=1.0))
-    return Pruned(coefficients, factors, findings.unevenness, check.report(coefficients, residuals, findings, doubts))
+    # The prices were in units of the levels, while the standard errors are in those of the residual that is left.
+    if ((left := np.maximum(residuals, system.floor)) != levels).any():
+        factors = check.variance_factors(coefficients, left, thorough=weak)
+    findings = Findings(systematic, smooth, state_noise, factors.max(initial=1.0))
+    return Pruned(coefficients, factors, check.report(coefficients, residuals, findings, doubts))
