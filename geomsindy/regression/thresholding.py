@@ -15,9 +15,17 @@ def sequential_threshold(
     nloops: int,
     bounds: Bounds | None = None,
 ) -> tuple[Floats, bool]:
-    """The last coefficients of `threshold_steps`, and whether they settled."""
-    fits, settled = threshold_steps(refit, candidates, threshold, nloops, bounds)
-    return fits[-1], settled
+    """The last coefficients of `threshold_steps`, and whether they settled. The last `refit` has just their terms."""
+    offered = candidates
+
+    def noted(support: Mask) -> Floats:
+        nonlocal offered
+        return refit(offered := support)
+
+    fits, settled = threshold_steps(noted, candidates, threshold, nloops, bounds)
+    # A dependent term gets the coefficient 0, but would make the covariance of the last fit singular.
+    kept = fits[-1] != 0
+    return fits[-1] if (kept == offered).all() else refit(kept), settled
 
 
 def threshold_steps(

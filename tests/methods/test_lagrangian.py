@@ -280,6 +280,8 @@ def test_a_threshold_applies_on_the_final_scale():
     data = positions(motion(springs), "xy")
     result = gs.identify(data, gs.LagrangianSINDy(polyorder=2, threshold=20, fixed={"x_dot**2": 50}))
     assert_sum(result.lagrangian, "100*(x_dot**2/2 + y_dot**2 - 3.5*x**2 + 3*x*y - 4*y**2)")
+    automatic = gs.identify(data, gs.LagrangianSINDy(polyorder=2, fixed={"x_dot**2": 50}))
+    assert result.standard_errors == pytest.approx(automatic.standard_errors, rel=0.1)
     with pytest.raises(ValueError, match="Lower the threshold"):
         gs.identify(data, gs.LagrangianSINDy(threshold=2))
 
