@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, KeysView, Mapping, Set
 from fractions import Fraction
 from itertools import islice
 from typing import Any
@@ -43,7 +43,13 @@ def either_spelling(**spellings: Any) -> Any:
 
 def is_list(value: object) -> bool:
     """Whether `value` is an ordered collection of items, and not text."""
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Set | Mapping)
+    unordered = isinstance(value, Set | Mapping) and not isinstance(value, KeysView)
+    return isinstance(value, Iterable) and not (unordered or isinstance(value, str | bytes))
+
+
+def one_or_many(value: Any) -> list[Any]:
+    """The items of any collection. Text, or anything else, is one item."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def as_tuple(values: Any, label: str) -> tuple[Any, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 from sympy import Expr, Symbol
@@ -39,7 +39,6 @@ class AbstractBasis(Printable, ABC):
 
     @cached_property
     def _is_frozen(self) -> bool:
-        """Whether the terms may be cached. A user's own class, here or among the parts, might be changed in place."""
         return is_frozen(self)
 
     # The composites subclass this class, so they are imported when they are first needed.
@@ -79,8 +78,15 @@ def basis_terms(basis: AbstractBasis, names: tuple[str, ...], extra_names: tuple
         The names of the inputs and of time, which a basis reaches by name only.
     """
     require_basis(basis)
-    build = _cached_terms if basis._is_frozen else _cached_terms.__wrapped__
+    build = _cached_terms if keeps_its_terms(basis) else _cached_terms.__wrapped__
     return build(basis, tuple(names), tuple(extra_names))
+
+
+def keeps_its_terms(option: object) -> bool:
+    """False for a basis, or a dict of them, that holds a user's own class which might be changed in place."""
+    if isinstance(option, Mapping):
+        return all(map(keeps_its_terms, option.values()))
+    return not isinstance(option, AbstractBasis) or option._is_frozen
 
 
 @lru_cache(maxsize=64)

@@ -5,10 +5,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sympy import Expr, Symbol
 
-from geomsindy.arrays import lists_states, plain_array, require_axis, snapshot_axis
+from geomsindy.arrays import Floats, lists_states, plain_array, require_axis, snapshot_axis
 from geomsindy.bases.base import AbstractBasis, basis_terms
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.printing import format_term
@@ -17,9 +16,7 @@ if TYPE_CHECKING:
     from geomsindy.jit.evaluator import Evaluator
 
 
-def evaluate(
-    data: Any, basis: AbstractBasis, *, axis: int | None = None, names: Sequence[str] | None = None
-) -> NDArray[np.float64]:
+def evaluate(data: Any, basis: AbstractBasis, *, axis: int | None = None, names: Sequence[str] | None = None) -> Floats:
     """The matrix Θ of every term of `basis` on every snapshot.
 
     Parameters
@@ -56,7 +53,7 @@ def evaluate(
     return values.T
 
 
-def require_finite(values: NDArray[np.float64], terms: Sequence[Expr], first_sample: int = 0) -> None:
+def require_finite(values: Floats, terms: Sequence[Expr], first_sample: int = 0) -> None:
     """Raise a ValueError that names the term and the sample of the first NaN or inf.
 
     Parameters
@@ -85,7 +82,7 @@ def _evaluator(terms: tuple[Expr, ...], names: tuple[str, ...]) -> "Evaluator":
     return compile_evaluator(graph, [graph.node(term) for term in terms])
 
 
-def _snapshots(data: Any, axis: int | None) -> NDArray[np.float64]:
+def _snapshots(data: Any, axis: int | None) -> Floats:
     """`data` as a (d, n) float64 array."""
     require_axis(axis)
     array = plain_array(data, "data")

@@ -49,8 +49,8 @@ class OpenBasis(BuiltInBasis):
 
     def terms(self, state: Sequence[Symbol]) -> list[Expr]:
         raise TypeError(
-            "OpenBasis stands for a search, and has no list of terms. Give it as the basis of SINDy or "
-            "HamiltonianSINDy on TrajectoryData or TrainingData, alone or joined to others with +."
+            "OpenBasis stands for a search, and has no list of terms. Give it as the basis of SINDy, or of "
+            "HamiltonianSINDy without poisson, on TrajectoryData or TrainingData, alone or joined to others with +."
         )
 
 

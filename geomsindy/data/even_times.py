@@ -1,7 +1,8 @@
 """Recovering a regular time grid from stamps that were rounded, such as float64 seconds near 1.7e9."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from geomsindy.arrays import Floats, Indices
 
 # Storing a stamp errs by half a unit of rounding, and computing it as start + k * step by up to one more.
 _TOLERANCE = 1.5
@@ -15,7 +16,7 @@ _NEGLIGIBLE = 1e-9
 _MAX_SEPARATE_RUNS = 1000
 
 
-def regular_elapsed(elapsed: NDArray[np.float64], run_starts: NDArray[np.intp], rounding: float) -> NDArray[np.float64]:
+def regular_elapsed(elapsed: Floats, run_starts: Indices, rounding: float) -> Floats:
     """Whole multiples of one step if `elapsed` equals them to within `rounding`; otherwise `elapsed` itself.
 
     Frames may be missing from the grid, and each run may have its own.
@@ -32,7 +33,7 @@ def regular_elapsed(elapsed: NDArray[np.float64], run_starts: NDArray[np.intp], 
     return np.concatenate([regular_elapsed(run, np.array([0, len(run)]), rounding) for run in runs])
 
 
-def even_step(elapsed: NDArray[np.float64], run_starts: NDArray[np.intp]) -> float | None:
+def even_step(elapsed: Floats, run_starts: Indices) -> float | None:
     """The step between all consecutive samples, or None if it varies."""
     gaps = _gaps(elapsed, run_starts)
     if np.ptp(gaps) > 2 * _TOLERANCE * (_NEGLIGIBLE * gaps[0] + np.spacing(elapsed.max())):
@@ -40,13 +41,11 @@ def even_step(elapsed: NDArray[np.float64], run_starts: NDArray[np.intp]) -> flo
     return _round_step(float(gaps.mean()), 4 * np.finfo(float).eps)
 
 
-def _gaps(elapsed: NDArray[np.float64], run_starts: NDArray[np.intp]) -> NDArray[np.float64]:
+def _gaps(elapsed: Floats, run_starts: Indices) -> Floats:
     return np.delete(np.diff(elapsed), run_starts[1:-1] - 1)
 
 
-def _common_grid(
-    elapsed: NDArray[np.float64], run_starts: NDArray[np.intp], gaps: NDArray[np.float64], rounding: float
-) -> NDArray[np.float64] | None:
+def _common_grid(elapsed: Floats, run_starts: Indices, gaps: Floats, rounding: float) -> Floats | None:
     step = gaps[gaps <= gaps.min() + _TOLERANCE * rounding].mean()
     reach = 1
     while reach * step < gaps.max():
@@ -57,7 +56,7 @@ def _common_grid(
     ticks = np.cumsum(np.rint(np.diff(elapsed, prepend=0.0) / step))
     ticks -= np.repeat(ticks[starts], lengths)
 
-    def centred(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def centred(values: Floats) -> Floats:
         return values - np.repeat(np.add.reduceat(values, starts) / lengths, lengths)
 
     # Least squares with an offset for each run, since its first stamp is rounded like the others.

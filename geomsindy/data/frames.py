@@ -1,13 +1,14 @@
 """A pandas or Polars frame as runs of samples. Neither library is imported."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geomsindy.arrays import plain_array
+from geomsindy.arrays import Indices, Mask, plain_array
+from geomsindy.checks import one_or_many
 from geomsindy.data.inputs import named_inputs, read_input
 from geomsindy.data.recording import Recording, offsets
 from geomsindy.data.stamps import read_stamps
@@ -26,9 +27,9 @@ def read_frame(frame: Any, time: Any, columns: Any, run: Any, inputs: Any) -> Re
     reader = _ColumnReader(frame)
     stamps = read_stamps(reader.take(time, "time"), f"The time column {time!r}" if isinstance(time, str) else "time")
     run_labels = [plain_array(reader.take(source, "run"), "run") for source in reader.sources(run)]
-    sources = inputs if inputs is None or is_frame(inputs) else {str(label): label for label in _listed(inputs)}
+    sources = inputs if inputs is None or is_frame(inputs) else {str(label): label for label in one_or_many(inputs)}
     drives = {name: reader.take(source, "inputs") for name, source in named_inputs(sources).items()}
-    table = read_columns(frame, reader.rest() if columns is None else reader.checked(_listed(columns)))
+    table = read_columns(frame, reader.rest() if columns is None else reader.checked(one_or_many(columns)))
 
     count = table.values.shape[1]
     times = [stamps.values] if stamps.values.ndim else []
@@ -112,16 +113,12 @@ class _ColumnReader:
         )
 
 
-def _listed(labels: Any) -> list[Any]:
-    return list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
-
-
-def _missing(column: NDArray[Any]) -> NDArray[np.bool_]:
+def _missing(column: NDArray[Any]) -> Mask:
     nan = column != column
     return nan | np.equal(column, np.array(None)) if column.dtype == object else nan
 
 
-def _run_numbers(columns: list[NDArray[Any]], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+def _run_numbers(columns: list[NDArray[Any]], rows: Indices) -> Indices:
     """The run of each of `rows`, numbered from 0 in the order in which their labels first appear."""
     if not columns:
         return np.zeros_like(rows)

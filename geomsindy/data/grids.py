@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from geomsindy.arrays import Floats, real_array
-from geomsindy.checks import is_list
+from geomsindy.checks import one_or_many
 from geomsindy.data.arrays import split_unit
 from geomsindy.data.names import checked_name, require_distinct
 from geomsindy.data.problem import IdentificationProblem
@@ -167,7 +167,7 @@ def _named(items: Any, label: str, example: str) -> dict[str, Any]:
 def _listed(names: Any, label: str) -> tuple[str, ...]:
     if isinstance(names, bool):
         raise TypeError(f'{label} must be a list of names, such as ["x"], not {names}.')
-    return tuple(map(checked_name, names if is_list(names) or isinstance(names, set) else [names]))
+    return tuple(map(checked_name, one_or_many(names)))
 
 
 def _require_shape(name: str, shape: tuple[int, ...], sizes: Mapping[str, int | None]) -> None:

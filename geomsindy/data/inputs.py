@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from geomsindy.arrays import real_array
+from geomsindy.arrays import Floats, Indices, real_array
 from geomsindy.data.arrays import is_vector, split_unit
 from geomsindy.data.names import checked_name
 from geomsindy.data.tables import column_labels, is_frame
@@ -37,9 +37,7 @@ def read_input(value: Any, name: str, length: int) -> tuple[Any, Any]:
     return samples, unit
 
 
-def without_gaps(
-    inputs: Mapping[str, NDArray[Any]], elapsed: NDArray[np.float64], run_starts: NDArray[np.intp]
-) -> dict[str, NDArray[np.float64]]:
+def without_gaps(inputs: Mapping[str, NDArray[Any]], elapsed: Floats, run_starts: Indices) -> dict[str, Floats]:
     """Float64 copies of `inputs`, with NaN interpolated linearly within each run and held level at its ends."""
     filled = {name: np.array(samples, dtype=np.float64) for name, samples in inputs.items()}
     for name, samples in filled.items():

@@ -2,17 +2,19 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from geomsindy.checks import is_list, one_or_many
 
 
 def checked_names(names: Any, dimension: int) -> tuple[str, ...] | None:
     """`names` as a tuple of `dimension` distinct strings. One string is one name."""
     if names is None:
         return None
-    if isinstance(names, Set) or not isinstance(names, Iterable):
+    if not (is_list(names) or isinstance(names, str | Mapping)):
         raise TypeError(f"names must be a list of strings in the order of the variables, not {names!r}.")
-    checked = tuple(map(checked_name, [names] if isinstance(names, str) else names))
+    checked = tuple(map(checked_name, one_or_many(names)))
     if len(checked) != dimension:
         raise ValueError(
             f"names has {len(checked)} entries, {list(checked)}, but the data has {dimension} variables. "

@@ -11,7 +11,7 @@ from geomsindy.data.units import full_turn
 
 
 class IdentificationProblem(Printable, ABC):
-    """Base class of the data that `identify` takes: `TrainingData` and `TrajectoryData`.
+    """Base class of the data that `identify` takes: `TrainingData`, `TrajectoryData` and `GridData`.
 
     Attributes
     ----------

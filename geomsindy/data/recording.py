@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from geomsindy.arrays import Indices, Mask
 from geomsindy.data.stamps import Stamps
 from geomsindy.data.tables import Table
 
@@ -31,7 +32,7 @@ class Recording:
 
     table: Table
     stamps: Stamps
-    run_starts: NDArray[np.intp]
+    run_starts: Indices
     inputs: dict[str, tuple[NDArray[Any], Any]] = field(default_factory=dict)
     describe: Callable[[int], str] | None = None
 
@@ -43,7 +44,7 @@ class Recording:
         place = f"sample {sample - self.run_starts[run]}"
         return f"{place} of run {run}" if len(self.run_starts) > 2 else place
 
-    def usable_runs(self, names: Sequence[str]) -> NDArray[np.bool_]:
+    def usable_runs(self, names: Sequence[str]) -> Mask:
         """Which runs have two measured samples. Raises unless the variables, called `names`, describe some motion."""
         lengths = np.diff(self.run_starts)
         if lengths.max() < 2:
@@ -71,6 +72,6 @@ class Recording:
         return usable
 
 
-def offsets(lengths: Any) -> NDArray[np.intp]:
+def offsets(lengths: Any) -> Indices:
     """The (R + 1,) offsets of runs with the given lengths."""
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.intp)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geomsindy.arrays import first_text, plain_array, real_array
+from geomsindy.arrays import Floats, Indices, first_text, plain_array, real_array
 from geomsindy.data.arrays import split_unit
 from geomsindy.data.even_times import regular_elapsed
 
@@ -60,14 +60,12 @@ def read_step(stamps: Stamps, label: str) -> float:
     return step
 
 
-def stepped_times(step: float, run_starts: NDArray[np.intp]) -> NDArray[np.float64]:
+def stepped_times(step: float, run_starts: Indices) -> Floats:
     """Times from 0 in each run, `step` apart."""
     return step * (np.arange(run_starts[-1]) - np.repeat(run_starts[:-1], np.diff(run_starts)))
 
 
-def stamped_times(
-    stamps: NDArray[Any], run_starts: NDArray[np.intp], locate: Callable[[int], str]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def stamped_times(stamps: NDArray[Any], run_starts: Indices, locate: Callable[[int], str]) -> tuple[Floats, Floats]:
     """Check the stamps of all runs, and return their times and the time elapsed in each run, both (N,).
 
     `locate` says where a sample is in the user's data.
@@ -94,7 +92,7 @@ def joined_stamps(runs: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return np.concatenate(runs)
 
 
-def _since(earlier: NDArray[Any], stamps: NDArray[Any]) -> NDArray[np.float64]:
+def _since(earlier: NDArray[Any], stamps: NDArray[Any]) -> Floats:
     """``stamps - earlier``, in seconds for a clock."""
     if stamps.dtype.kind in "fb":
         return np.subtract(stamps, earlier, dtype=np.promote_types(stamps.dtype, np.float64)).astype(np.float64)
@@ -106,7 +104,7 @@ def _since(earlier: NDArray[Any], stamps: NDArray[Any]) -> NDArray[np.float64]:
     return ticks / (_SECOND / tick) if tick < _SECOND else ticks * (tick / _SECOND)
 
 
-def _require_increasing(stamps: NDArray[Any], run_starts: NDArray[np.intp], locate: Callable[[int], str]) -> None:
+def _require_increasing(stamps: NDArray[Any], run_starts: Indices, locate: Callable[[int], str]) -> None:
     finite = np.isfinite(stamps)
     if not finite.all():
         sample = int(finite.argmin())

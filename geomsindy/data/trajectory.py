@@ -1,13 +1,13 @@
 """Sampled trajectories."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from geomsindy.checks import either_spelling
+from geomsindy.arrays import Floats, Mask
+from geomsindy.checks import either_spelling, one_or_many
 from geomsindy.data.angles import require_not_degrees, unwrap
 from geomsindy.data.even_times import even_step
 from geomsindy.data.frames import read_frame
@@ -61,7 +61,7 @@ class TrajectoryData(IdentificationProblem):
         Whether the state also has the velocities, which were not measured.
     """
 
-    inputs: dict[str, NDArray[np.float64]]
+    inputs: dict[str, Floats]
 
     def __init__(
         self,
@@ -169,7 +169,7 @@ class TrajectoryData(IdentificationProblem):
         return cls.__new__(cls)._load(recording, names, angles, second_order, units)
 
     @property
-    def runs(self) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+    def runs(self) -> list[tuple[Floats, Floats]]:
         """The (n,) times and (n, d) states of each run, as views."""
         return [(self.times[a:b], self.states[a:b]) for a, b in pairwise(self.run_starts.tolist())]
 
@@ -205,8 +205,8 @@ class TrajectoryData(IdentificationProblem):
         spellings = [spelling[:width] for spelling in self._spellings()]
         others = {"t": recording.stamps.unit} | {name: unit for name, (_, unit) in recording.inputs.items()}
         self.units = collect_units(recording.table.units, others, units, spellings)
-        listed = angles if isinstance(angles, Iterable) and not isinstance(angles, str) else [angles]
-        self.angles = tuple(sorted({column_of(angle, spellings, "angles") for angle in listed if angle is not None}))
+        columns = {column_of(angle, spellings, "angles") for angle in one_or_many(angles) if angle is not None}
+        self.angles = tuple(sorted(columns))
         self.periods = tuple(angle_period(self.units.get(spellings[0][j]), spellings[0][j]) for j in self.angles)
         for column, period in zip(self.angles, self.periods, strict=True):
             name = spellings[0][column]
@@ -217,7 +217,7 @@ class TrajectoryData(IdentificationProblem):
             array.flags.writeable = False
         return self
 
-    def _load_samples(self, recording: Recording, usable: NDArray[np.bool_]) -> None:
+    def _load_samples(self, recording: Recording, usable: Mask) -> None:
         stamps, lengths = recording.stamps, np.diff(recording.run_starts)
         if stamps.values.ndim:
             times, elapsed = stamped_times(stamps.values, recording.run_starts, recording.locate)

@@ -175,12 +175,10 @@ class Doubts:
         """Note that the equations `rows` miss the data by `shares` of its size."""
         names = [f"{self._family.output_names[row]} ({percent(shares[row])})" for row in np.flatnonzero(rows)]
         unused = self._family.unused_inputs
-        hint = f" No term uses the inputs {unused}, which a basis reaches by name: CustomBasis({unused})." * bool(
-            unused
-        )
+        hint = f" No term uses the inputs {unused}, which a basis reaches by name: CustomBasis({unused})."
         self._messages.append(
             f"The library cannot explain the data: the residual of {listed(names)} {evidence}. "
-            f"Add the terms, inputs or variables that may be missing, or {also}.{hint}"
+            f"Add the terms, inputs or variables that may be missing, or {also}.{hint if unused else ''}"
         )
 
     def add_unconverged(self, remedy: str) -> None:

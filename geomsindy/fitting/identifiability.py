@@ -31,10 +31,8 @@ def check_constants(family: ModelFamily, constants: Constants, point: Point, noi
     joint = point.joint
     widening = max(_LEAST_NOISE / noise, 1.0)
     root = joint.covariance_root(np.ones(joint.size, dtype=bool)) * widening
-    errors, values = (
-        np.linalg.norm(root, axis=1),
-        np.append(point.parameters.constants, point.coefficients[point.members]),
-    )
+    errors = np.linalg.norm(root, axis=1)
+    values = np.append(point.parameters.constants, point.coefficients[point.members])
     labels = [*map(constants.label, range(count)), *map(family.label, point.members.tolist())]
     guesses = np.append(np.nan_to_num(constants.guess), values[count:] * bool(hidden))
 

@@ -4,11 +4,12 @@ from geomsindy.methods.base import SparsificationMethod, identify
 from geomsindy.methods.calibration import Calibration
 from geomsindy.methods.discrete import DiscreteSINDy
 from geomsindy.methods.fields import FieldResult
+from geomsindy.methods.flow_results import CalibrationResult, HamiltonianSINDyResult, SINDyResult
 from geomsindy.methods.hamiltonian import HamiltonianSINDy
 from geomsindy.methods.invariants import Invariants, InvariantsResult
-from geomsindy.methods.lagrangian import LagrangianSINDy, LagrangianSINDyResult
-from geomsindy.methods.maps import MapResult
-from geomsindy.methods.results import CalibrationResult, HamiltonianSINDyResult, SINDyResult
+from geomsindy.methods.lagrangian import LagrangianSINDy
+from geomsindy.methods.lagrangian_result import LagrangianSINDyResult
+from geomsindy.methods.map_result import MapResult
 from geomsindy.methods.sindy import SINDy
 
 __all__ = [

@@ -32,7 +32,7 @@ def identify(problem: Any, method: SparsificationMethod, *, solver: Any = None, 
     Parameters
     ----------
     problem
-        `TrainingData` or `TrajectoryData`.
+        `TrainingData`, `TrajectoryData` or `GridData`.
     method
         `SINDy`, `HamiltonianSINDy`, `Calibration` or another method.
     solver

@@ -1,5 +1,6 @@
 """The constants of a system whose equations are known."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,8 @@ from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.data.names import require_distinct
 from geomsindy.fitting.constants import Constants, Unknown
 from geomsindy.fitting.family import ModelFamily
+from geomsindy.methods.flow_results import CalibrationResult
 from geomsindy.methods.prior import parse_outputs, starts_by_run
-from geomsindy.methods.results import CalibrationResult
 from geomsindy.methods.structured import Data, StructuredMethod, drive_names, family_of
 from geomsindy.models.known import KnownSystem
 from geomsindy.structures import KnownStructure, Variables
@@ -86,9 +87,9 @@ class Calibration(StructuredMethod):
 
     def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> Any:
         names = self.system.names
-        if isinstance(problem, TrainingData) and problem.names and sorted(problem.names) == sorted(names):
-            order = [problem.names.index(name) for name in names] if problem.names != names else slice(None)
-            problem = TrainingData(problem.x[order], problem.xdot[order], axis=1, names=names, inputs=problem.inputs)
+        if isinstance(problem, TrainingData) and (own := problem.names or names) != names and set(own) == set(names):
+            order, problem = list(map(own.index, names)), copy.copy(problem)
+            problem.x, problem.xdot, problem.names = problem.x[order], problem.xdot[order], names
         return super().fit(problem, solver=solver, verbose=verbose)
 
     def variables(self, problem: Data) -> Variables:

@@ -1,4 +1,4 @@
-"""Sparse identification of a map, and the map that it finds."""
+"""Sparse identification of a map."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,15 +7,14 @@ from typing import Any, ClassVar
 from sympy import Symbol
 
 from geomsindy.bases import AbstractBasis
-from geomsindy.bases.base import require_basis
-from geomsindy.checks import NOTHING, FrozenMap, set_field, whole_number
+from geomsindy.checks import NOTHING, set_field, whole_number
 from geomsindy.data import TrajectoryData
 from geomsindy.data.names import require_distinct
 from geomsindy.fitting.constants import Unknown
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Prior, Settings
-from geomsindy.methods.maps import MapResult
+from geomsindy.methods.map_result import MapResult
 from geomsindy.methods.prior import read_unknowns
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import drive_names, family_of
@@ -72,18 +71,13 @@ class DiscreteSINDy(SparseMethod):
         constraints: Any = None,
         λ: float | None = None,
     ) -> None:
-        for each in basis.values() if isinstance(basis, Mapping) else [basis]:
-            require_basis(each)
-        set_field(self, "basis", FrozenMap(basis) if isinstance(basis, Mapping) else basis)
         set_field(self, "lags", whole_number(lags, "lags", least=1))
         if lags > _MOST_LAGS:
             raise ValueError(f"lags is {lags:,}, but may be at most {_MOST_LAGS}. Lower it, or thin the samples.")
         set_field(self, "unknowns", read_unknowns(unknowns))
         self._set_options(threshold, λ, nloops, fixed)
+        self._set_bases(basis)
         self._set_constraints(constraints, None)
-        for key in self.fixed:
-            if not (isinstance(key, tuple) and len(key) == 2):
-                raise ValueError(f'fixed has the key {key!r}, but a map needs (equation, term), as in ("x", "x_1").')
 
     def variables(self, problem: Any) -> Variables:
         if problem.timestep is None:

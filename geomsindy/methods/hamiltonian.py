@@ -10,6 +10,7 @@ from sympy import Symbol
 from geomsindy.bases import AbstractBasis, hamiltonian_basis
 from geomsindy.bases.base import require_basis
 from geomsindy.bases.custom import mentions
+from geomsindy.bases.open import split_open
 from geomsindy.checks import NOTHING, finite_number, set_field, whole_number
 from geomsindy.fitting.constants import Constants, Unknown
 from geomsindy.fitting.doubts import listed
@@ -17,8 +18,8 @@ from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.settings import Settings
 from geomsindy.integrators.methods import ImplicitMidpoint, IntegrationMethod
+from geomsindy.methods.flow_results import HamiltonianSINDyResult
 from geomsindy.methods.result import Result
-from geomsindy.methods.results import HamiltonianSINDyResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import Data, family_of
 from geomsindy.regression.solvers import Solver
@@ -140,6 +141,8 @@ class HamiltonianSINDy(SparseMethod):
         """Whether the state is positions and then momenta."""
         return self.poisson is None
 
+    _searches_forms = hamiltonian
+
     @property
     def issymplectic(self) -> bool:
         """Whether every model that it can find is symplectic, as it is without `forces` and `poisson`."""
@@ -171,14 +174,13 @@ class HamiltonianSINDy(SparseMethod):
         return result
 
     def _ignored_kinetic_terms(self, problem: Data) -> list[str]:
-        """The terms in unmeasured velocities, if the basis names one. A general family holds them unasked."""
+        """The terms in unmeasured velocities, from the bases that name one. A general family holds them unasked."""
         if not getattr(problem, "second_order", False):
             return []
         variables = self.variables(problem)
         velocities = [Symbol(velocity) for _, velocity in variables.velocities]
-        if not any(velocity.name in repr(self.basis) for velocity in velocities):
-            return []
-        terms = (term for term in variables.terms_of(self.basis) if term.has(*velocities))
+        naming = [part for part in split_open(self.basis)[1] if any(mentions(part, v.name) for v in velocities)]
+        terms = dict.fromkeys(term for part in naming for term in variables.terms_of(part) if term.has(*velocities))
         return [format_term(term) for term in terms if term.as_coeff_Mul()[1] not in [v**2 for v in velocities]]
 
     def family(self, variables: Variables) -> ModelFamily:

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
-from sympy import Expr, ImmutableMatrix, Symbol
+from sympy import Symbol
 
-from geomsindy.arrays import Floats
 from geomsindy.bases import AbstractBasis, LagrangianBasis
 from geomsindy.bases.base import require_basis
 from geomsindy.bases.custom import mentions
@@ -17,85 +15,13 @@ from geomsindy.fitting.constants import Constants, Unknown
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.outcome import Fit
 from geomsindy.fitting.within_bounds import within_bounds
-from geomsindy.integrators.field import VectorField
+from geomsindy.methods.lagrangian_result import LagrangianSINDyResult
 from geomsindy.methods.result import Result
-from geomsindy.methods.results import MechanicalResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import Data, family_of
-from geomsindy.models import HamiltonianSystem, LagrangianSystem
-from geomsindy.structures import Line, ScaleFreeStructure, Variables
+from geomsindy.structures import ScaleFreeStructure, Variables
 from geomsindy.structures.constraints import Constraint
 from geomsindy.structures.lagrangian import LagrangianStructure
-
-
-class LagrangianSINDyResult(MechanicalResult):
-    """The Lagrangian that `LagrangianSINDy` found. Its state is ``(q, q_dot)``, and `coefficients` is a vector."""
-
-    has_one_sum = True
-
-    @classmethod
-    def required_lines(cls, names: tuple[str, ...]) -> list[list[Line]]:
-        if len(names) % 2:
-            raise ValueError("the state has a velocity for each coordinate")
-        return [[Line("energy", "L")], [Line("force", name) for name in names[: len(names) // 2]]]
-
-    @property
-    def basis(self) -> Any:
-        """The basis that was searched."""
-        return self.method.basis or self.extras["basis"]
-
-    @cached_property
-    def lagrangian(self) -> Expr:
-        """The SymPy Lagrangian, at full precision."""
-        return self.expressions("energy")["L"]
-
-    @property
-    def mass_matrix(self) -> ImmutableMatrix:
-        """M = ∂²L/∂q̇², in SymPy."""
-        return self.system.mass_matrix
-
-    @cached_property
-    def equations(self) -> dict[str, Expr]:
-        """The SymPy right-hand side for each coordinate and velocity, with the mass matrix inverted."""
-        return self.system.equations
-
-    @cached_property
-    def system(self) -> LagrangianSystem:
-        """The same model as a `LagrangianSystem`."""
-        constants = None
-        if self._symbols is None:
-            self._require_one_model()
-        else:
-            names = [*(symbol.name for own in self._symbols.values() for symbol in own), *self.constants]
-            constants = dict(zip(names, self._flat(self.arrays, self.constants).tolist(), strict=True))
-        return _InOwnNames(self.names, self.lagrangian, self.expressions("force"), constants, self.input_names)
-
-    def momenta(self, x: Any, **options: Any) -> Floats:
-        """The momenta ∂L/∂q̇ at the states `x`, to start the system of `to_hamiltonian` from. See `predict`."""
-        return self.system.momenta(x, **options)
-
-    def to_hamiltonian(self) -> HamiltonianSystem:
-        """The same motion in the coordinates and their momenta, for `HODEProblem` and the symplectic methods."""
-        return self.system.to_hamiltonian()
-
-    @property
-    def _energy(self) -> Expr:
-        return self.system._energy
-
-    @cached_property
-    def _field(self) -> VectorField:
-        return self.system._field
-
-
-class _InOwnNames(LagrangianSystem):
-    """The data may name a velocity as it likes."""
-
-    def __init__(self, names: tuple[str, ...], lagrangian: Expr, forces: Any, constants: Any, inputs: Any) -> None:
-        self.names = names
-        super().__init__(lagrangian, names[: len(names) // 2], forces, constants, inputs=inputs)
-
-    def _declare(self, names: tuple[str, ...], inputs: Any, constants: Any) -> None:
-        super()._declare(self.names, inputs, constants)
 
 
 @dataclass(frozen=True, init=False)

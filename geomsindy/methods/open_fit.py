@@ -15,7 +15,7 @@ from geomsindy.fitting.forms.rivals import Probe, polynomial_rival, rivals
 from geomsindy.fitting.forms.rows import deviance
 from geomsindy.fitting.forms.search import RIVAL_MARGIN
 from geomsindy.fitting.forms.weak_rows import INDEPENDENT_ERRORS, LEAST_NOISE
-from geomsindy.methods.closing import Closing
+from geomsindy.methods.closed_fits import ClosedFits
 from geomsindy.methods.result import Result
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import Data
@@ -41,27 +41,27 @@ class _Entry(NamedTuple):
 
 def fit_open(method: SparseMethod, problem: Data, solver: Any, verbose: bool | None) -> Result:
     """The result of `method`, which has an `OpenBasis`."""
-    closing = Closing(method, problem, solver, False)
-    bar = progress("Searching for the form", len(closing.bases) + 1, verbose)
+    closed = ClosedFits(method, problem, solver, False)
+    bar = progress("Searching for the form", len(closed.bases) + 1, verbose)
     # Most forms that are tried are wrong, and many overflow.
     with bar as advance, serial_blas(), np.errstate(all="ignore"):
-        search = closing.search()
+        search = closed.search()
         search.run(advance)
-        entries = _finalists(closing, search)
+        entries = _finalists(closed, search)
         criteria = _criteria(entries)
         (least, best), *others = sorted(zip(criteria, entries, strict=True), key=lambda pair: pair[0])
         near = [(e.result, own - least, e.price > best.price) for own, e in others if own - least < RIVAL_MARGIN]
         return _with_rivals(best.result, near, search) if near else best.result
 
 
-def _finalists(closing: Closing, search: OpenSearch) -> list[_Entry]:
+def _finalists(closed: ClosedFits, search: OpenSearch) -> list[_Entry]:
     """The full fits of the best forms, of polynomials unless they have no chance, and of the best forms' rivals."""
     entries: list[_Entry] = []
 
     def enter(found: Found, alone: bool = False) -> None:
         # Forms that blow up, or are singular between the samples, are out.
         with suppress(ValueError):
-            entry = _priced(*closing.fit(found, alone), search)
+            entry = _priced(*closed.fit(found, alone), search)
             if all(_terms(entry.result) != _terms(other.result) for other in entries):
                 entries.append(entry)
 
@@ -76,7 +76,7 @@ def _finalists(closing: Closing, search: OpenSearch) -> list[_Entry]:
     if plain is not None and plain.added != best.added:
         enter(plain)
     if not entries:
-        entries.append(_priced(*closing.fit(NOTHING_FOUND), search))
+        entries.append(_priced(*closed.fit(NOTHING_FOUND), search))
     # If the search was misled, so that polynomials win by far, its rivals are no better.
     if (criteria := _criteria(entries))[0] < min(criteria) + RIVAL_MARGIN:
         for rival in rivals(search):

@@ -7,7 +7,7 @@ import numpy as np
 from sympy import Expr, Symbol
 
 from geomsindy.bases.custom import UNKNOWN_NAME
-from geomsindy.checks import FrozenMap, finite_number, is_list
+from geomsindy.checks import FrozenMap, finite_number, is_list, one_or_many
 from geomsindy.data.names import checked_name
 from geomsindy.fitting.constants import Unknown
 from geomsindy.fitting.settings import Starts
@@ -17,8 +17,8 @@ from geomsindy.symbolic.parsing import parse_expression
 def read_unknowns(unknowns: Any) -> FrozenMap:
     """A dict of `Unknown`, from one or several names, or from a dict in which a number is a guess."""
     if not isinstance(unknowns, Mapping):
-        names = unknowns if is_list(unknowns) else [] if unknowns is None else [unknowns]
-        unknowns = dict.fromkeys(sorted(unknowns, key=str) if isinstance(unknowns, set) else names, Unknown())
+        names = [] if unknowns is None else one_or_many(unknowns)
+        unknowns = dict.fromkeys(names if is_list(unknowns) else sorted(names, key=str), Unknown())
     return FrozenMap(
         (checked_name(name), each if isinstance(each, Unknown) else Unknown(each)) for name, each in unknowns.items()
     )
@@ -26,10 +26,11 @@ def read_unknowns(unknowns: Any) -> FrozenMap:
 
 def read_outputs(outputs: Any) -> FrozenMap:
     """The text or expression that each column measures. It is parsed once the variables are known."""
-    for name, output in _items(outputs, "outputs", '{"y": "gain*x + offset"}'):
+    items = _items(outputs, "outputs", '{"y": "gain*x + offset"}')
+    for name, output in items:
         if not isinstance(output, str | Expr):
             raise TypeError(f"outputs[{name!r}] must be text or a SymPy expression, not {output!r:.80}.")
-    return FrozenMap(_items(outputs, "outputs", ""))
+    return FrozenMap(items)
 
 
 def read_starts(starts: Any) -> FrozenMap:

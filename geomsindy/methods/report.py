@@ -11,15 +11,15 @@ from sympy import Expr, Symbol
 
 from geomsindy.arrays import Floats, frame_of
 from geomsindy.console import printable
+from geomsindy.fitting.doubts import listed, percent
 from geomsindy.fitting.outcome import Diagnostics
-from geomsindy.symbolic.latex_names import latex_prose
+from geomsindy.symbolic.latex_names import latex_name, latex_prose
 from geomsindy.symbolic.printing import (
     format_expression,
     format_number,
     format_sum,
     format_term,
     latex_expression,
-    latex_name,
     latex_sum,
 )
 
@@ -39,8 +39,7 @@ SIDES = {
 _TEXT_WIDTH = 110
 # Mathematics is not wrapped, and must fit a notebook's cell.
 _NOTEBOOK_WIDTH = 90
-# A remark lists no more variables or runs than this.
-_MOST_LISTED = 8
+_MOST_RUNS = 8
 
 
 class Sum(NamedTuple):
@@ -171,11 +170,11 @@ def remarks(diagnostics: Diagnostics) -> list[str]:
     """Two paragraphs on the quality of the fit, and one for each doubt."""
     count, levels = diagnostics.outliers, diagnostics.noise
     outliers = f", {count:,} outlier{'s' * (count > 1)} left out" if count else ""
-    noise = _listed([f"{_name(name)} {level:.2g}" for name, level in levels.items() if not math.isnan(level)])
-    missed = f"{_percent(diagnostics.model_error)} of the rates" if diagnostics.model_error else "none found"
+    noise = listed([f"{_name(name)} {level:.2g}" for name, level in levels.items() if not math.isnan(level)])
+    missed = f"{percent(diagnostics.model_error)} of the rates" if diagnostics.model_error else "none found"
     horizon = "" if diagnostics.horizon is None else f" Horizon: {diagnostics.horizon:.4g}."
     paragraphs = [
-        f"Residual {_percent(diagnostics.error)} on {diagnostics.samples_used:,} samples{outliers}.",
+        f"Residual {percent(diagnostics.error)} on {diagnostics.samples_used:,} samples{outliers}.",
         f"Noise: {noise or 'unknown'}. Model error: {missed}.{horizon}",
     ]
     if units := ", ".join(f"{name} in {unit}" for name, unit in diagnostics.angle_units.items()):
@@ -190,19 +189,10 @@ def start_remarks(starts: Mapping[str, Floats]) -> list[str]:
     runs = list(zip(*starts.values(), strict=True))
     return [
         f"Start{f' of run {run}' * (len(runs) > 1)}: "
-        + _listed([f"{_name(name)} {format_number(value)}" for name, value in zip(starts, state, strict=True)])
+        + listed([f"{_name(name)} {format_number(value)}" for name, value in zip(starts, state, strict=True)])
         + "."
-        for run, state in enumerate(runs[:_MOST_LISTED])
+        for run, state in enumerate(runs[:_MOST_RUNS])
     ]
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.0f}%" if 0.1 <= share < 100 else f"{100 * share:.2g}%"
-
-
-def _listed(items: list[str]) -> str:
-    more = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + f" and {more:,} more" * (more > 0)
 
 
 def _wrapped(paragraphs: Sequence[str], width: int) -> list[str]:

@@ -11,6 +11,7 @@ from sympy import Add, Expr, Float, Symbol, Tuple
 from geomsindy.arrays import Floats
 from geomsindy.checks import finite_number, whole_number
 from geomsindy.console import Printable
+from geomsindy.errors import warn_of
 from geomsindy.fitting.constants import Constants
 from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.integrators.drives import Hold
@@ -242,7 +243,12 @@ class Result(Printable):
         return self.lazy_correlations
 
     def _known_correlations(self) -> uncertainty.Blocks:
-        return uncertainty.unknown_correlations() if self.correlations is None else self.correlations
+        if self.correlations is None:
+            warn_of(
+                "This model's file holds no correlations, since it is in format 1 or they were too many. Its numbers "
+                "are taken to be independent, which can overstate the spread of a prediction. Fit it again to get them."
+            )
+        return self.correlations or ()
 
     def _first(self, arrays: tuple[Floats, ...]) -> Floats:
         return np.zeros(0) if not arrays else arrays[0][:, 0] if self.has_one_sum else arrays[0]
@@ -280,16 +286,13 @@ class Result(Printable):
     def _with_numbers(self, numbers: Floats) -> Self:
         """The inverse of `_flat`."""
         sizes: list[Any] = [*map(np.count_nonzero, self.arrays), *map(np.size, self.constants.values())]
-        parts, unknowns = (
-            iter(np.split(numbers, np.cumsum(sizes, dtype=np.intp))),
-            getattr(self.method, "unknowns", None),
-        )
+        parts = iter(np.split(numbers, np.cumsum(sizes, dtype=np.intp)))
         arrays, constants = tuple(map(np.zeros_like, self.arrays)), {}
         for array, own in zip(arrays, self.arrays, strict=True):
             array.T[own.T != 0] = next(parts)
         for (name, value), part in zip(self.constants.items(), parts, strict=False):
-            if name in (unknowns or ()) and np.any(self.constant_errors[name]):
-                part = part.clip(*unknowns[name].bounds)  # type: ignore[index]
+            if np.any(self.constant_errors[name]) and name in self.method.unknowns:
+                part = part.clip(*self.method.unknowns[name].bounds)
             constants[name] = part if np.ndim(value) else float(part[0])
         return replace(self, arrays=arrays, constants=constants, lazy_alternatives=())
 

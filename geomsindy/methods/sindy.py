@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from geomsindy.bases import AbstractBasis
-from geomsindy.bases.base import require_basis
 from geomsindy.bases.open import OpenBasis
-from geomsindy.checks import NOTHING, FrozenMap, set_field
+from geomsindy.checks import NOTHING
 from geomsindy.data import GridData
 from geomsindy.fitting.constants import Unknown
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.methods.fields import fit_grid
+from geomsindy.methods.flow_results import SINDyResult
 from geomsindy.methods.result import Result
-from geomsindy.methods.results import SINDyResult
 from geomsindy.methods.sparse import SparseMethod
 from geomsindy.methods.structured import family_of
 from geomsindy.structures import GeneralStructure, Variables
@@ -60,7 +59,7 @@ class SINDy(SparseMethod):
     description = "Sparse identification of nonlinear dynamics"
     reference = "Brunton, Proctor and Kutz, PNAS 113 (2016) 3932"
     hamiltonian = issymplectic = isenergypreserving = isimplicit = False
-    isexplicit = True
+    isexplicit = _searches_forms = True
 
     def __init__(
         self,
@@ -76,20 +75,14 @@ class SINDy(SparseMethod):
         conserved: Sequence[Any] | None = None,
         λ: float | None = None,
     ) -> None:
-        basis = OpenBasis() if basis is None else basis
-        for each in basis.values() if isinstance(basis, Mapping) else [basis]:
-            require_basis(each)
-        set_field(self, "basis", FrozenMap(basis) if isinstance(basis, Mapping) else basis)
         self._set_prior(unknowns, outputs, starts)
         self._set_constraints(constraints, conserved)
         self._set_options(threshold, λ, nloops, fixed)
-        for key in self.fixed:
-            if not (isinstance(key, tuple) and len(key) == 2):
-                raise ValueError(f'fixed has the key {key!r}, but SINDy needs (equation, term), as in ("y", "sin(x)").')
+        self._set_bases(OpenBasis() if basis is None else basis)
 
     def fit(self, problem: Any, *, solver: Any, verbose: bool | None) -> Result:
         if isinstance(problem, GridData):
-            return fit_grid(self, problem, solver, verbose)
+            return self._with_threshold_checked(fit_grid(self, problem, solver, verbose))
         return super().fit(problem, solver=solver, verbose=verbose)
 
     def family(self, variables: Variables) -> ModelFamily:

@@ -1,17 +1,20 @@
 """What the methods that select terms share: their options, and the states that the data and the options imply."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sympy import Expr
 
+from geomsindy.bases.base import require_basis
 from geomsindy.bases.open import is_open
-from geomsindy.checks import NOTHING, FrozenMap, finite_number, is_list, set_field, whole_number
+from geomsindy.checks import NOTHING, FrozenMap, either_spelling, finite_number, is_list, set_field, whole_number
 from geomsindy.data import TrajectoryData
 from geomsindy.data.names import require_distinct
 from geomsindy.fitting.constants import Constants, Parameters
 from geomsindy.fitting.constraints import constrained
+from geomsindy.fitting.doubts import listed
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.settings import Settings
 from geomsindy.methods.prior import parse_outputs
@@ -20,7 +23,12 @@ from geomsindy.methods.structured import Data, StructuredMethod, drive_names
 from geomsindy.regression.solvers import Solver
 from geomsindy.structures import Candidate, Variables
 from geomsindy.structures.constraints import Constraint
+from geomsindy.structures.general import require_equation_and_term
 from geomsindy.symbolic.parsing import parse_expression
+from geomsindy.symbolic.printing import format_term
+
+# The automatic choice would keep no term that is within this many standard errors of zero.
+_SIGNIFICANT = 3.0
 
 
 class SparseMethod(StructuredMethod):
@@ -34,15 +42,17 @@ class SparseMethod(StructuredMethod):
     constraints: tuple[Constraint, ...] = ()
     conserved: tuple[str | Expr, ...] = ()
 
+    # Whether an `OpenBasis` may be among the bases.
+    _searches_forms: ClassVar[bool] = False
     # The coefficients that a search over forms found, from which the fit begins.
     _first_terms: Mapping[Candidate, float] = NOTHING
 
     def fit(self, problem: Data, *, solver: Any, verbose: bool | None) -> Result:
-        if not is_open(self.basis):
-            return super().fit(problem, solver=solver, verbose=verbose)
+        if not (self._searches_forms and is_open(self.basis)):
+            return self._with_threshold_checked(super().fit(problem, solver=solver, verbose=verbose))
         from geomsindy.methods.open_fit import fit_open
 
-        return fit_open(self, problem, solver, verbose)
+        return self._with_threshold_checked(fit_open(self, problem, solver, verbose))
 
     def variables(self, problem: Data) -> Variables:
         second_order = isinstance(problem, TrajectoryData) and problem.second_order
@@ -59,6 +69,24 @@ class SparseMethod(StructuredMethod):
         plain = names == columns and not self.outputs
         outputs = () if plain else parse_outputs(columns, self.outputs, names, drives + constants)
         return Variables(names, drives, constants, velocities, outputs)
+
+    def _with_threshold_checked(self, result: Result) -> Result:
+        """`result`, with a doubt if it has no other and noise alone may have carried terms over the threshold."""
+        if not self.threshold or result.diagnostics.warnings:
+            return result
+        weak = [
+            f"{format_term(term, line.names)} in {line.label}"
+            for line in result.sums
+            for term, value, error in zip(line.terms, line.coefficients, line.standard_errors, strict=True)
+            if self.threshold <= abs(value) < _SIGNIFICANT * error
+        ]
+        if weak:
+            doubt = (
+                f"The threshold kept terms that the data cannot tell from zero: {listed(weak)}. "
+                "Raise the threshold, or leave it out so that terms are chosen by their significance."
+            )
+            result.diagnostics = replace(result.diagnostics, warnings=(doubt,))
+        return result
 
     def _measured_states(self, columns: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
         """Each column, or if it has an output, the names in that which are none of the `others`."""
@@ -92,6 +120,14 @@ class SparseMethod(StructuredMethod):
     def _constrained(self, family: ModelFamily) -> ModelFamily:
         return constrained(family, self.constraints, self.conserved) if self.constraints or self.conserved else family
 
+    def _set_bases(self, basis: Any) -> None:
+        """Take a basis for all equations or one for each, by which `fixed` must then be keyed."""
+        for each in basis.values() if isinstance(basis, Mapping) else [basis]:
+            require_basis(each)
+        set_field(self, "basis", FrozenMap(basis) if isinstance(basis, Mapping) else basis)
+        for key in self.fixed:
+            require_equation_and_term(key, "fixed")
+
     def _set_constraints(self, constraints: Any, conserved: Any) -> None:
         options = (
             ("constraints", constraints, Constraint, "Constraint({...}, low=0)"),
@@ -107,9 +143,7 @@ class SparseMethod(StructuredMethod):
         return Settings(self.threshold, self.nloops, solver, verbose=verbose)
 
     def _set_options(self, threshold: Any, λ: Any, nloops: Any, fixed: Any) -> None:
-        if threshold is not None and λ is not None:
-            raise TypeError("threshold and λ are two spellings of one option. Give only one.")
-        threshold = λ if threshold is None else threshold
+        threshold = either_spelling(threshold=threshold, λ=λ)
         if threshold is not None and (threshold := finite_number(threshold, "threshold")) < 0:
             raise ValueError(f"threshold is {threshold}, but cannot be negative. Leave it out to choose automatically.")
         if not isinstance(fixed, Mapping | None):

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from geomsindy.arrays import Floats
+from geomsindy.bases.base import keeps_its_terms
 from geomsindy.checks import set_field
 from geomsindy.data import TrainingData, TrajectoryData
 from geomsindy.fitting.constants import Constants, Parameters, Unknown
@@ -133,12 +134,9 @@ def drive_names(problem: Data, states: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def family_of(structure: Callable[..., Structure], *arguments: Any) -> ModelFamily:
-    """The family of ``structure(*arguments)``. It is kept, and with it the machine code."""
-    try:
-        hash(arguments)
-    except TypeError:  # a user's own basis class that is not frozen
-        return ModelFamily(structure(*arguments))
-    return _kept_family(structure, *arguments)
+    """The family of ``structure(*arguments)``. It is kept with its machine code, unless a basis could change."""
+    build = _kept_family if all(map(keeps_its_terms, arguments)) else _kept_family.__wrapped__
+    return build(structure, *arguments)
 
 
 @lru_cache(maxsize=32)

@@ -1,13 +1,11 @@
 """The covariance of a result's numbers, kept as standard errors and independent blocks of correlations."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from geomsindy.arrays import Floats, Indices
-from geomsindy.errors import IdentificationWarning
 from geomsindy.fitting.constants import Constants
 from geomsindy.fitting.outcome import CovarianceBlock, Fit
 from geomsindy.regression.dense import column_lengths, triangular_factor
@@ -45,17 +43,6 @@ def renumbered(blocks: Blocks, places: Indices) -> Blocks:
                 CovarianceBlock(places[members[kept]], np.pad(factor, [(0, 0), (0, len(kept) - factor.shape[1])]))
             )
     return tuple(found)
-
-
-def unknown_correlations() -> Blocks:
-    """None, with a warning."""
-    warnings.warn(
-        "This model's file holds no correlations, since it is in format 1 or they were too many. Its numbers are taken "
-        "to be independent, which can overstate the spread of a prediction. Fit it again to get them.",
-        IdentificationWarning,
-        stacklevel=4,
-    )
-    return ()
 
 
 def covariance(blocks: Blocks, errors: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -10,13 +10,14 @@ import numpy as np
 import sympy
 from sympy import Expr, Symbol
 
-from geomsindy.checks import real_numbers
+from geomsindy.checks import is_list, real_numbers
 from geomsindy.integrators.field import HamiltonField, Source, VectorField
 from geomsindy.models.model import Model
 from geomsindy.symbolic.delays import require_input_delays
+from geomsindy.symbolic.latex_names import latex_name
 from geomsindy.symbolic.parsing import parse_expression
 from geomsindy.symbolic.poisson import PoissonMatrix, hamilton_equations, read_poisson
-from geomsindy.symbolic.printing import expression_text, latex_expression, latex_name
+from geomsindy.symbolic.printing import expression_text, latex_expression
 from geomsindy.symbolic.sums import written_out
 
 _UNKNOWN_NAME = "Give a constant its value with constants={name: value}, or name a drive in inputs=[name]."
@@ -135,6 +136,12 @@ class KnownSystem(Model):
         if not np.isfinite(field.deferred[used]).all():
             raise ValueError(f"The system is singular at {self._constants}, as when a mass is 0. Use other values.")
 
+    def _text_of(self, expr: Expr) -> str:
+        return expression_text(expr, [*self._constants, *self.names])
+
+    def _latex_of(self, expr: Expr) -> str:
+        return latex_expression(expr, [*self._constants, *self.names])
+
     def _keywords_text(self) -> str:
         inputs = f", inputs={list(self.input_names)}" if self.input_names else ""
         return inputs + (f", constants={self._constants}" if self._constants else "")
@@ -175,12 +182,12 @@ class ODESystem(KnownSystem):
         self._define(sides, sides)
 
     def __repr__(self) -> str:
-        texts = {name: expression_text(side) for name, side in self.symbolic_equations.items()}
+        texts = {name: self._text_of(side) for name, side in self.symbolic_equations.items()}
         return f"ODESystem({texts!r}{self._keywords_text()})"
 
     def _repr_latex_(self) -> str:
         sides = self.symbolic_equations.items()
-        rows = [rf"\frac{{d}}{{dt}} {latex_name(x)} &= {latex_expression(f)}" for x, f in sides]
+        rows = [rf"\frac{{d}}{{dt}} {latex_name(x)} &= {self._latex_of(f)}" for x, f in sides]
         return self._latex(r"\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}")
 
 
@@ -250,18 +257,18 @@ class HamiltonianSystem(KnownSystem):
         half, rows = len(self.names) // 2, self.symbolic_poisson
         state = f"q={list(self.names[:half])}, p={list(self.names[half:])}"
         if rows:
-            state = f"{list(self.names)}, poisson={[list(map(expression_text, row)) for row in rows]}"
-        return f"HamiltonianSystem({expression_text(self.symbolic_hamiltonian)!r}, {state}{self._keywords_text()})"
+            state = f"{list(self.names)}, poisson={[list(map(self._text_of, row)) for row in rows]}"
+        return f"HamiltonianSystem({self._text_of(self.symbolic_hamiltonian)!r}, {state}{self._keywords_text()})"
 
     def _repr_latex_(self) -> str:
-        rows = r" \\ ".join(" & ".join(map(latex_expression, row)) for row in self.symbolic_poisson or ())
+        rows = r" \\ ".join(" & ".join(map(self._latex_of, row)) for row in self.symbolic_poisson or ())
         matrix = rows and rf", \quad B = \begin{{pmatrix}}{rows}\end{{pmatrix}}"
-        return self._latex(f"H = {latex_expression(self.symbolic_hamiltonian)}{matrix}")
+        return self._latex(f"H = {self._latex_of(self.symbolic_hamiltonian)}{matrix}")
 
 
 def read_names(names: Any, label: str) -> tuple[str, ...]:
     """One name or several, as text."""
-    items = list(names) if isinstance(names, Iterable) and not isinstance(names, str | Set) else [names]
+    items = list(names) if is_list(names) or isinstance(names, Mapping) else [names]
     if not all(isinstance(item, str | Symbol) and str(item).strip() for item in items):
         raise TypeError(f"The names in {label} must be an ordered list of non-empty strings or symbols, not {names!r}.")
     return tuple(map(str, items))

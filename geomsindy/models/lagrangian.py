@@ -17,7 +17,8 @@ from geomsindy.models.known import HamiltonianSystem, KnownSystem, read_names
 from geomsindy.symbolic.calculus import real_gradient
 from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.lagrange import EulerLagrange, MassFactors
-from geomsindy.symbolic.printing import expression_text, latex_expression, latex_name
+from geomsindy.symbolic.latex_names import latex_name
+from geomsindy.symbolic.printing import expression_text
 from geomsindy.symbolic.readback import expressions_of, written_size
 from geomsindy.symbolic.sums import written_out
 
@@ -150,13 +151,13 @@ class LagrangianSystem(KnownSystem):
         return sympy.Add(*terms) - written_out(self.symbolic_lagrangian)
 
     def __repr__(self) -> str:
-        texts = {name: expression_text(force) for name, force in self.symbolic_forces.items()}
+        texts = {name: self._text_of(force) for name, force in self.symbolic_forces.items()}
         rest = f"q={list(self._positions)}{f', forces={texts}' if texts else ''}{self._keywords_text()}"
-        return f"LagrangianSystem({expression_text(self.symbolic_lagrangian)!r}, {rest})"
+        return f"LagrangianSystem({self._text_of(self.symbolic_lagrangian)!r}, {rest})"
 
     def _repr_latex_(self) -> str:
-        forces = (rf", \quad F_{{{latex_name(q)}}} = {latex_expression(f)}" for q, f in self.symbolic_forces.items())
-        return self._latex(f"L = {latex_expression(self.symbolic_lagrangian)}{''.join(forces)}")
+        forces = (rf", \quad F_{{{latex_name(q)}}} = {self._latex_of(f)}" for q, f in self.symbolic_forces.items())
+        return self._latex(f"L = {self._latex_of(self.symbolic_lagrangian)}{''.join(forces)}")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from geomsindy.symbolic.poisson import PoissonMatrix
 
 # The factor of this many columns takes 1 GB with its working copies, and selecting on it takes minutes.
 MOST_COUPLED = 5000
+# Where a force and a term of H or L fit alike, the term keeps more structure.
+FORCE_OPERATIONS = 2.0
 
 
 def require_solvable(count: int) -> None:

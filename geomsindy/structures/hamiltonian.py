@@ -6,7 +6,7 @@ from typing import Any
 from sympy import Symbol
 
 from geomsindy.bases import AbstractBasis
-from geomsindy.structures.base import Candidate, Line, Structure, Table, require_solvable
+from geomsindy.structures.base import FORCE_OPERATIONS, Candidate, Line, Structure, Table, require_solvable
 from geomsindy.structures.variables import Variables
 from geomsindy.symbolic.angles import in_radians
 from geomsindy.symbolic.delays import delays_in
@@ -14,8 +14,6 @@ from geomsindy.symbolic.graph import Graph
 from geomsindy.symbolic.poisson import PoissonMatrix, hamilton_nodes, read_poisson
 
 ENERGY = Line("energy", "H")
-# Where a force and a potential fit alike, the potential keeps more structure.
-_FORCE_OPERATIONS = 2.0
 
 
 class HamiltonianStructure(Structure):
@@ -75,7 +73,7 @@ class HamiltonianStructure(Structure):
         return hamilton_nodes(graph, graph.node(candidate.term), len(self.variables.names), self.poisson).items()
 
     def extra_operations(self, candidate: Candidate) -> float:
-        return 0.0 if candidate.line == ENERGY else _FORCE_OPERATIONS
+        return 0.0 if candidate.line == ENERGY else FORCE_OPERATIONS
 
     def candidate_named(self, key: Any, label: str) -> Candidate:
         variables, (energy, forces) = self.variables, self.tables

@@ -8,7 +8,7 @@ from sympy import Expr, Symbol
 
 from geomsindy.bases import AbstractBasis
 from geomsindy.bases.state import State
-from geomsindy.structures.base import Candidate, Line, Structure, Table
+from geomsindy.structures.base import FORCE_OPERATIONS, Candidate, Line, Structure, Table
 from geomsindy.structures.variables import Variables
 from geomsindy.symbolic.calculus import real_gradient
 from geomsindy.symbolic.delays import delays_in
@@ -19,8 +19,6 @@ from geomsindy.symbolic.lagrange import EulerLagrange
 MOST_TERMS = 2000
 LAGRANGIAN = Line("energy", "L")
 _KINEMATICS = Candidate(sympy.S.One, Line("rate", "q"))
-# Where a force and a term of L fit alike, the term keeps more structure.
-_FORCE_OPERATIONS = 2.0
 # Two masses on springs move exactly as two that are coupled by their inertia do, and springs are the likelier.
 _COUPLING_OPERATIONS = 4.0
 
@@ -76,7 +74,7 @@ class LagrangianStructure(Structure):
 
     def extra_operations(self, candidate: Candidate) -> float:
         if candidate.line != LAGRANGIAN:
-            return _FORCE_OPERATIONS
+            return FORCE_OPERATIONS
         return _COUPLING_OPERATIONS * (
             candidate.term.is_Mul and len(candidate.term.free_symbols & self._velocities) > 1
         )

@@ -1,9 +1,10 @@
 """The names in a model, and the part that each plays."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from sympy import Expr, Symbol
 
@@ -83,6 +84,16 @@ class Variables:
         """The terms of `basis`, whose trigonometric functions take each angle in its own unit."""
         terms, turns = basis_terms(basis, self.names, self.extra_names), dict(self.turns)
         return tuple(dict.fromkeys(in_radians(term, turns) for term in terms)) if turns else terms
+
+    def basis_of_each(self, basis: AbstractBasis | Mapping[Any, AbstractBasis]) -> dict[str, AbstractBasis]:
+        """The basis of each state whose rate is no velocity, from one for all or a user's dict of them."""
+        sought = [name for name in self.names if name not in dict(self.velocities)]
+        if not isinstance(basis, Mapping):
+            return dict.fromkeys(sought, basis)
+        bases = {self.equation_named(key, "The dict of bases"): own for key, own in basis.items()}
+        if missing := [name for name in sought if name not in bases]:
+            raise ValueError(f"The dict of bases has none for {missing}. Give a basis for every variable's equation.")
+        return bases
 
     def term_named(self, terms: Sequence[Expr], key: str | Expr) -> Expr:
         """The one of `terms` that a user's `key` names, as the basis spells it or as results do."""

@@ -8,9 +8,9 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sympy import Add, Expr, Heaviside, Symbol
 
+from geomsindy.arrays import Floats
 from geomsindy.symbolic.deferred import Deferred, Number, number_at
 from geomsindy.symbolic.program import Operation, Program, operands
 from geomsindy.symbolic.sums import Summed
@@ -120,7 +120,7 @@ class Graph:
         """The indices of the inputs that `nodes` depend on."""
         return {node for node in self._reach(nodes) if node < len(self.symbols)}
 
-    def program(self, nodes: Sequence[int]) -> tuple[Program, NDArray[np.float64]]:
+    def program(self, nodes: Sequence[int]) -> tuple[Program, Floats]:
         """The operations that compute `nodes`, and the table of constants that they read."""
         position = self._reach(nodes)
         operations: list[Operation] = []

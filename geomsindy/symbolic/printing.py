@@ -12,17 +12,6 @@ from geomsindy.symbolic.latex_names import latex_name
 from geomsindy.symbolic.parsing import quote_name
 from geomsindy.symbolic.sums import Summed
 
-__all__ = [
-    "expression_text",
-    "format_expression",
-    "format_number",
-    "format_sum",
-    "format_term",
-    "latex_expression",
-    "latex_name",
-    "latex_sum",
-]
-
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _Rank = tuple[bool, bool, int, list[str | int]]
@@ -266,9 +255,9 @@ class _Source(_Text):
         return "/".join([numerator, *below])  # SymPy would multiply out a denominator 2*(x + y)
 
 
-def expression_text(expr: Expr) -> str:
+def expression_text(expr: Expr, names: Sequence[str] = ()) -> str:
     """Text that `parse_expression` reads back to `expr`, with every float64 exact."""
-    return _Source().expression(expr)
+    return _Source(names).expression(expr)
 
 
 def format_expression(expr: Expr, names: Sequence[str] = ()) -> str:

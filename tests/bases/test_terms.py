@@ -187,3 +187,7 @@ def test_a_huge_basis_is_refused_before_it_is_built(basis, dimension):
 def test_bad_input_names_its_cause(build, error, message):
     with pytest.raises(error, match=message):
         build()
+
+
+def test_an_even_power_of_an_absolute_value_is_the_plain_power():
+    assert len(gs.basis_functions(gs.CustomBasis(["abs(x - y)**2", "(y - x)**2"]), ["x", "y"])) == 1

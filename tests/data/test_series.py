@@ -163,3 +163,15 @@ def test_bad_input_names_its_cause(build, error, message):
 def test_each_run_may_have_its_own_constant_input():
     data = gs.TrajectoryData.from_series([np.ones((1, 4)), np.ones((1, 3))], 0.1, inputs={"k": [0.5, 2]})
     assert data.inputs["k"].tolist() == [0.5] * 4 + [2] * 3
+
+
+def test_runs_with_large_stamps_each_get_their_own_even_step():
+    steps, ticks = (0.001, 0.0013), np.arange(50)
+    data = gs.TrajectoryData.from_series([np.ones((50, 1))] * 2, [1.7e9 + step * ticks for step in steps])
+    assert np.diff(data.elapsed.reshape(2, 50)) == pytest.approx(np.outer(steps, np.ones(49)), rel=1e-6)
+
+
+def test_datetimes_in_several_zones_are_on_one_clock():
+    zones = [datetime.timezone(datetime.timedelta(hours=hours)) for hours in (0, 2, 1)]
+    stamps = [datetime.datetime(2024, 1, 1, hour, tzinfo=zone) for hour, zone in zip((0, 3, 3), zones, strict=True)]
+    assert gs.TrajectoryData.from_series([1.0, 2.0, 3.0], stamps).times.tolist() == [0, 3600, 7200]

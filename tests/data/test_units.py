@@ -57,3 +57,10 @@ def test_all_rates_share_one_unit_of_time_and_must_be_rates():
     assert_allclose(data.xdot, [X, X])
     with pytest.raises(ValueError, match="'w' is in kilogram, but its derivative"):
         gs.TrainingData(states, {"x": X * UNIT("m/s"), "w": X * UNIT("m/s")})
+
+
+def test_a_list_of_quantities_is_read_in_the_unit_of_the_first():
+
+    data = gs.TrajectoryData.from_series([1 * UNIT.m, 50 * UNIT.cm, 250 * UNIT.mm], 1.0, names="x")
+    assert data.states.ravel() == pytest.approx([1, 0.5, 0.25])
+    assert data.units == {"x": "meter"}

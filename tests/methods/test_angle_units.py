@@ -43,3 +43,11 @@ def test_states_and_inputs_that_carry_degrees():
     data = gs.TrainingData(a * degree, 3 * np.sin(np.radians(u - a)), names=["a"], inputs={"u": u * degree})
     result = gs.identify(data, gs.SINDy(gs.CustomBasis(["sin(u - a)", "cos(a/2)", "a"])))
     assert float(result.equations["a"].subs({sympy.Symbol("a"): 10, sympy.Symbol("u"): 40})) == pytest.approx(1.5)
+
+
+def test_a_calibration_to_rates_does_not_take_degrees_for_radians():
+    x = np.random.default_rng(0).uniform(-90, 90, (2, 50))
+    data = gs.TrainingData(x * pint.get_application_registry().degree, -np.sin(np.radians(x)), names=["b", "a"])
+    system = gs.ODESystem({"a": "-k*sin(a)", "b": "-k*sin(b)"}, constants={"k": 2.0})
+    with pytest.raises(ValueError, match="sines in radians"):
+        gs.identify(data, gs.Calibration(system))

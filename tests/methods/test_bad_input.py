@@ -8,6 +8,7 @@ import geomsindy as gs
 CUBIC = gs.CompoundBasis(polyorder=3)
 X = np.random.default_rng(0).standard_normal((2, 50))
 SNAPSHOTS = gs.TrainingData(X, -X, names=["x", "y"])
+SERIES = gs.TrajectoryData.from_series(X, 1, names=["x", "y"])
 POSITIONS = gs.TrajectoryData.from_series(np.cos(np.arange(50) / 5), 0.2, names=["x"], second_order=True)
 
 
@@ -45,6 +46,7 @@ def test_bad_options(build, error, message):
         (SNAPSHOTS, gs.HamiltonianSINDy(gs.PolynomialBasis(0)), "no term"),
         (SNAPSHOTS, gs.SINDy(gs.CompoundBasis(polyorder=400)), "50,000"),
         (SNAPSHOTS, gs.SINDy(gs.CompoundBasis(polyorder=110)), "5,000"),
+        (SERIES, gs.DiscreteSINDy(CUBIC, constraints=[gs.Constraint({"xy": 1}, high=0)]), r"\(equation, term\)"),
         (POSITIONS, gs.SINDy({"x": CUBIC}), "'x_dot'"),
         (POSITIONS, gs.HamiltonianSINDy(fixed={"x_dot**2": 2}), "unit masses"),
         (POSITIONS, gs.HamiltonianSINDy(integrator=gs.RK4()), "no velocities"),
@@ -74,3 +76,24 @@ def test_methods_are_immutable_values():
     assert {method, gs.SINDy({"x": gs.CompoundBasis(polyorder=3)}, fixed={("x", "x"): 1.0})} == {method}
     with pytest.raises(dataclasses.FrozenInstanceError):
         method.threshold = 0.1
+
+
+def test_a_basis_that_is_changed_between_fits_gives_its_new_terms():
+    class Power(gs.AbstractBasis):
+        power = 3
+
+        def terms(self, state):
+            return [x**self.power for x in state]
+
+    basis = Power()
+    gs.identify(gs.TrainingData(X, X**3), gs.SINDy({0: basis, 1: basis}))
+    basis.power = 1
+    assert gs.identify(gs.TrainingData(X, -X), gs.SINDy({0: basis, 1: basis})).coefficients == pytest.approx(-np.eye(2))
+
+
+def test_the_keys_of_a_dict_are_a_list_of_names():
+    system = gs.ODESystem({"y": "-k*y", "x": "-c*x"}, constants={"k": 2.0, "c": 3.0})
+    data = gs.TrainingData(X, -X * [[1], [5]], names={"x": 0, "y": 1}.keys())
+    assert gs.identify(data, gs.Calibration(system, system.constants.keys())).constants == pytest.approx(
+        {"k": 5, "c": 1}
+    )

@@ -164,3 +164,18 @@ def test_alternatives_bracket_the_chosen_model(make):
     assert min(errors[:3]) > 5 * result.error
     assert errors[3:] == pytest.approx([result.error] * 3, rel=0.01)
     np.testing.assert_allclose(result.alternatives[3].predict([1.0, 1.0]), result.predict([1.0, 1.0]), atol=0.02)
+
+
+def test_a_threshold_that_keeps_noise_among_rates_of_nearly_equal_states():
+    x = np.exp(-np.outer(np.linspace(0, 10, 200), [0.3, 0.302]))
+    data = gs.TrainingData(x, -0.3 * x + np.random.default_rng(1).normal(0, 0.01, x.shape), axis=0)
+    doubted(data, gs.SINDy(gs.PolynomialBasis(1), threshold=0.01), "cannot tell from zero")
+
+
+def test_a_threshold_that_keeps_noise_on_nearly_collinear_runs():
+    springs = gs.ODESystem({"a": "u", "b": "v", "u": "0.5*b - 1.5*a", "v": "0.5*a - 1.5*b"})
+    t, rng = np.linspace(0, 10, 300), np.random.default_rng(1)
+    runs = [springs.simulate([a, 1.02 * a, 0, 0], t) + rng.normal(0, 0.01, (300, 4)) for a in (1.0, 0.5)]
+    method = gs.SINDy(gs.CompoundBasis(polyorder=1), threshold=0.005)
+    result, _ = doubted(gs.TrajectoryData.from_series(runs, t), method, "cannot tell from zero")
+    assert result.nterms > 6

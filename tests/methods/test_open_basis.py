@@ -200,3 +200,21 @@ def test_laws_that_adding_the_most_promising_term_does_not_reach(test, title):
     (system,) = (each for each in UNSEEN if each.title == title)
     outcome, _ = trial(test, system, fit_with(gs.SINDy()))
     assert outcome.passed and not outcome.warned
+
+
+@pytest.mark.parametrize(
+    "method",
+    [gs.DiscreteSINDy, gs.LagrangianSINDy, lambda basis: gs.HamiltonianSINDy(basis, poisson=[[0, 1], [-1, 0]])],
+)
+def test_a_method_that_cannot_search_says_which_can(method):
+    with pytest.raises(TypeError, match="basis of SINDy, or of HamiltonianSINDy without poisson"):
+        gs.identify(gs.TrajectoryData.from_series(np.eye(2, 9), 1), method(gs.OpenBasis()))
+
+
+def test_a_search_warns_of_the_kinetic_terms_that_the_user_named_and_of_no_others():
+    t = np.linspace(0, 10, 200)
+    data = gs.TrajectoryData.from_series(np.cos(t), t, names=["x"], second_order=True, inputs={"u": np.sin(3.7 * t)})
+    with pytest.warns(gs.IdentificationWarning) as raised:
+        gs.identify(data, gs.HamiltonianSINDy(gs.OpenBasis(families="kinks") + gs.CustomBasis(["x_dot**4"])))
+    (doubt,) = (str(each.message) for each in raised if "kinetic" in str(each.message))
+    assert "terms x_dot⁴ were" in doubt

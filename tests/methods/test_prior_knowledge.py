@@ -182,3 +182,11 @@ def test_kinetic_terms_that_positions_alone_cannot_give_are_named():
     )
     with pytest.warns(gs.IdentificationWarning, match="kinetic terms x x_dot² were left out.*LagrangianSINDy"):
         gs.identify(data, gs.HamiltonianSINDy(gs.CustomBasis(["x*x_dot**2", "x**2"])))
+
+
+def test_a_known_force_beside_a_hamiltonian():
+    q, p = x = np.random.default_rng(0).normal(size=(2, 50))
+    method = gs.HamiltonianSINDy(polyorder=2, forces=gs.CustomBasis(["p0"]), fixed={("p0", "p0"): -0.25})
+    result = gs.identify(gs.TrainingData(x, np.array([p, -4 * q - 0.25 * p])), method)
+    assert (result.forces.coefficients.item(), result.forces.standard_errors.item()) == (-0.25, 0)
+    assert result.predict([1.0, 2.0]) == pytest.approx([2, -4.5])

@@ -31,3 +31,10 @@ def test_sympy_and_the_graph_both_match_finite_differences(text):
 def test_an_odd_phase_space_is_refused():
     with pytest.raises(ValueError, match="odd"):
         hamilton_equations(sympy.Symbol("a"), NAMES[:3])
+
+
+def test_sympy_itself_can_work_with_sums_and_delays():
+    x = sympy.Symbol("x")
+    total = parse_expression("Sum(x, x**2)")
+    assert (total.diff(x), total.doit()) == (1 + 2 * x, x + x**2)
+    assert sympy.latex(parse_expression("u(t - 0.5)**2")) == r"{u\left(t - 0.5\right)}^{2}"

@@ -71,11 +71,15 @@ class FlowResult(Result, Model):
         return type(self)(**{part.name: getattr(self, part.name) for part in fields(self)})
 
     def _field_of(self, source: Source, parts: Sequence[Expr], constant_names: tuple[str, ...] = ()) -> VectorField:
-        if self._symbols is not None:
-            constant_names = (*(symbol.name for own in self._symbols.values() for symbol in own), *self.constants)
-        else:
+        return super()._field_of(source, parts, tuple(self._named_numbers()) or constant_names)
+
+    def _named_numbers(self) -> dict[str, float]:
+        """The numbers that this model's expressions hold by name, as only those of a `_general` copy do."""
+        if self._symbols is None:
             self._require_one_model()
-        return super()._field_of(source, parts, constant_names)
+            return {}
+        names = (*(symbol.name for own in self._symbols.values() for symbol in own), *self.constants)
+        return dict(zip(names, self._flat(self.arrays, self.constants).tolist(), strict=True))
 
     @staticmethod
     def _per_run(model: Result) -> list[str]:
@@ -157,12 +161,9 @@ class HamiltonianSINDyResult(MechanicalResult):
         return rows and tuple(tuple(map(self.valued, row)) for row in rows)
 
     def _remarks(self) -> list[str]:
-        unit_masses = (
-            self.symbolic_outputs and self.names[-1].endswith("_dot") and self.names[-1] not in self.symbolic_outputs
-        )
-        return ["The masses are taken to be 1, so no other term of H holds a velocity."] * bool(
-            unit_masses
-        ) + super()._remarks()
+        if self.symbolic_outputs and self.names[-1].endswith("_dot") and self.names[-1] not in self.symbolic_outputs:
+            return ["The masses are taken to be 1, so no other term of H holds a velocity.", *super()._remarks()]
+        return super()._remarks()
 
     @cached_property
     def hamiltonian(self) -> Expr:  # type: ignore[override]

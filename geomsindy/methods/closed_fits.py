@@ -1,7 +1,6 @@
 """Closed copies of a method with an open basis, in which polynomials and the terms that were found take its place."""
 
 import copy
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +16,7 @@ from geomsindy.fitting.forms.open_search import OpenSearch
 from geomsindy.fitting.forms.sources import source_of
 from geomsindy.methods.result import Result
 from geomsindy.methods.sparse import SparseMethod
-from geomsindy.methods.structured import Data
+from geomsindy.methods.structured import Data, StructuredMethod
 from geomsindy.structures import Line, Variables
 from geomsindy.structures.hamiltonian import ENERGY
 
@@ -27,8 +26,8 @@ MOST_VARIABLES = 8
 _MOST_FOR_CUBICS = 6
 
 
-class Closing:
-    """A `method` on its `problem`. `bases` has the open bases of each line that has any."""
+class ClosedFits:
+    """The fits of a `method` to its `problem`. `bases` has the open bases of each line that has any."""
 
     def __init__(self, method: SparseMethod, problem: Data, solver: Any, verbose: bool | None) -> None:
         self._method, self._problem, self._options = method, problem, {"solver": solver, "verbose": verbose}
@@ -37,12 +36,8 @@ class Closing:
         self._given: dict[Line, AbstractBasis]
         if method.hamiltonian:
             self._given = {ENERGY: method.basis}
-        elif isinstance(method.basis, Mapping):
-            names = {key: variables.equation_named(key, "The dict of bases") for key in method.basis}
-            self._given = {Line("rate", name): method.basis[key] for key, name in names.items()}
         else:
-            tied = dict(variables.velocities)
-            self._given = {Line("rate", name): method.basis for name in variables.names if name not in tied}
+            self._given = {Line("rate", name): own for name, own in variables.basis_of_each(method.basis).items()}
         self.bases = {line: own for line, basis in self._given.items() if (own := split_open(basis)[0])}
         self._unknowns = dict(method.unknowns)
         self._family = self._closed(NOTHING_FOUND).family(variables)
@@ -63,7 +58,7 @@ class Closing:
         """
         if not (found.added or alone):
             return self._plain_fit, NOTHING_FOUND
-        result = self._closed(found, alone).fit(self._problem, **self._options)
+        result = self._fit_closed(found, alone)
         kept = {term for line in result.sums for term in line.terms}
         fewer = found.without_constants(found.unknowns.keys() - {s.name for term in kept for s in term.free_symbols})
         if not alone and kept.isdisjoint(term for term, _ in found.added):
@@ -72,7 +67,11 @@ class Closing:
 
     @cached_property
     def _plain_fit(self) -> Result:
-        return self._as_own(self._closed(NOTHING_FOUND).fit(self._problem, **self._options))
+        return self._as_own(self._fit_closed(NOTHING_FOUND))
+
+    def _fit_closed(self, found: Found, alone: bool = False) -> Result:
+        # A subclass's own doubts are about the user's basis, so they wait for the end of the search.
+        return StructuredMethod.fit(self._closed(found, alone), self._problem, **self._options)
 
     def _as_own(self, result: Result) -> Result:
         return replace(
