@@ -126,7 +126,7 @@ class FreeRun:
 
 
 def follower_without_a_term(estimate: Estimate) -> Estimate | None:
-    """Of the best models that lack one of the terms, the one that follows the whole data best, if any does.
+    """Of the best models that lack one of the terms, the best that follows the whole data, if any does.
 
     None does on a chaotic record, so no term is lost because such a run leaves the data.
     """
@@ -134,22 +134,24 @@ def follower_without_a_term(estimate: Estimate) -> Estimate | None:
     unforced = None if estimate.is_hopeless or estimate.support.sum() > _MOST_TERMS else on_long_segments(estimate)
     if unforced is None or (candidates := unforced.candidates) is None:
         return None
-    columns, rivals = candidates.columns, []
+    columns, rivals = candidates.columns, {}
     costs, own = parsimonious_cost(unforced)[columns], estimate.support[columns]
     for member in np.flatnonzero(estimate.support):
         banned = columns == member
         support = candidates.spread(
             improve_support(candidates.regression, np.where(banned, _BANNED, costs), own & ~banned)
         )
-        parameters = estimate.point.parameters.with_terms(candidates.solve(support), support)
-        if not FreeRun(estimate, parameters).escapes:
-            rivals.append((FreeRun(estimate, parameters, _FORECASTS).whole_error, member, parameters))
-    if not rivals:
-        return None
-    coefficients, support, _ = min(rivals)[2]
-    rival = unforced.refit(coefficients, support)
-    rival = rival and settle(rival)
-    if rival is None or FreeRun(rival).escapes:
-        return None
-    errors = [FreeRun(estimate, each.point.parameters, _FORECASTS).whole_error for each in (rival, estimate)]
-    return rival if errors[0] < min(_ALIKE, errors[1]) else None
+        coefficients = candidates.solve(support)
+        misfit = candidates.regression.residual_length(coefficients[columns]) ** 2
+        rivals[support.tobytes()] = (misfit + costs[support[columns]].sum(), coefficients, support)
+    own_error = FreeRun(estimate, pieces=_FORECASTS).whole_error
+    for _, coefficients, support in sorted(rivals.values(), key=lambda rival: rival[0]):
+        proposed = estimate.point.parameters.with_terms(coefficients, support)
+        if FreeRun(estimate, proposed, _FORECASTS).whole_error > 2 * _ALIKE or FreeRun(estimate, proposed).escapes:
+            continue
+        rival = unforced.refit(coefficients, support)
+        if rival is None or FreeRun(rival := settle(rival)).escapes:
+            continue
+        if FreeRun(estimate, rival.point.parameters, _FORECASTS).whole_error < min(_ALIKE, own_error):
+            return rival
+    return None

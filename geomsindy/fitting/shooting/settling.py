@@ -51,7 +51,7 @@ def settle(estimate: Estimate) -> Estimate:
         if by_noise >= _SAME_WEIGHTS or moved:
             reweighted = estimate.reweighted(noise)
         elif change >= _SAME_WEIGHTS:
-            reweighted = estimate.with_likeliest_forcing()
+            reweighted = replace(estimate.with_likeliest_forcing(), noise=noise)
         else:
             return replace(estimate, noise=noise)
         if reweighted is None:
