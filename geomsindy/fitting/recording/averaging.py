@@ -4,7 +4,7 @@ import numpy as np
 
 from geomsindy.fitting.doubts import TOLERANCE
 from geomsindy.fitting.shooting.account import Account
-from geomsindy.fitting.shooting.linking import on_long_segments
+from geomsindy.fitting.shooting.linking import on_independent_segments
 from geomsindy.fitting.shooting.record import Record
 
 _SAMPLES, _FEWEST = 4000, 150
@@ -47,7 +47,7 @@ def is_filtered_noise(account: Account) -> bool:
         return False
     # Differences of the readings see little of smooth noise, and a poor fit leaves more than noise.
     smooth = estimate.shooting.record.white_noise < estimate.noise.level / _GROWTH
-    if not smooth.any() or estimate.shares.max() > _LARGEST or (longer := on_long_segments(estimate)) is None:
+    if not smooth.any() or estimate.shares.max() > _LARGEST or (longer := on_independent_segments(estimate)) is None:
         return False
     brief = longer.noise.inflation.max() < estimate.shooting.samples_per_time_scale
     return bool(brief and (longer.shares < _GROWTH * estimate.shares).all())

@@ -12,7 +12,7 @@ import numpy as np
 from geomsindy.arrays import Floats, Mask
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.shooting.estimate import Estimate
-from geomsindy.fitting.shooting.linking import on_long_segments
+from geomsindy.fitting.shooting.linking import on_independent_segments
 from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.record import Segments
 from geomsindy.fitting.shooting.resolution import stepping_of
@@ -26,6 +26,10 @@ FOLLOWS, _ESCAPES = 0.1, 1.0
 _NUDGE, _NUDGES = 0.005, 3
 # A rival is judged by so many forecasts, which must be within so many spreads. Unrelated motions differ by √2.
 _FORECASTS, _ALIKE = 4, 0.5
+# The earth mover's distance, in spreads, beyond which two motions are spread differently.
+_UNLIKE = 0.25
+# Rivals are fitted to independent segments of so many time scales.
+_SPANS = (4, 1)
 _MOST_TERMS = 40
 _BANNED = 1e30
 
@@ -65,6 +69,15 @@ class FreeRun:
         """Whether an orbit leaves the range of the data."""
         fitted, run = self._in_spreads(self._estimate.readings), self._readings
         return not ((run >= fitted.min(axis=0) - _ESCAPES) & (run <= fitted.max(axis=0) + _ESCAPES)).all()
+
+    @property
+    def strays(self) -> bool:
+        """Whether the orbits escape, or end up spread quite unlike the data, as when they come to rest beside it."""
+        late = self._places >= np.repeat(self._segments.length // 2, self._segments.length)
+        fitted, run = (
+            np.sort(each[late], axis=0) for each in (self._in_spreads(self._estimate.readings), self._readings)
+        )
+        return self.escapes or bool(np.abs(run - fitted).mean(axis=0).max() > _UNLIKE)
 
     @property
     def horizon(self) -> float:
@@ -130,8 +143,13 @@ def follower_without_a_term(estimate: Estimate) -> Estimate | None:
 
     None does on a chaotic record, so no term is lost because such a run leaves the data.
     """
-    # Longer independent segments favour the models that forecast well.
-    unforced = None if estimate.is_hopeless or estimate.support.sum() > _MOST_TERMS else on_long_segments(estimate)
+    if estimate.is_hopeless or estimate.support.sum() > _MOST_TERMS:
+        return None
+    # Long independent segments favour the models that forecast well, and short ones those that are nearly right.
+    return next(filter(None, (_follower(estimate, on_independent_segments(estimate, span)) for span in _SPANS)), None)
+
+
+def _follower(estimate: Estimate, unforced: Estimate | None) -> Estimate | None:
     if unforced is None or (candidates := unforced.candidates) is None:
         return None
     columns, rivals = candidates.columns, {}
@@ -150,7 +168,7 @@ def follower_without_a_term(estimate: Estimate) -> Estimate | None:
         if FreeRun(estimate, proposed, _FORECASTS).whole_error > 2 * _ALIKE or FreeRun(estimate, proposed).escapes:
             continue
         rival = unforced.refit(coefficients, support)
-        if rival is None or FreeRun(rival := settle(rival)).escapes:
+        if rival is None or FreeRun(rival := settle(rival)).escapes or FreeRun(estimate, rival.point.parameters).strays:
             continue
         if FreeRun(estimate, rival.point.parameters, _FORECASTS).whole_error < min(_ALIKE, own_error):
             return rival

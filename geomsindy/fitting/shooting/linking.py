@@ -81,10 +81,10 @@ def _with_best_starts(shooting: Shooting, point: Linearisation) -> Linearisation
     return shooting.moved(point, point.parameters, np.zeros(point.factor.shape[1] - 1), 1.0)
 
 
-def on_long_segments(estimate: Estimate) -> Estimate | None:
-    """The same terms on independent segments of several time scales. None if they blow up."""
+def on_independent_segments(estimate: Estimate, span: float = _LONG_SPAN) -> Estimate | None:
+    """The same terms on independent segments that `span` so many time scales. None if they blow up."""
     shooting, point = estimate.shooting, estimate.point
-    segments = shooting.record.cut(_LONG_SPAN * shooting.samples_per_time_scale + 1)
+    segments = shooting.record.cut(span * shooting.samples_per_time_scale + 1)
     longer, reach = replace(shooting, segments=segments, forcing=None), _NEAR + _NOISE_REACH * estimate.shares.max()
     noise = replace(estimate.noise, ceiling=np.inf)
     if estimate.forcing and estimate.forcing.evidence:
@@ -98,7 +98,7 @@ def _with_coloured_noise(estimate: Estimate) -> Estimate | None:
     residuals = np.where(estimate.used[:, columns], estimate.residuals[:, columns], np.nan)
     if not len(columns) or not all(is_coloured(column, estimate.segment_numbers) for column in residuals.T):
         return None
-    longer = on_long_segments(estimate)
+    longer = on_independent_segments(estimate)
     # Noise that is correlated over n samples has a roughness of 1/√n.
     brief = longer and longer.roughness.min() ** -2 < (_LONG_SPAN - 1) * estimate.shooting.samples_per_time_scale
     return longer if brief else None
