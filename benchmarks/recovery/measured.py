@@ -6,12 +6,14 @@ theta. The wake is examples/data/vonKarman_pod/vonKarman_a.dat of github.com/dyn
 """
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 
 import geomsindy as gs
+from benchmarks.recovery.cases import noisy
 
 AUTHORS_MODEL = gs.ODESystem({"theta": "theta_dot", "theta_dot": "64.219*sin(theta) - 0.0672*theta_dot"})
 
@@ -52,6 +54,25 @@ def wake(path: str) -> None:
         print(f"From t = {times[start]:g}: amplitude off by {amplitude:+.2f}%, frequency by {frequency:+.2f}%")
 
 
+def wake_variants(path: str) -> None:
+    """The wake again, cut, thinned or with noise. Each model is run from t = 30, and should reach the cycle."""
+    table, rng = np.loadtxt(path), np.random.default_rng(0)
+    times, modes = table[:, 0], table[:, [1, 2, -1]]
+    cuts = [slice(2500), slice(2000), slice(1500), slice(200, None), slice(None, None, 2), slice(None, None, 3)]
+    variants = [*((cut, 0.0, 2) for cut in cuts), *((slice(None), noise, 2) for noise in (0.002, 0.01, 0.03))]
+    for rows, noise, degree in [*variants, (slice(None), 0.0, 3)]:
+        data = gs.TrajectoryData.from_series(noisy(modes[rows], noise, rng), times[rows])
+        with warnings.catch_warnings(action="ignore"):
+            result = gs.identify(data, gs.SINDy(gs.CompoundBasis(polyorder=degree)))
+        try:
+            run = result.simulate(modes[300], times[300:])
+        except gs.IntegrationError:
+            run = np.full_like(modes, np.inf)
+        miss = np.hypot(*run[-500:, :2].T).mean() / np.hypot(*modes[-500:, :2].T).mean() - 1
+        count = len(result.diagnostics.warnings)
+        print(f"{rows}, noise {noise:g}, degree {degree}: amplitude off by {miss:+.1%}, {count} warnings")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pendulum")
@@ -59,3 +80,4 @@ if __name__ == "__main__":
     paths = parser.parse_args()
     pendulum(paths.pendulum)
     wake(paths.wake)
+    wake_variants(paths.wake)

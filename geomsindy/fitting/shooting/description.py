@@ -7,7 +7,7 @@ import numpy as np
 from geomsindy.arrays import Floats
 from geomsindy.fitting.doubts import Doubts
 from geomsindy.fitting.noise import root_mean_square
-from geomsindy.fitting.outcome import CovarianceBlock, Diagnostics, Fit
+from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.free_run import FreeRun
@@ -48,18 +48,9 @@ def describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
             np.linalg.norm(each, axis=1) for each in (root, _covariance_root(account.estimate, account.hidden_misfit))
         ]
         root = root * np.fmax(sizes[1] / np.where(sizes[0], sizes[0], np.inf), 1)[:, None]
-    constants = point.parameters.constants
-    members = np.append(family.size + np.arange(len(constants)), point.members)
-    errors = np.zeros(family.size + len(constants))
-    errors[members] = np.linalg.norm(root, axis=1)
     first = record.runs.searchsorted(np.arange(len(estimate.shooting.starts.known)))
-    return Fit(
-        point.coefficients,
-        errors[: family.size],
-        diagnostics,
-        covariance=(CovarianceBlock(members, root),),
-        constants=constants,
-        constant_errors=errors[family.size :],
+    return replace(
+        Fit.at(point, root, diagnostics),
         starts=None if estimate.shooting.pinned else point.states[first],
         holds=dict(zip(family.drive_names, record.holds, strict=True)),
     )

@@ -143,7 +143,7 @@ def follower_without_a_term(estimate: Estimate) -> Estimate | None:
 
     None does on a chaotic record, so no term is lost because such a run leaves the data.
     """
-    if estimate.is_hopeless or estimate.support.sum() > _MOST_TERMS:
+    if estimate.support.sum() > _MOST_TERMS:
         return None
     # Long independent segments favour the models that forecast well, and short ones those that are nearly right.
     return next(filter(None, (_follower(estimate, on_independent_segments(estimate, span)) for span in _SPANS)), None)
