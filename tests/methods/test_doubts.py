@@ -10,6 +10,7 @@ from scipy.integrate import solve_ivp
 import geomsindy as gs
 from benchmarks.recovery import faults
 from benchmarks.recovery.cases import DUFFING, LORENZ, PENDULUM, VAN_DER_POL, noisy
+from benchmarks.recovery.wrong_libraries import SYSTEMS, flawed_trials
 
 CUBIC = gs.CompoundBasis(polyorder=3)
 
@@ -147,6 +148,12 @@ def test_a_model_that_leaves_imperfect_data_is_mended():
     x, t = growing_oscillation(harmonic=0.001)
     result, _ = doubted(gs.TrajectoryData.from_series(x, t), gs.SINDy(gs.CompoundBasis(polyorder=2)), "runs freely")
     assert np.hypot(*result.simulate(x[:, 0], 3 * t)[-1, :2]) == pytest.approx(2, rel=0.05)
+
+
+def test_a_weak_drive_does_not_pass_for_more_noise_when_the_segments_are_linked():
+    trials = flawed_trials([case for case in SYSTEMS if case.title == "Oscillator"], [0])
+    trial = next(each for each in trials if (each.flaw, each.noise, each.measured) == ("Drive", 0.05, 2))
+    doubted(trial.data, trial.method, "cannot explain")
 
 
 def test_a_truly_unstable_model_is_left_alone():

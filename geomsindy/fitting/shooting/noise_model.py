@@ -21,8 +21,6 @@ _UNEVEN = 1.5
 _QUIETEST = 0.03
 # A residual that is more correlated than this is the model's error, which weights must not hide.
 _WHITE = 0.3
-# An error under this share of the spread has no nonlinear effects to speak of.
-_LINEAR = 0.02
 # Once the terms are chosen, exact data is fitted this much closer than the noise floor.
 _POLISH = 1e-5
 
@@ -41,9 +39,6 @@ class Noise:
         (N, measured) the local noise as a multiple of `level`; one row of ones if it is even.
     ceiling
         The most that the weights assume, so that a model's error cannot pass for noise.
-    leak
-        The square of the largest correlated residual, as shares of the spreads. An error in one variable moves the
-        others by about that much, and with greater weights on them the fit would give that variable up.
     """
 
     level: Floats
@@ -53,7 +48,6 @@ class Noise:
     profile: Floats
     outliers: Mask
     ceiling: Floats | float = np.inf
-    leak: Floats | float = 0.0
 
     @classmethod
     def initial(cls, record: Record, outliers: Mask) -> "Noise":
@@ -64,7 +58,7 @@ class Noise:
     @property
     def effective(self) -> Floats:
         """The white noise that would leave the coefficients as uncertain."""
-        own = np.minimum(np.maximum(self.level * np.sqrt(self.inflation), self.leak), self.ceiling)
+        own = np.minimum(self.level * np.sqrt(self.inflation), self.ceiling)
         return np.maximum(own, self.floor)
 
     def correlated_misfit(self, counts: Indices) -> Floats:
@@ -95,8 +89,7 @@ class Noise:
                 profile = profile * np.ones((len(residuals), 1))
                 profile[:, column] = np.interp(np.arange(len(residuals)), np.flatnonzero(kept[:, column]), local)
         correlation, inflation = serial_correlation(residuals / profile, max(int(shooting.segments.length.max()), 2))
-        leak = ((correlation * (level / record.spread) ** 2).max() - _LINEAR**2).clip(0, 1) * record.spread
-        return Noise(level, self.floor, correlation, inflation, profile, outliers, self.ceiling, leak)
+        return Noise(level, self.floor, correlation, inflation, profile, outliers, self.ceiling)
 
 
 def _local_noise(residuals: Floats) -> Floats | None:
