@@ -131,3 +131,27 @@ def test_standard_errors_do_not_depend_on_the_terms_that_were_dropped():
     fresh = np.random.default_rng(1).uniform(-1.2, 1.2, (200, 2, 500))
     fits = [np.linalg.lstsq(np.column_stack([q, v, q**3]), -np.sin(q) - 0.3 * v)[0] for q, v in fresh]
     assert result.standard_errors[result.coefficients[:, 1] != 0, 1] == pytest.approx(np.std(fits, axis=0), rel=0.25)
+
+
+def test_a_coarsely_sampled_exact_orbit_is_not_taken_for_noisy_states():
+    lorenz = gs.systems.lorenz()
+    rates = lorenz.predict(x := lorenz.simulate([1.0, 1.0, 20.0], 0.06 * np.arange(400)))
+    rates += 0.01 * rates.std(axis=0) * np.random.default_rng(0).standard_normal(x.shape)
+    assert gs.identify(gs.TrainingData(x, rates, axis=0), CUBIC).nterms == 7
+
+
+def test_fine_differences_of_noisy_states_are_named():
+    x = VAN_DER_POL.simulate([2.0, 0.0], 0.002 * np.arange(2000)) + np.random.default_rng(0).normal(0, 0.01, (2000, 2))
+    doubted(gs.TrainingData(x, np.gradient(x, 0.002, axis=0), axis=0), CUBIC, "Noise in x spoils")
+
+
+def test_a_few_spare_samples_do_not_measure_the_noise():
+    x, _, noisy = scattered(VAN_DER_POL, 13, 0.02)
+    doubted(gs.TrainingData(x, noisy, axis=0), CUBIC, "too few samples")
+
+
+def test_friction_that_a_hamiltonian_cannot_hold_adds_no_terms_to_it():
+    x = np.random.default_rng(2).uniform(-2, 2, (300, 2))
+    rates = gs.systems.duffing(damping=0.1).predict(x) + np.random.default_rng(11).normal(0, 0.001, x.shape)
+    result, _ = doubted(gs.TrainingData(x, rates, axis=0), gs.HamiltonianSINDy(polyorder=4), "library cannot explain")
+    assert result.nterms == 3
