@@ -13,6 +13,7 @@ from geomsindy.arrays import Floats, frame_of
 from geomsindy.console import printable
 from geomsindy.fitting.doubts import listed, percent
 from geomsindy.fitting.outcome import Diagnostics
+from geomsindy.structures import Line
 from geomsindy.symbolic.latex_names import latex_name, latex_prose
 from geomsindy.symbolic.printing import (
     format_expression,
@@ -70,7 +71,7 @@ class Sum(NamedTuple):
     @property
     def label(self) -> str:
         """The left-hand side as text."""
-        return _label(self)
+        return label_of(self)
 
     def text(self) -> str:
         """The right-hand side."""
@@ -131,7 +132,7 @@ def text(
         for term, value, error in zip(line.terms, line.coefficients, line.standard_errors, strict=True)
     ]
     parts = [
-        [f"{_label(line)} = {line.text()}" for line in lines],
+        [f"{label_of(line)} = {line.text()}" for line in lines],
         _table(("", "term", "coefficient"), terms),
         _table(("constant", "value"), [((each.label,), each.value, each.error) for each in constants]),
         _wrapped(paragraphs, _TEXT_WIDTH),
@@ -153,7 +154,8 @@ def _name(name: str) -> str:
     return format_term(Symbol(name))
 
 
-def _label(line: Sum | Formula) -> str:
+def label_of(line: Sum | Formula | Line) -> str:
+    """The left-hand side of a line as text."""
     return SIDES[line.kind][0] % _name(line.name)
 
 

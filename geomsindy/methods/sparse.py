@@ -18,6 +18,7 @@ from geomsindy.fitting.doubts import listed
 from geomsindy.fitting.family import ModelFamily
 from geomsindy.fitting.settings import Settings
 from geomsindy.methods.prior import parse_outputs
+from geomsindy.methods.report import label_of
 from geomsindy.methods.result import Result
 from geomsindy.methods.structured import Data, StructuredMethod, drive_names
 from geomsindy.regression.solvers import Solver
@@ -75,10 +76,11 @@ class SparseMethod(StructuredMethod):
         if not self.threshold or result.diagnostics.warnings:
             return result
         weak = [
-            f"{format_term(term, line.names)} in {line.label}"
-            for line in result.sums
-            for term, value, error in zip(line.terms, line.coefficients, line.standard_errors, strict=True)
-            if self.threshold <= abs(value) < _SIGNIFICANT * error
+            f"{format_term(table.terms[row], result.names)} in {label_of(table.lines[column])}"
+            for table, sizes, errors in zip(result.tables, map(np.abs, result.arrays), result.errors, strict=True)
+            for row, column in zip(
+                *((sizes >= self.threshold) & (sizes < _SIGNIFICANT * errors)).nonzero(), strict=True
+            )
         ]
         if weak:
             doubt = (

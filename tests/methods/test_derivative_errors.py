@@ -155,3 +155,11 @@ def test_friction_that_a_hamiltonian_cannot_hold_adds_no_terms_to_it():
     rates = gs.systems.duffing(damping=0.1).predict(x) + np.random.default_rng(11).normal(0, 0.001, x.shape)
     result, _ = doubted(gs.TrainingData(x, rates, axis=0), gs.HamiltonianSINDy(polyorder=4), "library cannot explain")
     assert result.nterms == 3
+
+
+def test_outliers_that_larger_ones_hide_are_found():
+    x, rates, noisy = scattered(VAN_DER_POL, 500, 0.003)
+    noisy[:6, 1] += [1e9, 1e7, 1e5, 1e3, 30, 5]
+    result, _ = doubted(gs.TrainingData(x, noisy, axis=0), CUBIC, "left out as outliers")
+    assert (result.nterms, result.diagnostics.outliers) == (4, 6)
+    assert true_error(result, x, rates) < 0.001
