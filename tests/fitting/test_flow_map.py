@@ -5,9 +5,9 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import geomsindy as gs
-from geomsindy.fitting.shooting.flow_map import Stepping, Tangents, flow_map_of
+from geomsindy.fitting.shooting.flow_map import Tangents, flow_map_of
 from geomsindy.fitting.shooting.record import Record, Segments
-from geomsindy.fitting.shooting.resolution import stepping_of, stiff_stepping
+from geomsindy.fitting.shooting.stepping import Stepping, stepping_of, stiff_stepping
 from geomsindy.structures import Variables
 
 TIMES = np.array([0.0, 0.1, 0.25, 0.3, 0.5, 0.6])

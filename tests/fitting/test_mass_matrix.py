@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 import geomsindy as gs
 from geomsindy.fitting.shooting.flow_map import Tangents, flow_map_of
 from geomsindy.fitting.shooting.record import Record
-from geomsindy.fitting.shooting.resolution import stepping_of, stiff_stepping
+from geomsindy.fitting.shooting.stepping import stepping_of, stiff_stepping
 from geomsindy.structures import Variables
 
 TIMES = np.array([0.0, 0.1, 0.25, 0.3, 0.5, 0.6])

@@ -11,7 +11,7 @@ from geomsindy.fitting.constants import Constants, Parameters
 from geomsindy.fitting.shooting.flow_map import flow_map_of
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record
-from geomsindy.fitting.shooting.resolution import stepping_of
+from geomsindy.fitting.shooting.stepping import stepping_of
 from geomsindy.methods.prior import starts_by_run
 
 TIMES = np.arange(12) * 0.2

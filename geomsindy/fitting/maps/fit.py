@@ -16,9 +16,10 @@ from geomsindy.fitting.maps.review import Account, review
 from geomsindy.fitting.maps.series import Series, prepare
 from geomsindy.fitting.outcome import Diagnostics, Fit
 from geomsindy.fitting.settings import ALTERNATIVE_REACH, Prior, Settings
-from geomsindy.fitting.shooting.flow_map import Stepping, flow_map_of
+from geomsindy.fitting.shooting.flow_map import flow_map_of
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Segments
+from geomsindy.fitting.shooting.stepping import Stepping
 from geomsindy.fitting.within_bounds import check_bounds
 from geomsindy.integrators import ExplicitEuler
 from geomsindy.progress import progress

@@ -9,7 +9,6 @@ from geomsindy.fitting.recording.faults import Fault, InputLag, LateColumn
 from geomsindy.fitting.recording.screening import excerpt
 from geomsindy.fitting.shooting.account import Account
 from geomsindy.fitting.shooting.estimate import Estimate
-from geomsindy.fitting.shooting.mass_start import least_residuals
 from geomsindy.fitting.shooting.smoothing import smooth
 from geomsindy.fitting.shooting.weak_form import weak_system
 
@@ -47,12 +46,9 @@ def long_lags(estimate: Estimate, faults: list[Fault]) -> dict[Fault, float]:
             moved[:, own] = states[np.clip(samples + shift, first, last)][:, own]
         # The samples within the lag of a stretch's ends have no partner.
         inside = (samples - abs(shift) >= first) & (samples + abs(shift) <= last)
-        parts = {name: getattr(record, name)[inside] for name in ("values", "times", "runs")}
-        part = replace(record, **parts, labels=record.labels[inside], drives=drives[inside])
+        part = replace(record, drives=drives).take(inside)
         if 2 * inside.sum() < len(inside) or part.stretches.length.max(initial=0) <= width:
             return np.full(family.dimension, np.nan)
-        if family.mass:
-            return least_residuals(replace(shooting, record=part), moved[inside], estimate.point.parameters, width)
         system = weak_system(replace(shooting, record=part), moved[inside], estimate.point.parameters.constants, width)
         return np.maximum(system.least_residuals, system.floor)
 

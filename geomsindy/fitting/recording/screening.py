@@ -103,11 +103,10 @@ def excerpt(estimate: Estimate, samples: int) -> Estimate:
     if segments.length.sum() == shooting.segments.length.sum():
         return estimate
     rows = slice(segments.first[-1] + segments.length[-1])
-    head = replace(
-        record, **{name: getattr(record, name)[rows] for name in ("values", "times", "labels", "runs", "drives")}
-    )
     forcing = shooting.forcing[rows] if shooting.forcing is not None and shooting.forcing.ndim > 1 else shooting.forcing
-    shooting = replace(shooting, record=head, segments=segments, weights=shooting.weights[rows], forcing=forcing)
+    shooting = replace(
+        shooting, record=record.take(rows), segments=segments, weights=shooting.weights[rows], forcing=forcing
+    )
     point = shooting.linearise(estimate.point.parameters, estimate.point.states[rows])
     noise = replace(estimate.noise, outliers=estimate.noise.outliers[rows], profile=estimate.noise.profile[rows])
     return estimate if point is None else replace(estimate, shooting=shooting, point=point, noise=noise)

@@ -11,9 +11,9 @@ from geomsindy.arrays import Floats, Indices
 from geomsindy.fitting.constants import Parameters
 from geomsindy.fitting.noise import root_mean_square
 from geomsindy.fitting.shooting.problem import Shooting
-from geomsindy.fitting.shooting.resolution import stiff_stepping
 from geomsindy.fitting.shooting.sensors import matched_sensors, sensor_numbers, shown_states
 from geomsindy.fitting.shooting.smoothing import FirstGuess
+from geomsindy.fitting.shooting.stepping import stiff_stepping
 from geomsindy.fitting.shooting.weak_form import first_models, full_model
 
 # A state that varies by less than this share of its size is at rest. Changes of that share measure responses.

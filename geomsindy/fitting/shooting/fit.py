@@ -26,7 +26,6 @@ from geomsindy.fitting.shooting.pinned import PINNED_TOLERANCE, on_pinned_pairs,
 from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.record import Record
-from geomsindy.fitting.shooting.resolution import stepping_of
 from geomsindy.fitting.shooting.review import (
     check_orbit,
     check_sampling,
@@ -37,6 +36,7 @@ from geomsindy.fitting.shooting.review import (
 from geomsindy.fitting.shooting.search import search
 from geomsindy.fitting.shooting.settling import settle, start_estimate
 from geomsindy.fitting.shooting.smoothing import FirstGuess, smooth
+from geomsindy.fitting.shooting.stepping import stepping_of
 from geomsindy.fitting.shooting.workload import thinned
 from geomsindy.fitting.within_bounds import check_bounds
 from geomsindy.progress import progress

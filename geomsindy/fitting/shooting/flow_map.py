@@ -1,9 +1,8 @@
 """Follow a family's field along segments of a record: the arguments and buffers of the compiled loop."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +12,11 @@ from geomsindy.fitting.shooting.cells import Cells
 from geomsindy.fitting.shooting.delays import delayed_drive
 from geomsindy.fitting.shooting.field_tables import Columns, FieldTables
 from geomsindy.fitting.shooting.record import Record, Segments
+from geomsindy.fitting.shooting.stepping import Stepping
 from geomsindy.fitting.shooting.stiff import stiff_kernel
 from geomsindy.fitting.shooting.tangent import Variant, arguments_of, tangent_kernel
 from geomsindy.integrators.blocks import aligned
 from geomsindy.integrators.fixed.elimination import Elimination
-from geomsindy.integrators.tableaus import Tableau
 from geomsindy.jit import FLOATS, CompiledKernel, Kernel, compile_evaluator, inline
 
 _COLUMNS_AT_ONCE = 8
@@ -27,7 +26,6 @@ _WIDE_STATE, _WIDE_COLUMNS = 24, 16
 _LANES, _COLUMNS_IN_LANES, _SMALL_MATRIX = 4, 4, 1500
 # Longer evaluators hold so many values at once that their careful compile takes longer than it saves.
 _CAREFUL_INSTRUCTIONS = 1500
-_MOST_SWEEPS = 200
 
 
 class Followed(NamedTuple):
@@ -62,42 +60,6 @@ class Tangents(NamedTuple):
     members: Indices
     pooled: int = 1
     most_misfit: float = np.inf
-
-
-@dataclass(frozen=True, eq=False)
-class Stepping:
-    """A Runge–Kutta method. `sweeps` fixes the number of fixed-point sweeps of an implicit one.
-
-    With a `tolerance` it is the stiff method, which chooses its own steps.
-    """
-
-    tableau: Tableau
-    sweeps: int | None = None
-    tolerance: float = 0.0
-
-    @cached_property
-    def is_plain(self) -> bool:
-        """Whether it is explicit, and the same for positions and momenta."""
-        return not (self.tables["implicit"] or np.diff(self.tables["stage_factors"]).any())
-
-    @cached_property
-    def tables(self) -> dict[str, Any]:
-        """The kernel's arguments for this method."""
-        t = self.tableau
-        factors = np.stack([np.vstack([t.a, t.b]), np.vstack([t.a_momentum, t.b_momentum])], axis=2)
-        stage, source = np.nonzero(factors.any(axis=2))
-        implicit = bool((source >= stage).any())
-        return {
-            "nstages": len(t.b),
-            "stage_bounds": np.searchsorted(stage, np.arange(len(t.b) + 2)),
-            "stage_sources": np.ascontiguousarray(source),
-            "stage_factors": np.ascontiguousarray(factors[stage, source]),
-            "nodes": np.array(t.c, dtype=float),
-            "tolerance": self.tolerance,
-            "implicit": int(implicit),
-            "sweeps": (self.sweeps or _MOST_SWEEPS) if implicit else 1,
-            "must_converge": int(implicit and self.sweeps is None),
-        }
 
 
 class FlowMap:

@@ -15,8 +15,8 @@ from geomsindy.fitting.shooting.estimate import Estimate
 from geomsindy.fitting.shooting.linking import on_independent_segments
 from geomsindy.fitting.shooting.pricing import parsimonious_cost
 from geomsindy.fitting.shooting.record import Segments
-from geomsindy.fitting.shooting.resolution import stepping_of
 from geomsindy.fitting.shooting.settling import settle
+from geomsindy.fitting.shooting.stepping import stepping_of
 from geomsindy.regression.selection import improve_support
 
 _MOST_SAMPLES = 20_000

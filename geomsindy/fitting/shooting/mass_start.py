@@ -33,16 +33,8 @@ def mass_starts(shooting: Shooting, states: Floats, widths: Iterable[int]) -> It
         yield model
 
 
-def least_residuals(shooting: Shooting, states: Floats, parameters: Parameters, width: int) -> Floats:
-    """What all candidates together leave of the accelerations, near the model `parameters`."""
-    search = weak_search(shooting, states, width, check=False)
-    point = search.balance.linearise(parameters, np.arange(len(parameters.support)))
-    left = np.nan if point is None else point.step(shooting.constants).misfit / search.balance.rows
-    return np.full(len(search.floor), np.hypot(np.sqrt(left), QUADRATURE_ERROR))
-
-
-def weak_search(shooting: Shooting, states: Floats, width: int, check: bool = True) -> Search:
-    """The search on windows of `width` steps. It may `check` that measured velocities are what they should be."""
+def weak_search(shooting: Shooting, states: Floats, width: int) -> Search:
+    """The search on windows of `width` steps. It checks that measured velocities are what they should be."""
     from scipy.interpolate import CubicSpline
 
     family, record, constants = shooting.flow.family, shooting.record, shooting.constants
@@ -50,7 +42,7 @@ def weak_search(shooting: Shooting, states: Floats, width: int, check: bool = Tr
     for part in map(slice, first, first + length):
         rates[part] = CubicSpline(record.times[part], states[part])(record.times[part], 1)
     rows, shares, _ = hann_windows(record, width, max(2 * family.size // count, 1), _MOST_VALUES // count)
-    if check and not (family.structure.variables.velocities or family.structure.variables.hidden):
+    if not (family.structure.variables.velocities or family.structure.variables.hidden):
         means = (np.einsum("ws,wsd->wd", shares, each[rows]) for each in (states[:, count:], rates[:, :count]))
         require_velocities(family, *means)
 

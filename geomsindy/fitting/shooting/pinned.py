@@ -6,9 +6,9 @@ import numpy as np
 
 from geomsindy.fitting.settings import Settings
 from geomsindy.fitting.shooting.estimate import Estimate
-from geomsindy.fitting.shooting.flow_map import Stepping
 from geomsindy.fitting.shooting.problem import Shooting
 from geomsindy.fitting.shooting.smoothing import FirstGuess
+from geomsindy.fitting.shooting.stepping import Stepping
 
 # The reference's loss has one minimiser, which is found to rounding.
 PINNED_TOLERANCE = 1e-12

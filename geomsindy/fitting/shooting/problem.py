@@ -12,11 +12,12 @@ from geomsindy.fitting.implicit.scale import normalised, with_scale_held
 from geomsindy.fitting.implicit.terms import Sampled
 from geomsindy.fitting.objective import Objective
 from geomsindy.fitting.settings import Starts
-from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Stepping, Tangents
+from geomsindy.fitting.shooting.flow_map import FlowMap, Follow, Tangents
 from geomsindy.fitting.shooting.forcing import likeliest_forcing
 from geomsindy.fitting.shooting.linearisation import Linearisation, Projection
 from geomsindy.fitting.shooting.links import Links
 from geomsindy.fitting.shooting.record import Record, Segments
+from geomsindy.fitting.shooting.stepping import Stepping
 from geomsindy.fitting.shooting.switches import switch_nudges, switches_of, with_differences
 from geomsindy.regression.factor import reduce_blocks
 from geomsindy.threads import thread_count
@@ -120,9 +121,8 @@ class Shooting(Objective[Linearisation]):
         parameters = normalised(self.flow.family, parameters) if self.flow.family.mass else parameters
         nfree, weights = 0 if self.pinned else self.record.dimension, self._pooled_weights(pooled or 1)
         tangents = Tangents(weights, nfree, self.constants.varying, members, pooled or 1, most_misfit)
-        follow, starts, traced = self._follower(parameters, states, tangents), self._starts(states), states.copy()
-
-        batches, linked = self._batches(tangents), self._linked
+        batches, linked, starts, traced = self._batches(tangents), self._linked, self._starts(states), states.copy()
+        follow = self._follower(parameters, states, tangents, batches)
         width = self.constants.size + len(members) + (probes.ends.shape[2] if probes else 0) + 1
         projection = Projection(len(linked), nfree, width, self.record.measured)
         ends = np.empty((len(linked) * bool(linked.any()), len(self.scale), nfree + width))
@@ -195,7 +195,9 @@ class Shooting(Objective[Linearisation]):
         starts[opening] = np.where(self._known[opening], given.known, starts[opening].clip(given.low, given.high))
         return starts
 
-    def _follower(self, parameters: Parameters, states: Floats, tangents: Tangents | None = None) -> Follow:
+    def _follower(
+        self, parameters: Parameters, states: Floats, tangents: Tangents | None = None, batches: int = 1
+    ) -> Follow:
         family, record, table = self.flow.family, self.record, self.constants.by_run(parameters.constants)
         first = self.segments.first
         follower = partial(
@@ -205,7 +207,7 @@ class Shooting(Objective[Linearisation]):
             self.stepping,
             self.longest_substep,
             parameters.coefficients,
-            independent=0 if np.isnan(states[first]).any() else len(first),
+            independent=0 if np.isnan(states[first]).any() else len(first) // batches,
         )
         if not (tangents and self.constants.size and switches_of(family)):
             return follower(table, tangents)

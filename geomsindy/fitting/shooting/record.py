@@ -1,6 +1,6 @@
 """Trajectory data as the fit reads it: uninterrupted stretches of samples, and segments cut from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -101,14 +101,12 @@ class Record:
         complete = self.observed.sum(axis=1) == self.measured
         first = np.flatnonzero((self.steps[:-1] > 0) & complete[:-1] & complete[1:])
         rows = np.column_stack([first, first + 1]).ravel()
-        return Record(
-            self.values[rows],
-            self.times[rows],
-            np.arange(len(rows)) // 2,
-            self.runs[rows],
-            self.drives[rows],
-            self.dimension,
-            self.holds,
+        return replace(self.take(rows), labels=np.arange(len(rows)) // 2, known=0, turns=np.inf)
+
+    def take(self, rows: Indices | Mask | slice) -> "Record":
+        """Some of the samples."""
+        return replace(
+            self, **{name: getattr(self, name)[rows] for name in ("values", "times", "labels", "runs", "drives")}
         )
 
     @property

@@ -1,18 +1,14 @@
 """Suit the integrator and the segments to a model, so that it can be followed."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from geomsindy.arrays import Floats
 from geomsindy.fitting.constants import Parameters
-from geomsindy.fitting.shooting.flow_map import Stepping
 from geomsindy.fitting.shooting.problem import Shooting
-from geomsindy.fitting.shooting.stiff import SDIRK
+from geomsindy.fitting.shooting.stepping import stepping_of, stiff_stepping
 from geomsindy.fitting.shooting.switches import switches_of
-from geomsindy.integrators import RK4
-from geomsindy.integrators.tableaus import dormand_prince_8, runge_kutta
 
 # Each level of integrator costs about twice the last: (high order?, substeps to a typical step).
 _LEVELS = ((False, 1), (False, 2), (True, 1), (True, 2), (True, 4), (True, 8), (True, 16), (True, 32))
@@ -30,18 +26,6 @@ _STIFF_SHARE = 0.1
 _FAR = 0.4
 # A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
 LOST = 3.0
-
-
-@cache
-def stepping_of(high_order: bool) -> Stepping:
-    """The integrator for fits that were given none."""
-    return Stepping(dormand_prince_8() if high_order else RK4().tableau)
-
-
-@cache
-def stiff_stepping(tolerance: float) -> Stepping:
-    """The integrator for equations that explicit steps cannot follow."""
-    return Stepping(runge_kutta(SDIRK, SDIRK[-1], [sum(row) for row in SDIRK]), tolerance=tolerance)
 
 
 def _at_level(shooting: Shooting, level: int) -> Shooting:

@@ -4,8 +4,6 @@ Such data holds far more than a fit needs, and the start for a mass matrix then 
 thinned, and its segments are not linked. Noisy data is always used in full.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from geomsindy.fitting.equation_error.system import NOISE_FLOOR
@@ -36,9 +34,8 @@ def thinned(family: ModelFamily, record: Record, guess: FirstGuess) -> tuple[Rec
     if record.stretches.length.min() < stride * guess.samples_per_time_scale:
         return record, guess
     kept = (np.arange(len(record.times)) - record.labels.searchsorted(record.labels)) % stride == 0
-    parts = {name: getattr(record, name)[kept] for name in ("values", "times", "labels", "runs", "drives")}
     samples = guess.samples_per_time_scale / stride
-    return replace(record, **parts), guess._replace(
+    return record.take(kept), guess._replace(
         states=guess.states[kept], readings=guess.readings[kept], samples_per_time_scale=samples
     )
 
