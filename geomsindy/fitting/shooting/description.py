@@ -18,10 +18,14 @@ from geomsindy.fitting.shooting.review import check_promise
 _RESIDUAL_SPAN = 4
 
 
-def describe(estimate: Estimate, doubts: Doubts | None = None) -> Fit:
-    """The fit that `estimate` stands for. The doubts about its error and its convergence are added to `doubts`."""
+def describe(estimate: Estimate, doubts: Doubts | None = None, run: FreeRun | None = None) -> Fit:
+    """The fit that `estimate` stands for. The doubts about its error and its convergence are added to `doubts`.
+
+    Its free `run` may be known already.
+    """
     estimate = replace(estimate, noise=estimate.measure_noise())
-    account, run, noise, point = Account(with_forcing(estimate)), FreeRun(estimate), estimate.noise, estimate.point
+    account, run = Account(with_forcing(estimate)), run or FreeRun(estimate)
+    noise, point = estimate.noise, estimate.point
     record, family = estimate.shooting.record, estimate.shooting.flow.family
     if doubts is not None:
         if not estimate.is_large_and_exact:

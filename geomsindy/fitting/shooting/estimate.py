@@ -26,6 +26,8 @@ _DENSE = 5
 _NEGLIGIBLE = 0.03
 # A change of the noise under this share needs no new fit, and no finer integrator.
 NOISE_SETTLED = 0.15
+# A step that moves the readings by less than this share of their spread gains only rounding.
+_ROUNDING = 5e-14
 _SEARCH_TOLERANCE, _SEARCH_ITERATIONS = 0.5, 12
 
 
@@ -151,7 +153,8 @@ class Estimate:
     ) -> "Estimate":
         """The minimum with these weights, to within `tolerance`, or a negligible share of the model's error."""
         slack = self.negligible + _NEGLIGIBLE * self.forced_freedom
-        point, converged = self.shooting.minimise(self.point, tolerance * (1 + slack), iterations, solver)
+        rounding = self.shooting.rows * np.mean((_ROUNDING * self.shooting.record.spread / self.noise.effective) ** 2)
+        point, converged = self.shooting.minimise(self.point, tolerance * (1 + slack) + rounding, iterations, solver)
         if not converged and slack:
             # Where a term switches, a few starts may never settle. It is enough that the model has.
             converged = bool(

@@ -69,7 +69,7 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
                 "Every model that the data suggests blows up between its samples. Sample more finely, check the "
                 "times and any fixed coefficients, or remove terms that are nearly singular on the data."
             )
-        chosen = _choose(best, settings, doubts)
+        chosen, run = _choose(best, settings, doubts)
         noise = float((chosen.noise.effective / chosen.shooting.record.spread).min())
         check_constants(family, prior.constants, chosen.point, noise, doubts)
         check_start_bounds(chosen, doubts)
@@ -81,7 +81,8 @@ def fit_flow(family: ModelFamily, data: TrajectoryData, settings: Settings, prio
                 family, candidates.columns, candidates.regression, final.costs, final.point.coefficients, doubts
             )
         final = replace(final, converged=final.converged and chosen.converged)
-    return replace(describe(final, doubts), alternatives=partial(_alternatives, final))
+    fit = describe(final, doubts, run if final.point is chosen.point else None)
+    return replace(fit, alternatives=partial(_alternatives, final))
 
 
 def _prepare(
@@ -141,20 +142,20 @@ def _search_again(shooting: Shooting, guess: FirstGuess, record: Record) -> Esti
     return search(replace(shooting, record=record), guess, lambda amount: None)
 
 
-def _choose(best: Estimate, settings: Settings, doubts: Doubts) -> Estimate:
-    """The automatic choice of terms, with the doubts about it."""
+def _choose(best: Estimate, settings: Settings, doubts: Doubts) -> tuple[Estimate, FreeRun]:
+    """The automatic choice of terms and its free run. The doubts about it are added."""
     run, automatic = FreeRun(best), settings.threshold is None
     check_sampling(best, doubts)
     nearly_right = automatic and run.escapes and 0 < Account(best).shares.max() < _MOST_ERROR
     if nearly_right and (follower := follower_without_a_term(best)):
         report_replacement(best, follower, doubts)
-        check_orbit(follower, FreeRun(follower), doubts)
-        return follower
+        check_orbit(follower, run := FreeRun(follower), doubts)
+        return follower, run
     check_orbit(best, run, doubts)
     if automatic and not best.is_large_and_exact and (candidates := best.candidates):
         columns = candidates.columns
         doubts.check_margin(columns, candidates.regression, parsimonious_cost(best)[columns], best.support[columns])
-    return best
+    return best, run
 
 
 def _polish(estimate: Estimate, settings: Settings) -> Estimate:

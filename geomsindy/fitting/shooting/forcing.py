@@ -137,6 +137,8 @@ def likeliest_forcing(links: Links, factor: Floats, expected: Floats | None = No
     The search begins at an `expected` one, if that is large and the data supports it.
     """
     least = Forcing(links, factor, LEAST * links.noise)
+    if least.deviance < SAME_DEVIANCE:  # Nothing is left to explain.
+        return least
 
     def trial(variance: Floats) -> Forcing:
         return Forcing(links, factor, np.maximum(variance * links.forced, least.variance), least)

@@ -94,9 +94,13 @@ class Noise:
 
 def _local_noise(residuals: Floats) -> Floats | None:
     """The size of white `residuals` around each, as a multiple of their overall size. None if that hardly varies."""
-    variances = np.convolve(np.pad(residuals**2, _WINDOW // 2, "symmetric"), np.ones(_WINDOW), "valid")
+    if len(residuals) < 2 * _WINDOW:
+        return None
+    squares, reach = residuals**2, _WINDOW // 2
+    sums = np.concatenate([[0.0], squares[reach - 1 :: -1], squares, squares[: -reach - 1 : -1]]).cumsum()
+    variances = sums[_WINDOW:] - sums[:-_WINDOW]
     variances /= variances.mean()
-    if len(residuals) < 2 * _WINDOW or variances @ variances < _UNEVEN * len(variances):
+    if variances @ variances < _UNEVEN * len(variances):
         return None
     local = np.sqrt(np.maximum(variances, _QUIETEST**2))
     scaled = residuals / local

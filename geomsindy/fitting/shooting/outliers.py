@@ -20,6 +20,8 @@ def spikes(values: Floats, runs: Indices, noise: float) -> Mask:
     if len(rows) > 2 * _BURST and not np.isnan(noise):
         values = values[rows]
         jumps = np.abs(values - running_median(values, _BURST))
+        if jumps.max() <= _DEVIATIONS * noise:
+            return found
         motion = running_median(np.abs(np.diff(values, append=values[-2])), 2 * _BURST)
         found[rows] = jumps > _DEVIATIONS * np.maximum(motion, noise)
     return found

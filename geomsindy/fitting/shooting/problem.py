@@ -20,7 +20,7 @@ from geomsindy.fitting.shooting.record import Record, Segments
 from geomsindy.fitting.shooting.stepping import Stepping
 from geomsindy.fitting.shooting.switches import switch_nudges, switches_of, with_differences
 from geomsindy.regression.factor import reduce_blocks
-from geomsindy.threads import thread_count
+from geomsindy.threads import map_threads, thread_count
 
 # The tangents of one batch of segments hold about this many numbers, or else so many rows for each column.
 _BATCH_SIZE, _ROWS_PER_COLUMN = 1 << 19, 4
@@ -96,8 +96,13 @@ class Shooting(Objective[Linearisation]):
 
         If there is a `forcing`, a component that is NaN there carries on from the end of the last segment.
         """
-        traced = states.copy()
-        self._follower(parameters, states)(self.segments, self._starts(states), self._linked, traced)
+        traced, starts, linked = states.copy(), self._starts(states), self._linked
+        stages = len(self.stepping.tableau.b) * max(self.record.typical_step / self.longest_substep, 1)
+        worthwhile = states.size * stages > 2 * _THREADED_SIZE and not np.isnan(starts).any()
+        batches = min(thread_count(), len(starts)) if worthwhile else 1
+        follow = self._follower(parameters, states, None, batches)
+        parts = [slice(len(starts) * i // batches, len(starts) * (i + 1) // batches) for i in range(batches)]
+        list(map_threads(lambda part: follow(self.segments.take(part), starts[part], linked[part], traced), parts))
         return traced
 
     def linearise(
