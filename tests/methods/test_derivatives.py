@@ -155,7 +155,9 @@ def test_an_optimizer_reaches_the_same_coefficients():
     np.testing.assert_allclose(optimised.coefficients, direct.coefficients, rtol=1e-6)
 
 
-def test_memory_does_not_grow_with_the_samples(tmp_path):
+def test_memory_does_not_grow_with_the_samples(tmp_path, monkeypatch):
+    # Each thread holds a block, and only the longer record would get several.
+    monkeypatch.setattr("geomsindy.threads._MOST_THREADS", 1)
     peaks = []
     for count in (50_000, 50_000, 800_000):
         stored = np.lib.format.open_memmap(tmp_path / f"{len(peaks)}.npy", "w+", np.float32, (count, 4))
