@@ -24,6 +24,8 @@ _BESIDE_MODEL = 0.01
 _STIFF_SHARE = 0.1
 # No noise is this many spreads.
 _FAR = 0.4
+# From this level on, the search for terms on independent segments suits only the typical one.
+_COSTLY = 4
 # A segment that ends this many spreads from the data is outside the reach of Gauss–Newton.
 LOST = 3.0
 
@@ -68,8 +70,9 @@ def _refine(sample: Shooting, count: int, level: int, parameters: Parameters, st
             changes = sample.segments.totals((((fine - coarse) * sample.weights) ** 2).sum(axis=1))
         followed = (distances := _distances(sample, fine)) < LOST
         if followed.mean() > 0.5:
-            # A model that is far off has a few wild segments, which no integrator settles.
-            average = np.median if np.median(distances[followed]) > _FAR else np.mean
+            # A wrong model has a few wild segments, which no integrator settles.
+            searching = _COSTLY <= tried < len(_LEVELS) and sample.forcing is None and sample.flow.family.size
+            average = np.median if searching or np.median(distances[followed]) > _FAR else np.mean
             if average(changes[followed]) * count < harmless:
                 return tried, distances
     return last, _distances(sample, fine)
