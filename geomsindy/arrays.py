@@ -21,13 +21,17 @@ def ranges(first: Indices, length: Indices) -> Indices:
     return np.arange(length.sum()) + np.repeat(first - (np.cumsum(length) - length), length)
 
 
-def running_median(values: Floats, reach: int) -> Floats:
-    """The median of each of `values` and its `reach` neighbours on either side, mirrored at the ends."""
+def running_median(values: Floats, reach: int, at: Indices | None = None) -> Floats:
+    """The median of each of `values`, or of those `at` some places, and `reach` neighbours on either side.
+
+    The values are mirrored at their ends.
+    """
     # Importing SciPy's filter would add a tenth to the time of a process's first fit.
     windows = sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)
-    medians = np.empty_like(values)
-    for start in range(0, len(values), _SORTED_WINDOWS):
-        medians[start : start + _SORTED_WINDOWS] = np.sort(windows[start : start + _SORTED_WINDOWS])[:, reach]
+    medians = np.empty(len(values if at is None else at), values.dtype)
+    for start in range(0, len(medians), _SORTED_WINDOWS):
+        part = slice(start, start + _SORTED_WINDOWS)
+        medians[part] = np.sort(windows[part if at is None else at[part]])[:, reach]
     return medians
 
 

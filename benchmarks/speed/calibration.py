@@ -88,14 +88,14 @@ def with_casadi(system, times, readings):
     return fit
 
 
-def row(links: int, samples: int) -> list[str]:
+def row(links: int, samples: int, with_peers: bool = True) -> list[str]:
     system, rng = chain(links), np.random.default_rng(0)
     times = np.linspace(0, 25 if samples < 1000 else 1000, samples)
     exact = system.simulate(np.tile([1.0, 0.0], links), times)
     readings = exact + 0.02 * exact.std(axis=0) * rng.standard_normal(exact.shape)
     truth = np.array(list(system.constants.values()))
     guesses, seconds, errors = truth * 1.3 ** rng.uniform(-1, 1, len(truth)), [], []
-    for make in (ours, with_scipy, with_casadi):
+    for make in (ours, with_scipy, with_casadi) if with_peers else (ours,):
         fit, taken = make(system, times, readings), []
         while len(taken) < 5 and sum(taken) < 10:
             begun = time.perf_counter()
@@ -104,12 +104,14 @@ def row(links: int, samples: int) -> list[str]:
         seconds.append(min(taken))
         errors.append(np.abs(found / truth - 1).max())
     cells = [f"{time_taken:.3g} s ({error:.1%})" for time_taken, error in zip(seconds, errors, strict=True)]
-    return [f"{len(truth)} constants, {samples:,} samples", *cells, f"{min(seconds[1:]) / seconds[0]:.1f}×"]
+    gain = [f"{min(seconds[1:]) / seconds[0]:.1f}×"] if with_peers else ["", "", ""]
+    return [f"{len(truth)} constants, {samples:,} samples", *cells, *gain]
 
 
 def run() -> None:
     header = ["Problem", "geomsindy (worst error)", "SciPy", "CasADi", "Speed-up"]
-    print_table("Calibration", header, (row(links, samples) for samples in (100, 100_000) for links in (1, 10)))
+    sizes = [(1, 100), (10, 100), (1, 100_000), (10, 100_000, False)]
+    print_table("Calibration", header, (row(*size) for size in sizes))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from benchmarks.speed.timing import format_time, print_table, timed
 SAMPLES, MOST_CANDIDATES = 2000, 400
 Fit = tuple[gs.TrajectoryData, gs.SparsificationMethod]
 
-# These were first run when the work on speed was finished.
+# No rule of the fit was tuned on these.
 HELD_OUT = (
     Case(
         "Chen",
@@ -106,15 +106,12 @@ KINDS: dict[str, Callable[[Case], Fit]] = {
 
 
 def fit_time(data: gs.TrajectoryData, method: gs.SparsificationMethod) -> float:
-    """The time to a result or a refusal, with the compilation of the library."""
+    """The time to a result, with the compilation of the library."""
 
     def fit() -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", gs.IdentificationWarning)
-            try:
-                gs.identify(data, method, verbose=False)
-            except ValueError as error:
-                assert "blows up" in str(error), error
+            gs.identify(data, method, verbose=False)
 
     return timed(fit)[0]
 

@@ -25,6 +25,8 @@ from benchmarks.recovery.cases import (
     noisy,
 )
 from benchmarks.speed.survey import largest_library, sampled
+from geomsindy.fitting.recording.averaging import window_width
+from geomsindy.fitting.shooting.record import Record
 
 CUBIC = gs.CompoundBasis(polyorder=3)
 
@@ -75,6 +77,13 @@ def test_a_model_that_is_very_unstable_between_its_links_gets_a_warning():
     with pytest.warns(gs.IdentificationWarning) as caught:
         gs.identify(data, method)
     assert any("cannot explain" in str(warning.message) for warning in caught)
+
+
+def test_aliased_samples_are_not_taken_for_smoothed_ones():
+    times = 0.25 * np.arange(2000)
+    states = noisy(gs.systems.lorenz().simulate(LORENZ.start, times, rtol=1e-12), 0.01, np.random.default_rng(1))
+    record = Record.of(gs.TrajectoryData.from_series(states, times), (), 3)
+    assert [window_width(record, column) for column in range(3)] == [1, 1, 1]
 
 
 def test_a_constant_that_is_rounded_to_nine_digits_is_no_error():

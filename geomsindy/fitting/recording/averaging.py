@@ -18,12 +18,14 @@ _CHANCE = 7.0
 # Less than this share of smooth noise seems to recur, and on long segments it grows by less than this factor.
 _RECURRING, _GROWTH = 0.5, 4.0
 _LARGEST = 0.1
+# Readings that change by more than this share of their spread were not averaged. Their echo is that of aliasing.
+_ROUGHEST = 0.25
 
 
 def window_width(record: Record, column: int) -> int:
     """The number of samples over which a column was averaged evenly; 1 if there is no sign of that."""
     values, labels = record.values[:_SAMPLES, column] / record.spread[column], record.labels[:_SAMPLES]
-    if len(values) < _FEWEST:
+    if len(values) < _FEWEST or record.white_noise[column] > _ROUGHEST * record.spread[column]:
         return 1
     differences = np.where(labels[_ORDER:] == labels[:-_ORDER], np.diff(values, _ORDER), np.nan)
     if len(present := np.abs(differences[~np.isnan(differences)])) < _FEWEST:

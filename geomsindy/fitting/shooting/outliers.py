@@ -18,13 +18,18 @@ def spikes(values: Floats, runs: Indices, noise: float) -> Mask:
     found = np.zeros(len(values), dtype=bool)
     rows = np.flatnonzero(~np.isnan(values) & (np.bincount(runs)[runs] > _BURST))
     if len(rows) > 2 * _BURST and not np.isnan(noise):
-        values = values[rows]
-        jumps = np.abs(values - running_median(values, _BURST))
-        if jumps.max() <= _DEVIATIONS * noise:
-            return found
-        motion = running_median(np.abs(np.diff(values, append=values[-2])), 2 * _BURST)
-        found[rows] = jumps > _DEVIATIONS * np.maximum(motion, noise)
+        found[rows[_jumping(values[rows], noise)]] = True
     return found
+
+
+def _jumping(values: Floats, noise: float, suspects: Indices | None = None) -> Indices:
+    """The places of the spikes in `values`, which have no gaps. Only the `suspects` may be any, if they are given."""
+    places = np.arange(len(values)) if suspects is None else suspects
+    jumps = np.abs(values[places] - running_median(values, _BURST, suspects))
+    if not (large := jumps > _DEVIATIONS * noise).any():
+        return places[large]
+    motion = running_median(np.abs(np.diff(values, append=values[-2])), 2 * _BURST, places[large])
+    return places[large][jumps[large] > _DEVIATIONS * motion]
 
 
 def stray_residuals(residuals: Floats, floor: Floats) -> Mask:
@@ -36,12 +41,12 @@ def stray_residuals(residuals: Floats, floor: Floats) -> Mask:
             continue
         sizes = np.abs(values := residuals[rows, column])
         noise = max(MEDIAN_TO_DEVIATION * np.partition(sizes, len(rows) // 2)[len(rows) // 2], least)
-        if sizes.max() > _DEVIATIONS * noise:
+        if len(suspects := np.flatnonzero(sizes > _DEVIATIONS * noise)):
             # The residual may be larger in some runs or at some amplitudes, so each is judged among its neighbours.
-            local = np.maximum(MEDIAN_TO_DEVIATION * running_median(sizes, _LOCAL_REACH), noise)
-            found[rows, column] = _abrupt(
-                values, (sizes > _DEVIATIONS * local) & spikes(values, np.zeros_like(rows), noise)
-            )
+            local = MEDIAN_TO_DEVIATION * running_median(sizes, _LOCAL_REACH, suspects)
+            large = np.zeros(len(rows), dtype=bool)
+            large[_jumping(values, noise, suspects[sizes[suspects] > _DEVIATIONS * local])] = True
+            found[rows, column] = _abrupt(values, large) if large.any() else False
     return found
 
 

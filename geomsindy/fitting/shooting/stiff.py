@@ -19,8 +19,8 @@ _EMBEDDED = (59 / 48, -17 / 96, 225 / 32, -85 / 12, 0)
 # Errors are relative to each state, down to this share of its scale.
 _SMALL = 1e-3
 _NEWTON_ITERATIONS, _NEWTON_SHARE = 8, 0.01
-# More steps than this between two samples mean a blow-up.
-_MOST_STEPS = 2000
+# More steps than this between two samples, or one under this share of their distance, mean a blow-up.
+_MOST_STEPS, _SHORTEST = 2000, 1e-14
 _SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.8, 0.1, 5.0
 
 
@@ -54,7 +54,7 @@ class _StiffLoop(TangentLoop):
             # A step that was cut short says nothing against the longer one.
             self.proposed.value = (accepted & (step < self.proposed.value)).select(self.proposed.value, step * factor)
             count.value += 1
-            leave_if((left.value <= 0.0) | (count.value >= _MOST_STEPS))
+            leave_if((left.value <= 0.0) | (count.value >= _MOST_STEPS) | (self.proposed.value < _SHORTEST * span))
         with kernel.when(left.value > 0.0):
             self.current[0], self.proposed.value = float("nan"), float("inf")
 
