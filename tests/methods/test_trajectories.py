@@ -80,9 +80,7 @@ def test_a_model_that_is_very_unstable_between_its_links_gets_a_warning():
 
 
 def test_aliased_samples_are_not_taken_for_smoothed_ones():
-    times = 0.25 * np.arange(2000)
-    states = noisy(gs.systems.lorenz().simulate(LORENZ.start, times, rtol=1e-12), 0.01, np.random.default_rng(1))
-    record = Record.of(gs.TrajectoryData.from_series(states, times), (), 3)
+    record = Record.of(sampled(OTHERS[5], 0.01, 50)[0], (), 3)
     assert [window_width(record, column) for column in range(3)] == [1, 1, 1]
 
 
