@@ -22,6 +22,8 @@ _SMOOTH, _AMPLE = 0.1, 20
 _ENOUGH_LINKS = 50
 # Coloured noise averages out within a segment of this many time scales.
 _LONG_SPAN = 4
+# A residual that inflates variances by less than this share of what its roughness implies is smooth, and no noise.
+_LIKE_NOISE = 0.35
 # A lengthened segment that passes a saddle can end far off, and would then hold back the steps of all the others.
 _NEAR, _NOISE_REACH = 0.1, 2.0
 # A forcing this many times the jumps' own noise leaves measured states free, and still ties hidden ones.
@@ -98,10 +100,11 @@ def _with_coloured_noise(estimate: Estimate) -> Estimate | None:
     residuals = np.where(estimate.used[:, columns], estimate.residuals[:, columns], np.nan)
     if not len(columns) or not all(is_coloured(column, estimate.segment_numbers) for column in residuals.T):
         return None
-    longer = on_independent_segments(estimate)
-    # Noise that is correlated over n samples has a roughness of 1/√n.
-    brief = longer and longer.roughness.min() ** -2 < (_LONG_SPAN - 1) * estimate.shooting.samples_per_time_scale
-    return longer if brief else None
+    if (longer := on_independent_segments(estimate)) is None:
+        return None
+    # Noise that is correlated over n samples has a roughness of 1/√n, and inflates variances about n times.
+    brief = longer.roughness.min() ** -2 < (_LONG_SPAN - 1) * estimate.shooting.samples_per_time_scale
+    return longer if brief and (longer.noise.inflation * longer.roughness**2).min() > _LIKE_NOISE else None
 
 
 def _short_segments(estimate: Estimate) -> Segments:
