@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import lfilter
 
 import geomsindy as gs
 from benchmarks.recovery import faults
@@ -154,6 +156,17 @@ def test_a_weak_drive_does_not_pass_for_more_noise_when_the_segments_are_linked(
     trials = flawed_trials([case for case in SYSTEMS if case.title == "Oscillator"], [0])
     trial = next(each for each in trials if (each.flaw, each.noise, each.measured) == ("Drive", 0.05, 2))
     doubted(trial.data, trial.method, "cannot explain")
+
+
+def test_a_smooth_disturbance_under_coloured_noise_is_an_error_of_the_model():
+    rng, times = np.random.default_rng(0), np.arange(1500.0)
+    disturbance, motion = gaussian_filter1d(rng.standard_normal(1500), 3), np.sqrt(2) * np.cos(times / 30)
+    disturbance *= 0.05 / disturbance.std()
+    readings = motion + disturbance + 0.015 * lfilter([1], [1, -0.9], rng.standard_normal(1500))
+    method = gs.Calibration(gs.ODESystem({"x": "v", "v": "-k*x"}, constants={"k": 1e-3}), {"k": 1e-3})
+    result, _ = doubted(gs.TrajectoryData.from_series(readings, times, names=["x"]), method, "cannot explain")
+    missed, whole = (np.diff(each, 2).std() for each in (disturbance, motion + disturbance))
+    assert result.diagnostics.model_error == pytest.approx(missed / whole, rel=0.2)
 
 
 def test_a_truly_unstable_model_is_left_alone():
