@@ -75,6 +75,10 @@ class Shooting(Objective[Linearisation]):
     def rows(self) -> int:
         return int(np.count_nonzero(self.weights[self.covered])) or 1
 
+    def misfit_at(self, spreads: float) -> float:
+        """The misfit if every reading were off by so many `spreads`."""
+        return float(((spreads * self.record.spread * self.weights) ** 2).sum())
+
     def readings(self, parameters: Parameters, states: Floats) -> Floats:
         """The (N, measured) readings that the model's `states` give."""
         return self.flow.outputs(self.record, states, self.constants.by_run(parameters.constants))

@@ -60,7 +60,7 @@ def resolve(
 
 def _refine(sample: Shooting, count: int, level: int, parameters: Parameters, states: Floats) -> tuple[int, Floats]:
     """The level, of the same kind as `level`, for `count` segments like those of `sample`, and their distances."""
-    harmless = 1 + float(((_ROUNDING * sample.record.spread * sample.weights) ** 2).sum())
+    harmless = 1 + sample.misfit_at(_ROUNDING)
     last = len(_LEVELS) - 1 + len(_TOLERANCES) * (level >= len(_LEVELS))
     fine = _readings(_at_level(sample, level), parameters, states)
     harmless += _BESIDE_MODEL * _systematic_misfit(sample, fine) * count / len(sample.segments.first)

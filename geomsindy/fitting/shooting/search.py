@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def _review_terms(estimate: Estimate) -> Estimate:
         # It will not be linked, and its weak terms show only below the floor, where steps soon meet rounding.
         closer = (estimate.reweighted(estimate.noise.below_the_floor(_SLOW_STATES)) or estimate).minimised(iterations=1)
         return replace(_pruned(closer, 1) or closer, converged=estimate.converged)
-    for latest in chain([estimate], _improvements(estimate, significant_cost)):
+    for latest in _improvements(estimate, significant_cost):
         # The linked segments judge the terms, so a model that leaves only noise just loses its useless ones.
         if _leaves_only_noise(latest) and not latest.is_large_and_exact:
             pruned = _pruned(latest)
@@ -91,11 +91,12 @@ def _pruned(estimate: Estimate, *iterations: int) -> Estimate | None:
 
 def reselect(estimate: Estimate, cost: Callable[[Estimate], Floats] = significant_cost) -> Estimate:
     """Change the terms for as long as the linearised problem proposes a set that is better when refitted."""
-    return deque(chain([estimate], _improvements(estimate, cost)), maxlen=1)[0]
+    return deque(_improvements(estimate, cost), maxlen=1)[0]
 
 
 def _improvements(estimate: Estimate, cost: Callable[[Estimate], Floats]) -> Iterator[Estimate]:
-    """Ever better models. If the search is cut short, the last comes again as one that did not converge."""
+    """`estimate`, then ever better models. If the search is cut short, the last comes again as not converged."""
+    yield estimate
     tried = {estimate.support.tobytes()}
     if not len(estimate.support):
         return
@@ -123,8 +124,7 @@ def _improvements(estimate: Estimate, cost: Callable[[Estimate], Floats]) -> Ite
 
 def _rival_within(estimate: Estimate, coefficients: Floats, support: Mask, allowed: float) -> Estimate | None:
     """Other terms, refitted, if their deviance gets under `allowed`. They are given up once it falls too slowly."""
-    lost = float(((LOST * estimate.shooting.record.spread * estimate.shooting.weights) ** 2).sum())
-    rival = estimate.refit(coefficients, support, _TRIAL_STEPS, lost)
+    rival = estimate.refit(coefficients, support, _TRIAL_STEPS, estimate.shooting.misfit_at(LOST))
     for _ in range(_TRIALS):
         if rival is None or rival.converged or rival.deviance < allowed:
             break

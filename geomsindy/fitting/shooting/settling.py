@@ -47,7 +47,9 @@ def settle(estimate: Estimate) -> Estimate:
         rough = noise.correlated_misfit(estimate.used.sum(axis=0)).any()
         by_noise = np.sqrt(np.mean(changes**2)) if rough else np.abs(changes).max()
         by_noise += np.abs(np.log(noise.profile / before.profile)).mean() / 2
-        by_noise, change = np.array([by_noise, max(by_noise, _forcing_change(estimate))]) / (_ROUGHLY if rough else 1)
+        leeway = _ROUGHLY if rough else 1.0
+        by_noise /= leeway
+        change = max(by_noise, _forcing_change(estimate) / leeway)
         if by_noise >= _SAME_WEIGHTS or moved:
             reweighted = estimate.reweighted(noise)
         elif change >= _SAME_WEIGHTS:
